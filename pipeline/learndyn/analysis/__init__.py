@@ -1,0 +1,1 @@
+"""What is derived from learning curves: seed statistics and phase boundaries."""

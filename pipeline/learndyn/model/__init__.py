@@ -1,0 +1,1 @@
+"""The definition of the model, which is all that simulation and theory share."""

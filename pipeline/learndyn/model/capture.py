@@ -1,0 +1,197 @@
+"""A function with the helpers and constants that it uses, as plain data that can be hashed and shipped.
+
+A pickled function is only a reference to a file that a worker may not have, so source text travels instead.
+Where Python kept no source (the bare prompt, `exec`, a lambda), bytecode takes its place.
+"""
+
+from __future__ import annotations
+
+import ast
+import dis
+import importlib
+import inspect
+import marshal
+import numbers
+import sys
+import textwrap
+import types
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from learndyn.model.exceptions import RuleError
+
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A library module, or one of its members."""
+
+    module: str
+    member: str = ""
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """The members of a user's module that a function uses."""
+
+    members: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Captured:
+    """A function and what its free names stood for. `text` is empty when there is only `bytecode`."""
+
+    name: str
+    file: str
+    line: int
+    text: str
+    bytecode: bytes
+    defaults: tuple[Any, ...]
+    bindings: dict[str, Any]
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _codes(constant)
+
+
+def _definition(text: str) -> ast.FunctionDef:
+    """The bare definition: without what does not affect a call, or would need further names to run."""
+    indented = text[:1].isspace()
+    node: Any = ast.parse(f"if 1:\n{text}").body[0].body[0] if indented else ast.parse(text).body[0]  # type: ignore[attr-defined]
+    ast.increment_lineno(node, -indented)
+    node.decorator_list, node.returns = [], None
+    if ast.get_docstring(node) is not None and len(node.body) > 1:
+        del node.body[0]
+    # numba handles positional arguments best, and a keyword call still reaches them.
+    node.args = ast.arguments(
+        posonlyargs=[], args=[*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs],
+        kwonlyargs=[], kw_defaults=[], defaults=[], vararg=node.args.vararg,
+    )  # fmt: skip
+    for argument in node.args.args:
+        argument.annotation = None
+    return node
+
+
+def _code_from(text: str, file: str, line: int) -> types.CodeType:
+    module = ast.Module([ast.increment_lineno(_definition(text), line - 1)], [])
+    return next(c for c in compile(module, file, "exec").co_consts if isinstance(c, types.CodeType))
+
+
+def _operations(code: types.CodeType) -> list[Any]:
+    """What a code object computes, less the details that depend on where it was defined."""
+    return [
+        (step.opname, step.argval) if step.opname != "LOAD_CONST" else step.argval
+        for part in _codes(code)
+        for step in dis.get_instructions(part)
+        if step.opname in ("BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE")
+        or (step.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and isinstance(step.argval, numbers.Number))
+    ] + sorted({name for part in _codes(code) for name in (*part.co_names, *part.co_freevars)})
+
+
+def _source(code: types.CodeType) -> str:
+    """The source, unless there is none or its file has changed since the function was loaded."""
+    try:
+        text = inspect.getsource(code)
+        return text if _operations(_code_from(text, code.co_filename, 1)) == _operations(code) else ""
+    except (OSError, SyntaxError, AttributeError, TypeError, StopIteration):
+        return ""
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    is_array = type(value).__module__ == "numpy" and hasattr(value, "tolist")
+    return value is None or is_array or isinstance(value, numbers.Number | str)
+
+
+def _binding(name: str, value: Any, members: list[str], callers: tuple[Any, ...]) -> Any:
+    value = getattr(value, "py_func", value)  # a helper that is already compiled, or another rule
+    if _is_constant(value):
+        return value.copy() if hasattr(value, "copy") else value
+    is_module = isinstance(value, types.ModuleType)
+    home = value.__name__ if is_module else getattr(value, "__module__", None) or type(value).__module__
+    in_library = home.partition(".")[0] in _LIBRARIES
+    if in_library and ("random" in home or (is_module and "random" in members)):
+        raise RuleError(f"'{name}' draws random numbers that no seed controls. Use temperature or label_noise.")
+    if is_module and in_library:
+        return Imported(home)
+    if is_module:
+        used = {m: getattr(value, m) for m in members if getattr(value, m, value) is not value}
+        return Namespace({m: _binding(m, member, members, callers) for m, member in used.items()})
+    member = getattr(value, "__name__", "")
+    if in_library and getattr(sys.modules.get(home), member, None) is value:
+        return Imported(home, member)
+    if isinstance(value, types.FunctionType):
+        if value in callers:
+            raise RuleError(f"'{name}' calls itself, which cannot be compiled. Write it as a loop.")
+        return capture(value, callers)
+    raise RuleError(
+        f"'{name}' is a {type(value).__name__}, which cannot be compiled. "
+        "Use numbers, tuples, NumPy arrays, plain functions, and functions of math or numpy."
+    )
+
+
+def capture(function: Any, callers: tuple[Any, ...] = ()) -> Captured:
+    """Freeze a function with the present values of everything that it uses."""
+    code = function.__code__
+    steps = [step for part in _codes(code) for step in dis.get_instructions(part)]
+    members = sorted({step.argval for step in steps if step.opname in ("LOAD_ATTR", "LOAD_METHOD")})
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    used = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    used.update(zip(code.co_freevars, (c.cell_contents for c in function.__closure__ or ()), strict=True))
+    text = _source(code)
+    arguments = inspect.signature(function, follow_wrapped=False).parameters.values()
+    return Captured(
+        name=code.co_name,
+        file=code.co_filename,
+        line=code.co_firstlineno,
+        text=text,
+        bytecode=b"" if text else marshal.dumps(code),
+        defaults=tuple(a.default for a in arguments if a.default is not a.empty),
+        bindings={n: _binding(n, used[n], members, (*callers, function)) for n in sorted(used)},
+    )
+
+
+def rebuild(item: Any, wrap: Callable[[Any], Any]) -> Any:
+    """The object that was captured, with `wrap` applied to every function in it."""
+    if isinstance(item, Imported):
+        module = importlib.import_module(item.module)
+        return getattr(module, item.member) if item.member else module
+    if isinstance(item, Namespace):
+        module = types.ModuleType("helpers")
+        vars(module).update({name: rebuild(member, wrap) for name, member in item.members.items()})
+        return module
+    if not isinstance(item, Captured):
+        return item
+    scope = {"__name__": "rules", **{name: rebuild(value, wrap) for name, value in item.bindings.items()}}
+    code = _code_from(item.text, item.file, item.line) if item.text else marshal.loads(item.bytecode)
+    cells = tuple(types.CellType(scope[name]) for name in code.co_freevars)
+    return wrap(types.FunctionType(code, scope, item.name, item.defaults or None, cells))
+
+
+def listing(item: Any, name: str = "", *, bare: bool = False) -> str:
+    """The captured code as text. `bare` leaves out comments and layout, which cannot change a result."""
+    if isinstance(item, Imported):
+        source = f"from {item.module} import {item.member}" if item.member else f"import {item.module}"
+        return source if source.endswith(f" {name}") else f"{source} as {name}"
+    if isinstance(item, Namespace):
+        return "\n".join(listing(value, f"{name}.{key}", bare=bare) for key, value in item.members.items())
+    if not isinstance(item, Captured):
+        return f"{name} = {item.tolist() if hasattr(item, 'tolist') else item!r}"
+    lines = [listing(value, key, bare=bare) for key, value in item.bindings.items()]
+    if not item.text:
+        parts = _codes(marshal.loads(item.bytecode))
+        shape = [(c.co_code, c.co_names, c.co_varnames, [k for k in c.co_consts if _is_constant(k)]) for c in parts]
+        lines.append(f"# {item.name}: Python kept no source; bytecode {shape}, defaults {item.defaults}")
+    elif bare:
+        lines.append(f"{ast.unparse(_definition(item.text))}\n# defaults {item.defaults}")
+    else:
+        lines.append(textwrap.dedent(item.text))
+    if name not in ("", item.name):
+        lines.append(f"{name} = {item.name}")
+    return "\n".join(lines)

@@ -1,0 +1,19 @@
+"""The errors that are reported to users as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the mend."""
+
+
+class RuleError(InputError):
+    """A learning rule cannot be used, does not compile, or returned NaN."""
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """The mend for an unknown word: the nearest known one, or else all of them."""
+    by_case = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(str(word).lower(), by_case, n=1)
+    return f"Did you mean '{by_case[near[0]]}'?" if near else f"Use one of: {', '.join(by_case.values())}."

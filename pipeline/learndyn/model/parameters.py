@@ -1,0 +1,136 @@
+"""The table of parameters, from which checks, the schema, the reference and axis labels are all made."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from learndyn.model.point import Point
+
+Side = Literal["both", "simulation", "theory"]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The points on which a parameter has an effect."""
+
+    text: str
+    holds: Callable[[Point], bool]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One parameter of the grid. `kind` is str for a choice; bounds are inclusive unless `above`."""
+
+    name: str
+    meaning: str
+    kind: type = float
+    symbol: str = ""  # LaTeX, without dollars
+    aliases: tuple[str, ...] = ()
+    choices: tuple[str, ...] = ()
+    low: float = -math.inf
+    high: float = math.inf
+    above: bool = False
+    infinite: bool = False
+    side: Side = "both"
+    scope: Scope | None = None
+
+    @property
+    def default(self) -> Any:
+        """None if there is no default."""
+        return 0.0 if self.name == "margin" else Point._field_defaults.get(self.name)
+
+
+_BATCH = Scope("batch learning", lambda p: p.mode == "batch")
+_BATCH_ON_SET = Scope("batch learning at finite alpha", lambda p: p.mode == "batch" and not p.complete_set)
+_FRESH_BATCH = Scope("batch learning at alpha = inf", lambda p: p.mode == "batch" and p.complete_set)
+_FRESH_STEPS = Scope(f"{_FRESH_BATCH.text} with step > 0", lambda p: _FRESH_BATCH.holds(p) and p.step > 0)
+_FLOW = Scope(f"{_BATCH_ON_SET.text} with step = 0", lambda p: _BATCH_ON_SET.holds(p) and p.step == 0)
+_FREE_LENGTH = Scope("learning without a constraint", lambda p: p.constraint == "none")
+_NONZERO_START = Scope("a start with init_norm > 0", lambda p: p.init_norm > 0)
+_TEACHER = Scope("sign and linear labels", lambda p: p.has_teacher)
+_INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == "inverse_time")
+_TWO_LAYER = Scope("network: two_layer", lambda p: p.network == "two_layer")
+
+_LARGEST_SEED = 2**32 - 1
+
+# fmt: off
+_TABLE = (
+    Parameter("mode", "one example per step, or the whole set", str, choices=("online", "batch")),
+    Parameter("rule", "learning rule: a built-in one or your own", str),
+    Parameter("eta", "learning rate", symbol=r"\eta", aliases=("η",), low=0),
+    Parameter("alpha", "examples per weight", symbol=r"\alpha", aliases=("α",),
+              low=0, above=True, infinite=True),
+    Parameter("weight_decay", "weight decay", symbol=r"\lambda", aliases=("lambda", "λ"),
+              low=0, scope=_FREE_LENGTH),
+    Parameter("temperature", "temperature", symbol="T", aliases=("T",), low=0),
+    Parameter("reduction", "whether the batch force is the mean over the set, or alpha times that", str,
+              choices=("mean", "sum"), scope=_BATCH_ON_SET),
+    Parameter("seed", "seed of the teacher, the data and the start", int, aliases=("seeds",),
+              low=0, high=_LARGEST_SEED, side="simulation"),
+    Parameter("noise_seed", "seed of the noise and the order of examples", int,
+              low=0, high=_LARGEST_SEED, side="simulation"),
+    Parameter("N", "number of weights", int, symbol="N", low=3, high=10**9, side="simulation"),
+    Parameter("batch_size", "fresh examples per batch step (10 N if not given)", int, symbol="M",
+              low=1, high=10**10, side="simulation", scope=_FRESH_BATCH),
+    Parameter("batch_ratio", "fresh examples per batch step and weight: batch_size/N in the theory",
+              symbol="M/N", low=0, above=True, infinite=True, side="theory", scope=_FRESH_STEPS),
+    Parameter("inputs", "distribution of the inputs' components", str, choices=("gaussian", "binary"),
+              side="simulation"),
+    Parameter("solver", "theory to solve", str, side="theory"),
+    Parameter("init_norm", "length of the weights at t = 0", symbol="J_0", low=0, high=1e12),
+    Parameter("init_error", "angle between student and teacher at t = 0, over pi", symbol="E_0",
+              low=0, high=1, scope=_NONZERO_START),
+    Parameter("labels", "how examples are labelled", str, choices=("sign", "linear", "random", "parity")),
+    Parameter("label_noise", "chance that a training label is flipped", symbol=r"\epsilon", low=0, high=1),
+    Parameter("teacher_bias", "teacher's bias", symbol=r"\phi", aliases=("φ",), scope=_TEACHER),
+    Parameter("bias_rate", "learning rate of the student's bias, relative to eta", low=0),
+    Parameter("init_bias", "student's bias at t = 0", symbol=r"\theta_0"),
+    Parameter("margin", "margin of the perceptron and AdaTron rules"),
+    Parameter("schedule", "time dependence of the learning rate, which eta multiplies", str,
+              choices=("constant", "inverse_time", "normalizing", "optimal")),
+    Parameter("schedule_offset", "offset of the inverse_time schedule", symbol="t_0",
+              low=0, above=True, scope=_INVERSE_TIME),
+    Parameter("constraint", "how the weights are held at length init_norm", str,
+              choices=("none", "decay", "normalize")),
+    Parameter("step", "step of gradient descent (0 is the gradient flow)", symbol=r"\Delta t",
+              low=0, scope=_BATCH),
+    Parameter("batch_fraction", "chance that an example joins a step", symbol="b",
+              low=0, high=1, above=True, scope=_BATCH_ON_SET),
+    Parameter("input_noise", "input noise of the test error", symbol=r"\Delta", aliases=("Δ",), low=0),
+    Parameter("averaging_time", "window over which the weights are averaged", symbol=r"\tau",
+              aliases=("τ",), low=0),
+    Parameter("network", "student's architecture", str, choices=("perceptron", "two_layer")),
+    Parameter("hidden", "number of hidden units", int, symbol="L", low=1, high=10**5, scope=_TWO_LAYER),
+    Parameter("tolerance", "uncertainty of gen_error that a sampling solver aims for",
+              low=1e-6, high=0.1, side="theory"),
+    Parameter("flow_tolerance", "error in gen_error allowed in integrating a simulated gradient flow",
+              low=1e-10, high=0.1, side="simulation", scope=_FLOW),
+    Parameter("precision", "floating-point type allowed in a simulation's matrix products", str,
+              choices=("float64", "float32"), side="simulation", scope=_BATCH_ON_SET),
+)
+# fmt: on
+
+PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
+ALIASES = {alias: parameter.name for parameter in _TABLE for alias in parameter.aliases}
+SEEDS = ("seed", "noise_seed")
+
+# These allow an error and demand nothing, so an engine that is exact anyway need not read them.
+ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})
+
+
+def contradiction(point: Point) -> tuple[str, str] | None:
+    """The parameter to blame and the message, if the point defines no model."""
+    if point.mode == "batch":
+        if point.complete_set and point.reduction == "sum":
+            return "reduction", "'sum' makes the force infinite at alpha = inf. Use 'mean', or finite alpha."
+        if not point.complete_set and point.reduction is None:
+            return "reduction", (
+                "batch learning at finite alpha must state it, as the two conventions differ by a factor "
+                "alpha. Add 'reduction: mean' (Mace & Coolen) or 'reduction: sum' (Wong, Li & Tong)."
+            )
+        if point.batch_fraction < 1 and point.step == 0:
+            return "batch_fraction", "mini-batches need discrete steps. Set 'step' above 0."
+    if point.init_norm == 0 and point.constraint != "none":
+        return "init_norm", "a constraint holds the weights at length init_norm. Set it above 0."
+    return None

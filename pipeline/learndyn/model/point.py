@@ -1,0 +1,73 @@
+"""One setting of every parameter: what an engine computes."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from learndyn.model.rules import Rule
+
+
+class Point(NamedTuple):
+    """The parameters of one learning curve. `model.parameters` describes each.
+
+    The defaults are part of the cache's format, since a key holds only what differs from them.
+    """
+
+    mode: str
+    rule: Rule
+    rule_arguments: tuple[float, ...] = ()  # the values of `rule.keywords`, `margin` among them
+    eta: float = 1.0
+    alpha: float = math.inf
+    weight_decay: float = 0.0
+    temperature: float = 0.0
+    reduction: str | None = None
+    N: int = 1000
+    batch_size: int | None = None
+    batch_ratio: float = math.inf
+    inputs: str = "gaussian"
+    solver: str = "auto"
+    init_norm: float = 1.0
+    init_error: float = 0.5
+    labels: str = "sign"
+    label_noise: float = 0.0
+    teacher_bias: float = 0.0
+    bias_rate: float = 0.0
+    init_bias: float = 0.0
+    schedule: str = "constant"
+    schedule_offset: float = 1.0
+    constraint: str = "none"
+    step: float = 0.0
+    batch_fraction: float = 1.0
+    input_noise: float = 0.0
+    averaging_time: float = 0.0
+    network: str = "perceptron"
+    hidden: int = 10
+    tolerance: float = 1e-3
+    flow_tolerance: float = 1e-4
+    precision: str = "float64"
+    seed: int = 0
+    noise_seed: int = 0
+
+    @property
+    def complete_set(self) -> bool:
+        """Whether every example is fresh (α = inf)."""
+        return self.alpha == math.inf
+
+    @property
+    def kappa(self) -> float:
+        """The factor κ on the batch force: α for `reduction: sum`, else 1."""
+        return self.alpha if self.reduction == "sum" else 1.0
+
+    @property
+    def has_teacher(self) -> bool:
+        """Whether the labels come from the teacher vector B."""
+        return self.labels in ("sign", "linear")
+
+    @property
+    def start(self) -> tuple[float, float]:
+        """(R, P) at t = 0: the parts of J along B and across it. Exact at E = 0, 1/2 and 1."""
+        E = self.init_error
+        cosine, sine = math.sin(math.pi * (0.5 - E)), math.sin(math.pi * min(E, 1 - E))
+        return self.init_norm * cosine, self.init_norm * sine

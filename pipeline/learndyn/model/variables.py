@@ -1,0 +1,63 @@
+"""The table of quantities that engines report."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A reported quantity. `dims` follow the grid's axes; `output` names the request that it needs."""
+
+    long_name: str
+    symbol: str = ""  # LaTeX, without dollars
+    dims: tuple[str, ...] = ("time",)
+    output: str = ""
+
+
+# Every `simulation` and `theory` group has these.
+OBSERVABLES = {
+    "Q": Variable("squared length of the weights", "Q"),
+    "R": Variable("overlap of the weights with the teacher", "R"),
+    "bias": Variable("student's bias", r"\theta"),
+    "gen_error": Variable("generalization error", r"E_\mathrm{g}"),
+    "train_error": Variable("training error", r"E_\mathrm{t}"),
+    "test_error": Variable("error on training examples with input noise", r"E_\mathrm{test}"),
+    "loss": Variable("half the mean squared error on fresh examples", r"\mathcal{L}"),
+}
+ERRORS = ("gen_error", "train_error", "test_error")
+SPREADS = ("Q", "R", "gen_error")
+
+PHASE = {
+    "lambda_opt": Variable("weight decay with the least steady-state error", r"\lambda_\mathrm{opt}", ()),
+    "lambda_opt_uncertainty": Variable("standard error of lambda_opt", dims=()),
+    "lambda_ot": Variable("largest weight decay with overtraining", r"\lambda_\mathrm{ot}", ()),
+    "lambda_ot_lower_bound": Variable("largest weight decay at which a dip was resolved", dims=()),
+    "dip_threshold": Variable("least depth of dip that lambda_ot_lower_bound resolves", dims=()),
+    "error_opt": Variable("steady-state error at lambda_opt", r"E_\mathrm{opt}", ()),
+    "early_stopping_gain": Variable("error_opt less the least error at any time, at lambda_opt", dims=()),
+    "early_stopping_time": Variable("time of the least error, at lambda_opt", "t^*", ()),
+}
+
+VARIABLES = {
+    **OBSERVABLES,
+    "time_reached": Variable("time of the step nearest to the time asked for", "t"),
+    **{f"{name}_uncertainty": Variable(f"standard error of the {v.long_name}") for name, v in OBSERVABLES.items()},
+    **{
+        f"{name}_spread": Variable(
+            f"sqrt(N) times the seed-to-seed standard deviation of the {OBSERVABLES[name].long_name}",
+            rf"\sqrt{{N}}\,\sigma({OBSERVABLES[name].symbol})",
+        )
+        for name in SPREADS
+    },
+    "rate_min": Variable("slowest relaxation rate of the band", r"k_\mathrm{min}", ()),
+    "rate_max": Variable("fastest relaxation rate of the band", r"k_\mathrm{max}", ()),
+    "rate_decay": Variable("relaxation rate of the modes that no example constrains", r"k_0", ()),
+    "rate_bias": Variable("relaxation rate of the isolated bias mode", r"\tilde\lambda", ()),
+    "correlation": Variable("correlation J(t).J(s)", "C(t, s)", ("time", "waiting_time"), "two_time"),
+    "response": Variable("response of J(t) to a field at s", "G(t, s)", ("time", "waiting_time"), "two_time"),
+    "field_density": Variable("density of the fields over the training set", "P(x, y)", ("time", "x", "y"), "fields"),
+    **PHASE,
+}  # fmt: skip
+OUTPUTS = ("fields", "two_time")
+
+# Names that datasets use for other things than parameters and VARIABLES.
+RESERVED = ("time", "waiting_time", "x", "y", "case", "error", "status", "reason", "solver_used", "method")

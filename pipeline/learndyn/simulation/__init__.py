@@ -1,0 +1,1 @@
+"""Finite-N simulators. A module that defines `ENGINES` is found by the planner."""

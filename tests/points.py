@@ -1,0 +1,21 @@
+"""Run one engine directly, without the sweep."""
+
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.curves import Request
+from learndyn.model.engine import Context
+from learndyn.model.point import Point
+
+
+def point(mode, rule, **parameters):
+    """A Point from a built-in rule's name or a @rule function, with the rule's keywords among the rest."""
+    frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()
+    arguments = tuple(float(parameters.pop(name, default)) for name, default in frozen.keywords.items())
+    return Point(mode, frozen, arguments, **parameters)
+
+
+def compute(engine, points, times, context=None, **wanted):
+    """The sealed Curves of a point or a list of points, which the engine must cover."""
+    points = [points] if isinstance(points, Point) else list(points)
+    request = Request(tuple(map(float, times)), **wanted)
+    assert [engine.refusal(p, request) for p in points] == [None] * len(points)
+    return engine.compute(points, request, context or Context()).seal()
