@@ -16,7 +16,7 @@ import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -96,7 +96,7 @@ def _force_at(typing_context: Any, address: Any, state: Any, x: Any, label: Any)
 
 
 # force_at(address, state, x, label) is f(x, label) inside a kernel.
-force_at: Callable[[int, np.ndarray, float, float], float] = intrinsic(_force_at)
+force_at: Callable[[int, np.ndarray, float, float], float] = cast(Any, intrinsic(_force_at))
 
 
 @kernel

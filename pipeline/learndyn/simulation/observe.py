@@ -1,0 +1,35 @@
+"""Measurements on a simulated perceptron."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from learndyn.model.curves import Request
+from learndyn.model.point import Point
+
+
+def overlaps(J: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(R, P) of weights (..., N). P comes from the part across B itself, so it is accurate when small."""
+    R = J @ B
+    return R, np.linalg.norm(J - R[..., None] * B, axis=-1)
+
+
+def set_errors(point: Point, x: np.ndarray, S: np.ndarray, norm: np.ndarray) -> dict[str, np.ndarray]:
+    """`train_error` and `test_error` from the fields x (..., p), bias included, of students of length `norm` (...).
+
+    Input noise adds a Gaussian of width Δ|J| to each field, and is averaged over exactly.
+    """
+    stability = np.sign(S) * x
+    train_error = 0.5 - 0.5 * np.sign(stability).mean(axis=-1)
+    if point.input_noise == 0:
+        return {"train_error": train_error, "test_error": train_error}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        noisy = ndtr(-stability / (point.input_noise * np.asarray(norm)[..., None])).mean(axis=-1)
+    return {"train_error": train_error, "test_error": np.where(norm == 0, train_error, noisy)}
+
+
+def field_density(request: Request, x: np.ndarray, y: np.ndarray, norm: float) -> np.ndarray:
+    """The density of (x/|J|, y) over the training set. NaN for a student of length 0."""
+    if not 0 < norm < np.inf:
+        return np.full((request.field_bins,) * 2, np.nan)
+    edges = request.field_edges
+    return np.histogram2d(x / norm, y, (edges, edges))[0] / (len(x) * (edges[1] - edges[0]) ** 2)
