@@ -1,0 +1,195 @@
+"""Batch Adaline at finite α, sampled exactly in the eigenbasis of its training set.
+
+The force is linear (Wong, Li & Tong 1999): dJ/dt = ηκ⟨(S − θ)ξ⟩ − (ηκ⟨ξξᵀ⟩ + λ)J + noise. Each eigenvector of
+⟨ξξᵀ⟩ is an Ornstein-Uhlenbeck mode, so one decomposition serves every η, λ, T, label and time. A bias
+that learns is one more weight, θ/√bias_rate on the constant input √bias_rate. It has no decay, so λ then
+enters the matrix.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.simulation import problem
+from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
+from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
+from learndyn.simulation.observe import field_density, set_errors
+
+_ADALINE = BUILTIN_RULES["adaline"]
+_UNSTABLE = "there is no steady state, as gradient descent is unstable at this step; lower step or eta"
+_DIFFUSES = "there is no steady state, as heat spreads the weights that no example constrains; raise weight_decay"
+
+
+def _bias_setting(point: Point) -> tuple[float, float] | None:
+    """(bias_rate, λ/ηκ), on which the modes depend if the bias learns."""
+    if point.bias_rate == 0 or point.eta == 0:
+        return None
+    return point.bias_rate, point.weight_decay / (point.eta * point.kappa)
+
+
+class _Basis:
+    """The eigenvalues u and eigenvectors V (weight, mode) of the set, and the set as the modes see it."""
+
+    def __init__(self, point: Point) -> None:
+        from scipy.linalg import eigh
+
+        self.set = TrainingSet(point)
+        X, N = self.set.X, point.N
+        self.learns_bias = _bias_setting(point) is not None
+        rate, ridge = _bias_setting(point) or (0.0, 0.0)
+        if self.learns_bias:
+            X = np.column_stack([X, np.full(len(X), math.sqrt(rate))])
+        matrix = X.T @ X / len(X)
+        matrix[range(N), range(N)] += ridge
+        self.u, V = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+        self.u[self.u < 32 * np.finfo(float).eps * self.u[-1]] = 0
+        if ridge == 0:
+            self.u[: max(len(V) - len(X), 0)] = 0
+        self.V, self.quiet = V[:N], V[N] if self.learns_bias else None
+        self.fields = V.T @ X.T
+        self.fields[self.u == 0] = 0
+        self.teacher = self.set.B @ self.V
+        self._starts: dict[Hashable, np.ndarray] = {}
+        self._drives: dict[Hashable, np.ndarray] = {}
+        self._normals: dict[Hashable, np.ndarray] = {}
+
+    def modes(self, point: Point) -> Modes:
+        k = point.eta * point.kappa * self.u + (0 if self.learns_bias else point.weight_decay)
+        return Modes(k, point.step, self.quiet)
+
+    def start(self, point: Point) -> np.ndarray:
+        if point.start not in self._starts:
+            self._starts[point.start] = problem.start(point, self.set.B) @ self.V
+        c = self._starts[point.start]
+        return c if self.quiet is None else c + self.quiet * point.init_bias / math.sqrt(point.bias_rate)
+
+    def held_bias(self, point: Point) -> float:
+        return 0.0 if self.learns_bias else point.init_bias
+
+    def drive(self, point: Point) -> np.ndarray:
+        key = point.labels, point.teacher_bias, point.label_noise, self.held_bias(point)
+        if key not in self._drives:
+            self._drives[key] = self.fields @ (self.set.labels(point) - self.held_bias(point)) / len(self.set.z)
+        return point.eta * point.kappa * self._drives[key]
+
+    def normals(self, point: Point, way: Itinerary) -> np.ndarray:
+        """Drawn for the weights and rotated, since degenerate eigenvectors differ between machines."""
+        parts = 2 if way.averaged.any() or self.learns_bias else 1
+        key = point.noise_seed, parts, len(way.lengths)
+        if key not in self._normals:
+            z = problem.generator(point, problem.Stream.HEAT).standard_normal((*key[1:], len(self.u)))
+            V = self.V if self.quiet is None else np.vstack([self.V, self.quiet])
+            self._normals = {key: z @ V}
+        return self._normals[key]
+
+
+def _response(modes: Modes, way: Itinerary, N: int) -> np.ndarray:
+    """G(t, s): the mean over the weights of ∂J_i(t)/∂J_i(s), with J(t) averaged over its window."""
+    k, step, quiet = modes
+    share = np.full(len(k), 1 / N) if quiet is None else (1 - quiet**2) / N
+    G = np.zeros((len(way.ends),) * 2)
+    for i, (t, width) in enumerate(zip(way.ends, way.widths, strict=True)):
+        lag = np.array([0 if s == t else min(t - s, modes.forever()) if t == math.inf else t - s for s in way.ends])
+        past = way.ends <= t
+        lag = np.where(way.ends < t, lag + width * (t == math.inf), 0)[past, None]
+        inside = np.minimum(lag, width)
+        kept = decay(k, step, lag - inside)[0]
+        if width:
+            kept *= decay(k, step, inside + (step > 0))[1] / ((width + 1) * step if step else width)
+        G[i, past] = kept @ share
+    return G
+
+
+def _family(basis: _Basis, points: list[Point], rows: list[int], way: Itinerary, curves: Curves) -> None:
+    """Compute points that differ in T and input noise alone. Weights and fields are linear in √T."""
+    point, request = points[0], curves.request
+    modes, S = basis.modes(point), basis.set.labels(point)
+    amplitudes = np.sqrt([2 * p.temperature / p.N for p in points])
+    z = basis.normals(point, way) if amplitudes.any() else None
+    c = sample(modes, way, basis.start(point), basis.drive(point), z)
+    mix = np.column_stack([np.ones(len(points)), amplitudes])[:, : len(c)]
+
+    x = (c.reshape(-1, c.shape[2]) @ basis.fields).reshape(*c.shape[:2], -1)
+    x[0] += basis.held_bias(point)
+    bias = np.full((len(points), c.shape[1]), basis.held_bias(point))
+    if basis.quiet is not None:
+        bias = mix @ (c @ basis.quiet) * math.sqrt(point.bias_rate)
+        c = c @ basis.V.T
+    teacher = basis.teacher if basis.quiet is None else basis.set.B
+    along = c @ teacher
+    across = c - along[..., None] * teacher
+    R = mix @ along
+    P = np.sqrt(np.abs(np.einsum("pa,abt,pb->pt", mix, np.einsum("atn,btn->abt", across, across), mix)))
+    norm = np.hypot(R, P)
+    curves.put(rows, measure(point, R, P, bias))
+    curves.put(rows, {"time_reached": way.ends * (point.step or 1)})
+    if "two_time" in request.outputs:
+        curves.put(rows, {"response": _response(modes, way, point.N)})
+
+    for i, (row, member) in enumerate(zip(rows, points, strict=True)):
+        fields = x[0] + amplitudes[i] * x[1] if amplitudes[i] else x[0]
+        curves.put(row, set_errors(member, fields, S, norm[i]))
+        if "fields" in request.outputs:
+            y = basis.set.z + point.teacher_bias
+            curves.put(row, {"field_density": [field_density(request, fields[t], y, n) for t, n in enumerate(norm[i])]})
+        if "two_time" in request.outputs:
+            J = np.tensordot(mix[i], c, 1)
+            curves.put(row, {"correlation": J @ J.T})
+        blown_up = ~(norm[i] ** 2 + bias[i] ** 2 <= LARGEST_Q)
+        if blown_up.any():
+            curves.flag(row, Status.DIVERGED, BLOWN_UP, slice(blown_up.argmax(), None))
+        if request.wants_steady_state and not modes.stable:
+            curves.flag(row, Status.DIVERGED, _UNSTABLE, -1)
+        elif request.wants_steady_state and amplitudes[i] and modes.k.min() == 0:
+            curves.flag(row, Status.DIVERGED, _DIFFUSES, -1)
+
+
+class Eigenmodes(Engine):
+    name = "eigenmodes"
+    kind = "simulation"
+    summary = "batch Adaline at finite alpha: exact sampling of each eigenmode of the training set"
+    rank = 10
+    outputs = frozenset({"fields", "two_time"})
+    uses = frozenset(
+        {"eta", "alpha", "weight_decay", "temperature", "reduction", "N", "inputs", "init_norm", "init_error"}
+        | {"labels", "label_noise", "teacher_bias", "bias_rate", "init_bias", "step", "input_noise", "averaging_time"}
+    )
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        return set_refusal(point) or (None if point.rule == _ADALINE else "it simulates the rule adaline only")
+
+    def shared(self, point: Point) -> Hashable:
+        return point.N, point.alpha, point.inputs, _bias_setting(point)
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        N, p, times = point.N, point.alpha * point.N, len(request.times)
+        seconds = 1e-4 + times * (2e-11 * N * p + 1e-8 * N + (2e-8 if point.input_noise else 3e-9) * p)
+        if point.averaging_time:
+            seconds += times * (2e-4 + 3e-7 * N)
+        if point.bias_rate and point.temperature:
+            seconds += times * (1e-3 + 3e-6 * N)
+        if request.outputs:
+            seconds += times * (1e-7 * p + 1e-8 * N * times)
+        setup = 1e-3 + 1.2e-10 * N**3 + 7e-11 * N * N * p + 1e-8 * N * p
+        return Cost(seconds, setup, 8 * (3 * N * p + 4 * N * N + times * (32 * N + 6 * p)))
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves, basis = Curves(len(points), request), _Basis(points[0])
+        families = defaultdict(list)
+        for row, point in enumerate(points):
+            families[point._replace(temperature=0.0, input_noise=0.0)].append(row)
+        ways: dict[tuple[float, float], Itinerary] = {}
+        for point in sorted(families, key=lambda p: (p.noise_seed, p.averaging_time, p.step)):
+            clock, rows = (point.averaging_time, point.step), families[point]
+            if clock not in ways:
+                ways = {clock: Itinerary(request.times, *clock)}
+            with np.errstate(over="ignore", invalid="ignore"):  # an unstable step is flagged
+                _family(basis, [points[row] for row in rows], rows, ways[clock], curves)
+        return curves

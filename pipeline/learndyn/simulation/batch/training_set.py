@@ -1,0 +1,38 @@
+"""The training set that the points of a batch share."""
+
+import functools
+
+import numpy as np
+
+from learndyn.model.point import Point
+from learndyn.simulation import problem
+
+
+def set_refusal(point: Point) -> str | None:
+    """Why a point is not batch learning on a fixed set, if it is not."""
+    if point.mode != "batch" or point.complete_set:
+        return "it simulates batch learning at finite alpha only"
+    if problem.set_size(point) == 0:
+        return "the training set is empty, as alpha * N rounds to 0. Raise alpha or N"
+    return None
+
+
+class TrainingSet:
+    """The inputs X (p, N), the teacher B and z = X·B of one (seed, N, alpha, inputs)."""
+
+    def __init__(self, point: Point) -> None:
+        self.X = problem.inputs(point)
+        self.B = problem.teacher(point)
+        self.z = self.X @ self.B
+        self._labels: dict[tuple[str, float, float], np.ndarray] = {}
+
+    @functools.cached_property
+    def _parity(self) -> np.ndarray:
+        return 1 - 2 * (np.count_nonzero(self.X < 0, axis=1) % 2)
+
+    def labels(self, point: Point) -> np.ndarray:
+        """S, which points with the same inputs need not share."""
+        key = point.labels, point.teacher_bias, point.label_noise
+        if key not in self._labels:
+            self._labels[key] = problem.labels(point, self.z, self._parity if point.labels == "parity" else None)
+        return self._labels[key]
