@@ -1,0 +1,5 @@
+"""Solver `spectral`: batch Adaline at finite α, exactly."""
+
+from learndyn.theory.spectral.engine import Spectral
+
+ENGINES = (Spectral(),)

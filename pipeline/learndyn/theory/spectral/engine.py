@@ -1,0 +1,134 @@
+"""Batch Adaline on a restricted training set, solved in the eigenbasis of the inputs' covariance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.point import Point
+from learndyn.theory.spectral.band import bands, scales
+from learndyn.theory.spectral.bias import BiasModes, isolated_rates
+from learndyn.theory.spectral.errors import field_density, observables
+from learndyn.theory.spectral.modes import nearest_steps
+from learndyn.theory.spectral.setting import Setting
+from learndyn.theory.spectral.student import Student, parts, student
+from learndyn.theory.spectral.two_time import two_time
+
+_ADALINE = BUILTIN_RULES["adaline"]
+_CACHED = 2**14  # elements of an array, so that a dozen of them stay in the processor's cache
+
+HEATED = "no steady state: heat diffuses the weights that no example holds. Set weight_decay above 0"
+CRITICAL = "no steady state: at alpha = 1 the weights grow without bound. Set weight_decay above 0"
+UNSTABLE = "no steady state: gradient descent is unstable at this step. Lower step, eta or bias_rate"
+UNSEEDED = "the bias mode is unstable at this step, though nothing excites it at N = inf. Lower step or bias_rate"
+UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
+
+
+def solve(s: Setting, t: np.ndarray) -> Student:
+    """The students at times (points or 1, times), of which only the last column can be inf."""
+    finite = int(np.isfinite(t[0]).sum())
+    result = np.empty((len(Student._fields), len(s.alpha), t.shape[1]))
+    kinds = (s.step > 0) + 2 * (s.window > 0) + 4 * s.bias_moves
+    least, greatest = scales(s, t[:, :finite].max(axis=1, initial=0, keepdims=True))
+    spans = [slice(i, min(i + 512, finite)) for i in range(0, finite, 512)] + [slice(finite, None)]
+    for rows, band in bands(s, least, greatest, kinds, _CACHED // min(max(finite, 1), 512)):
+        some, times = s.take(rows), t if len(t) == 1 else t[rows]
+        bias = BiasModes(some, band) if kinds[rows[0], 0] >= 4 else None
+        for span in spans:
+            if times[:, span].size:
+                result[:, rows, span] = student(some, band, parts(some, band, times[:, span], bias))
+    return Student(*result)
+
+
+def rates(s: Setting) -> dict[str, np.ndarray]:
+    """The relaxation rates k of the flow. A step multiplies a mode by 1 − k·step."""
+    low, high = s.edges
+    return {
+        "rate_min": s.g * low + s.decay,
+        "rate_max": s.g * high + s.decay,
+        "rate_decay": np.where(s.alpha < 1, s.decay, np.nan),
+        "rate_bias": np.fmin(*isolated_rates(s)),
+    }
+
+
+def without_steady_state(s: Setting) -> dict[str, np.ndarray]:
+    """For each cause, the points that it leaves without a steady state."""
+    free = s.decay == 0
+    unfitted = (s.residual > 0) | ((s.bias_rate == 0) & (s.theta0 != s.m))
+    return {
+        CRITICAL: free & (s.alpha == 1) & (s.g > 0) & (unfitted | (s.T > 0)),
+        HEATED: free & ((s.alpha < 1) | (s.g == 0)) & (s.T > 0),
+        UNSTABLE: s.step * np.fmax(s.g * s.edges[1] + s.decay, isolated_rates(s)[1]) >= 2,
+    }
+
+
+class Spectral(Engine):
+    """The solution of WLT eqs. 5-9 for g″ = −1, as integrals over the Marchenko-Pastur law."""
+
+    name = "spectral"
+    kind = "theory"
+    summary = "Batch Adaline at finite alpha, exactly, by quadrature over the Marchenko-Pastur spectrum"
+    rank = 20
+    outputs = frozenset({"two_time", "fields"})
+    uses = frozenset(
+        [
+            "eta",
+            "alpha",
+            "weight_decay",
+            "temperature",
+            "reduction",
+            "init_norm",
+            "init_error",
+            "labels",
+            "label_noise",
+            "teacher_bias",
+            "bias_rate",
+            "init_bias",
+            "step",
+            "input_noise",
+            "averaging_time",
+            "solver",
+        ]
+    )
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.mode != "batch" or (point.rule is not _ADALINE and point.rule != _ADALINE):
+            return "spectral solves only the built-in adaline rule in batch mode"
+        if not 1e-12 <= point.alpha <= 1e12:
+            return "spectral needs a finite alpha, between 1e-12 and 1e12"
+        return None
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        count = len(request.times)
+        seconds = 3e-6 + count * (4e-6 if point.step or point.averaging_time else 1e-6)
+        if point.bias_rate:
+            seconds += 1e-4 + 3e-6 * count
+        if not request.outputs:
+            return Cost(seconds, memory=250.0 * count)
+        pairs = count**2 if "two_time" in request.outputs else 0
+        bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
+        return Cost(seconds + 1e-3 + 1e-4 * count + 3e-7 * pairs + 2e-6 * bins, memory=50.0 * pairs + 200.0 * bins)
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        s, times, curves = Setting.of(points), np.array(request.times), Curves(len(points), request)
+        everyone = slice(None)
+        with np.errstate(all="ignore"):  # 0/0 in branches not taken, and overflow, which `seal` reports
+            students = solve(s, times[None])
+            curves.put(everyone, observables(s, students))
+            curves.put(everyone, {name: rate[:, 0] for name, rate in rates(s).items()})
+            curves.put(everyone, {"time_reached": np.where(s.step > 0, nearest_steps(times, s.step) * s.step, times)})
+            if "fields" in request.outputs:
+                for row in range(len(points)):
+                    one = Student(*(a[row] for a in students))
+                    curves.put(row, {"field_density": field_density(s.take(row), one, request.field_edges)})
+            if "two_time" in request.outputs:
+                for rows, band in bands(s, *scales(s, request.horizon), budget=1):
+                    curves.put(rows[0], two_time(s.take(rows), band, times))
+                curves.flag(s.window[:, 0] > 0, Status.OK, UNAVERAGED)
+            curves.flag(((s.step * isolated_rates(s)[1] > 2) & ~s.bias_moves)[:, 0], Status.OK, UNSEEDED)
+            if request.wants_steady_state:
+                for reason, chosen in without_steady_state(s).items():
+                    curves.flag(chosen[:, 0], Status.DIVERGED, reason, -1)
+        return curves

@@ -1,0 +1,88 @@
+"""The parameters of many Adaline points, as arrays."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import erf
+
+from learndyn.model.point import Point
+
+_NUMBERS = [
+    "alpha",
+    "eta",
+    "weight_decay",
+    "temperature",
+    "init_norm",
+    "init_error",
+    "label_noise",
+    "teacher_bias",
+    "bias_rate",
+    "init_bias",
+    "step",
+    "averaging_time",
+    "input_noise",
+]
+_numbers = operator.itemgetter(*map(Point._fields.index, _NUMBERS))
+
+
+class Setting(NamedTuple):
+    """Columns of shape (points, 1), which broadcast against times.
+
+    With W = XᵀX/N, the weights follow dJ/dt = g Xᵀ(S − θ)/N − (gW + λ)J + noise. A label is
+    S = m + c z + a part of variance `residual` that no linear student can fit, where z = B·ξ.
+    """
+
+    alpha: np.ndarray
+    g: np.ndarray  # ηκ/α
+    decay: np.ndarray
+    T: np.ndarray
+    R0: np.ndarray
+    P0: np.ndarray
+    m: np.ndarray
+    c: np.ndarray
+    residual: np.ndarray
+    linear: np.ndarray  # whether S is y and not its sign
+    teacher: np.ndarray  # whether S depends on y at all
+    flips: np.ndarray  # the chance that S opposes y: 1/2 without a teacher
+    phi: np.ndarray
+    bias_rate: np.ndarray
+    theta0: np.ndarray
+    step: np.ndarray
+    window: np.ndarray
+    input_noise: np.ndarray
+
+    @classmethod
+    def of(cls, points: Sequence[Point]) -> Setting:
+        table = np.fromiter(itertools.chain.from_iterable(map(_numbers, points)), float, len(points) * len(_NUMBERS))
+        columns = table.reshape(-1, len(_NUMBERS)).T.copy()[..., None]
+        alpha, eta, decay, T, J0, E0, noise, phi, bias_rate, theta0, step, window, input_noise = columns
+        summed = np.array([p.reduction == "sum" for p in points])[:, None]
+        linear = np.array([p.labels == "linear" for p in points])[:, None]
+        teacher = linear | np.array([p.labels == "sign" for p in points])[:, None]
+
+        g = np.where(summed, eta, eta / alpha)
+        R0, P0 = J0 * np.sin(np.pi * (0.5 - E0)), J0 * np.sin(np.pi * np.minimum(E0, 1 - E0))
+        flips = np.where(teacher, noise, 0.5)
+        m = (1 - 2 * flips) * np.where(linear, phi, erf(phi / np.sqrt(2)))
+        c = (1 - 2 * flips) * np.where(linear, 1.0, np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2))
+        residual = np.where(linear, 4 * flips * (1 - flips) * (1 + phi**2), np.maximum(1 - m**2 - c**2, 0))
+        labels = m, c, residual, linear, teacher, flips, phi
+        return cls(alpha, g, decay, T, R0, P0, *labels, bias_rate, theta0, step, window, input_noise)
+
+    def take(self, rows: Any) -> Setting:
+        return Setting(*(column[rows] for column in self))
+
+    @property
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """u± = (1 ± √α)², the ends of the band of W."""
+        top = (1 + np.sqrt(self.alpha)) ** 2
+        return (1 - self.alpha) ** 2 / top, top
+
+    @property
+    def bias_moves(self) -> np.ndarray:
+        return (self.bias_rate * self.g > 0) & (self.theta0 != self.m)
