@@ -1,0 +1,123 @@
+"""The closures that follow the whole density P(u|y), on a grid that is rebuilt as the density moves."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from learndyn.model.curves import LARGEST_Q
+from learndyn.model.point import Point
+from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
+from learndyn.theory.replica.landmarks import FoldedForce
+from learndyn.theory.replica.mesh import Layout, remap
+from learndyn.theory.replica.saddle import Saddle
+from learndyn.theory.replica.transport import MIDDLE, Grid, march
+
+# Work is counted in steps of one cell, so that where a point stops does not depend on the machine.
+_MOST_WORK = 1.5e8
+_MOST_CHANGE = 0.03  # of P, in the L1 norm, between two looks at the grid and the saddle point
+_TAIL = 1e-11
+
+
+class LargeAlpha(Closure):
+    """Φ = (u − ⟨u⟩_y)/C, the limit of the saddle point as r → 0."""
+
+    least_error = 0.01
+    unresolved = f"the grid does not resolve gen_error within {least_error} of 0 or 1; use solver 'replica_gaussian'"
+
+    def __init__(self, point: Point) -> None:
+        super().__init__(point)
+        self.y, self.weights = teacher_nodes(24, 0.5, 5.5)
+        self.folded = FoldedForce(point)
+        self.work = 0.0
+        mean, scale = self.R * self.y, math.sqrt(self.C)
+        low, high = mean.min() - 7 * scale, mean.max() + 7 * scale
+        faces = self._faces(mean, np.full(mean.size, scale), np.linspace(low, high, 200))
+        z = (faces[:, None] - mean) / scale
+        self._adopt(faces, np.where(z[1:] < 0, np.diff(ndtr(z), axis=0), -np.diff(ndtr(-z), axis=0)))
+
+    def _adopt(self, faces: np.ndarray, masses: np.ndarray) -> None:
+        self.masses = masses
+        centres, force = (faces[1:] + faces[:-1]) / 2, np.zeros((len(masses), 3))
+        self.grid = Grid(faces, centres, np.diff(faces), self.y, self.weights, force, np.zeros_like(masses))
+
+    def _layout(self, mean: np.ndarray, spread: np.ndarray, low: float, high: float) -> Layout:
+        scale = math.sqrt(self.C)
+        first, last = mean.min() - 6 * scale, mean.max() + 6 * scale
+        marks = self.folded.landmarks(first, last, scale, max(first - low, high - last, 0))
+        return Layout.of(self.y, mean, spread, marks, scale)
+
+    def _faces(self, mean: np.ndarray, spread: np.ndarray, support: np.ndarray) -> np.ndarray:
+        """Faces with room for the support to move, and for a jump from anywhere in it."""
+        self.folded.follow(self.R, self.C, self.time)
+        if self.dynamics.online:
+            support = np.r_[support, support + self.dynamics.eta * self.folded(support)]
+        low, high = min(support.min(), mean.min()), max(support.max(), mean.max())
+        room = 1.5 * math.sqrt(self.C)
+        low, high = low - room - 0.3 * (mean.min() - low), high + room + 0.3 * (high - mean.max())
+        return self._layout(mean, spread, low, high).faces(low, high)
+
+    def _adapt(self) -> None:
+        """Rebuild the grid if its cells are too wide, needlessly narrow, or if a tail nears an end."""
+        faces, u, widths = self.grid[:3]
+        mean = u @ self.masses
+        squares = self.masses * (u[:, None] - mean) ** 2
+        spread, tails = np.sqrt(squares.sum(axis=0)), (self.masses + squares / self.C) @ self.weights
+        self.folded.follow(self.R, self.C, self.time)
+        excess = widths / self._layout(mean, spread, faces[0], faces[-1]).widths(u)
+        narrowest = widths.argmin()
+        wasteful = excess[narrowest] < 0.7 and excess[max(narrowest - 3, 0) : narrowest + 4].max() < 0.7
+        if excess[tails > _TAIL].max() > 1.5 or wasteful or max(tails[0], tails[-1]) > 100 * _TAIL:
+            held = (tails.cumsum() > _TAIL) & (tails[::-1].cumsum()[::-1] > _TAIL)
+            new_faces = self._faces(mean, spread, u[held])
+            self._adopt(new_faces, remap(self.masses, faces, new_faces))
+            self.work += 100 * u.size
+
+    def _close(self) -> None:
+        """Bring `grid.correction` up to date."""
+
+    def advance(self, time: float) -> None:
+        force = self.folded.force
+        while self.time < time and self.Q <= LARGEST_Q:
+            if self.work > _MOST_WORK:
+                raise OutOfReach(
+                    "the grid needs too many steps, as the weights move fast for their length; ask for earlier "
+                    "times, lower eta or weight_decay, or use solver 'replica_gaussian'"
+                )
+            self._close()
+            longest = 1e-3 * (1 + self.time) if "time" in force.rule.asks else math.inf
+            self.R, self.C, self.time, steps = march(
+                self.grid, self.dynamics, force.address, force.state, self.folded.varies, self.masses,
+                (self.R, self.C, self.time), float(time), longest, _MOST_CHANGE, 100 if self.folded.varies else 400,
+            )  # fmt: skip
+            force.check()
+            self.work += (steps + 10) * len(self.masses)
+            self.check_resolution()
+            self._adapt()
+
+    def error(self, noise: float = 0.0) -> float:
+        faces, widths = self.grid.faces, self.grid.widths
+        if noise > 1e6 * (faces[-1] - faces[0]):  # the difference below would be lost to rounding
+            return float(ndtr(-self.grid.centres / noise) @ self.masses @ self.weights)
+        below = np.minimum(faces, 0)  # an antiderivative of the chance of an error at u
+        if noise:
+            z = np.minimum(np.abs(faces), 40 * noise) / noise
+            below = below + noise * (z * ndtr(-z) - np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
+        return float(np.clip(np.diff(below) / widths @ self.masses @ self.weights, 0, 1))
+
+    def quantiles(self, z: np.ndarray) -> np.ndarray:
+        below = np.r_[np.zeros((1, self.y.size)), self.masses.cumsum(axis=0)]
+        return np.stack([np.interp(ndtr(z), column / column[-1], self.grid.faces) for column in below.T], axis=1)
+
+
+class ReplicaSymmetric(LargeAlpha):
+    """Φ from the saddle point. Between solutions, only its difference from the large-α form is frozen."""
+
+    def __init__(self, point: Point) -> None:
+        super().__init__(point)
+        self.saddle = Saddle(self.dynamics.alpha, self.y, self.weights)
+
+    def _close(self) -> None:
+        before = self.saddle.work
+        self.grid.correction[:] = self.saddle.correction(self.grid.centres, self.masses, self.R, self.C)
+        self.work += self.saddle.work - before

@@ -1,0 +1,239 @@
+"""Finite volumes for the density of the fields, in the notation of `closure`:
+
+    ∂P/∂t = own − ∂(vP)/∂u + (Δη²Z/2 + T) ∂²P/∂u²        v = η[Wy + U(u − Ry) + KΦ] − λu
+
+An example's own term is the drift ηF/α in batch learning. On-line it is a jump from u to u + ηF at rate 1/α:
+Mace & Coolen's eq. 111 keeps only the first order of that jump, which is not small, as ξ·ξ = N.
+
+Cells hold masses p(cell, y). Fluxes are upwind, with monotonised-central slopes. Time steps are Heun's, with
+backward-Euler diffusion as an integrating factor, and keep the masses positive.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model.force import ERROR, NORM, TIME, force_at
+from learndyn.model.jit import kernel
+from learndyn.theory.replica.closure import Dynamics
+
+_COURANT = 0.45
+_STEP = 0.02  # the largest relative change of C, or of J, in a step
+LEFT, MIDDLE, RIGHT = range(3)
+
+
+class Grid(NamedTuple):
+    """`force` is F at the LEFT, MIDDLE and RIGHT of each cell; `correction` (cell, y) is Φ − (u − ⟨u⟩_y)/C."""
+
+    faces: np.ndarray
+    centres: np.ndarray
+    widths: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    force: np.ndarray
+    correction: np.ndarray
+
+
+@kernel
+def _tabulate(grid: Grid, address: int, state: np.ndarray, R: float, C: float, time: float) -> None:
+    """A cell with a jump inside gets its mean force throughout: examples can then be pinned at one of its faces."""
+    state[NORM], state[TIME], state[ERROR] = math.sqrt(R * R + C), time, math.atan2(math.sqrt(C), R) / math.pi
+    for i in range(grid.centres.size):
+        u, h = grid.centres[i], grid.widths[i]
+        left = force_at(address, state, u - 0.499999 * h, 1.0)
+        middle = force_at(address, state, u, 1.0)
+        right = force_at(address, state, u + 0.499999 * h, 1.0)
+        if abs(left - 2 * middle + right) > 0.9 * abs(right - left) > 0:
+            middle = 0.0
+            for part in range(16):
+                middle += force_at(address, state, u + (part - 7.5) / 16 * h, 1.0) / 16
+            left = right = middle
+        grid.force[i, LEFT], grid.force[i, MIDDLE], grid.force[i, RIGHT] = left, middle, right
+
+
+@kernel(inline="always")
+def _breaks(F: np.ndarray, i: int) -> bool:
+    """Whether the force jumps or vanishes between cells i and i + 1, so that mass can pile up there."""
+    return abs(F[i, RIGHT] - F[i + 1, LEFT]) > 1e-3 * abs(F[i, RIGHT] + F[i + 1, LEFT])
+
+
+@kernel(fastmath=True)
+def _reconstruct(grid: Grid, p: np.ndarray, tilt: np.ndarray) -> None:
+    """The density in a cell runs from (p − tilt)/width to (p + tilt)/width."""
+    u, h = grid.centres, grid.widths
+    for i in range(1, u.size - 1):
+        smooth = 0.0 if _breaks(grid.force, i - 1) or _breaks(grid.force, i) else 1.0
+        before, after, central = h[i] / h[i - 1], h[i] / h[i + 1], h[i] / (2 * (u[i + 1] - u[i - 1]))
+        for j in range(grid.y.size):
+            a, b = p[i, j] - before * p[i - 1, j], after * p[i + 1, j] - p[i, j]
+            c = central * (a + b)
+            tilt[i, j] = smooth * (max(min(a, min(b, c)), 0.0) + min(max(a, max(b, c)), 0.0))
+
+
+@kernel(fastmath=True)
+def _jump(grid: Grid, p: np.ndarray, tilt: np.ndarray, eta: float, rate: float, change: np.ndarray) -> None:
+    """Share each cell's mass among the cells that its image under u + ηF covers."""
+    faces, last, k = grid.faces, grid.centres.size - 1, 0
+    for i in range(last + 1):
+        if grid.force[i, LEFT] == 0 and grid.force[i, RIGHT] == 0:
+            continue
+        start, end = faces[i] + eta * grid.force[i, LEFT], faces[i + 1] + eta * grid.force[i, RIGHT]
+        if abs(end - start) < 1e-4 * grid.widths[i]:  # a point: if it is a face, half goes to either side
+            start, end = start - 1e-4 * grid.widths[i], end + 1e-4 * grid.widths[i]
+        low, high, sense = min(start, end), max(start, end), math.copysign(1.0, end - start)
+        while k > 0 and faces[k] > low:
+            k -= 1
+        while k < last and faces[k + 1] <= low:
+            k += 1
+        a = 0.0
+        while True:
+            b = 1.0 if k == last else min((faces[k + 1] - low) / (high - low), 1.0)
+            share, moment = rate * (b - a), rate * sense * (b - a) * (a + b - 1)
+            for j in range(grid.y.size):
+                change[k, j] += share * p[i, j] + moment * tilt[i, j]
+            if b >= 1:
+                break
+            a, k = b, k + 1
+        for j in range(grid.y.size):
+            change[i, j] -= rate * p[i, j]
+
+
+@kernel(fastmath=True)
+def _rates(
+    grid: Grid, dynamics: Dynamics, p: np.ndarray, R: float, C: float, tilt: np.ndarray, change: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Put dp/dt without diffusion in `change`. Returns dR/dt, dC/dt, the diffusion constant, and 1/(longest step)."""
+    eta, alpha, decay, temperature, online = dynamics
+    faces, u, h, y, weights, F, correction = grid
+    sums = np.zeros((8, y.size))
+    mean, offset, f, uf, ff, cf, base, fastest = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
+    for i in range(u.size):
+        here, force = u[i], F[i, MIDDLE]
+        for j in range(y.size):
+            mass = p[i, j]
+            mean[j] += mass * here
+            offset[j] += mass * correction[i, j]
+            change[i, j] = 0.0
+        if force != 0:
+            for j in range(y.size):
+                pushed = p[i, j] * force
+                f[j] += pushed
+                uf[j] += pushed * here
+                ff[j] += pushed * force
+                cf[j] += pushed * correction[i, j]
+    W = V = Z = U = 0.0
+    for j in range(y.size):
+        W += weights[j] * y[j] * f[j]
+        V += weights[j] * uf[j]
+        Z += weights[j] * ff[j]
+        U += weights[j] * ((uf[j] - mean[j] * f[j]) / C + cf[j] - offset[j] * f[j])
+    K = V - R * W - C * U
+    slope = eta * (U + K / C) - decay
+    for j in range(y.size):
+        base[j] = eta * ((W - U * R) * y[j] - K * (mean[j] / C + offset[j]))
+
+    _reconstruct(grid, p, tilt)
+    own = 0.0 if online else eta / alpha
+    for i in range(u.size - 1):
+        gap = u[i + 1] - u[i]
+        # Where mass piles up, equal widths make the pinned examples' share of the force come out right.
+        left, right = (1 / gap, 1 / gap) if _breaks(F, i) else (1 / h[i], 1 / h[i + 1])
+        before, after = eta * K * h[i + 1] / (2 * gap), eta * K * h[i] / (2 * gap)
+        from_left, from_right = slope * faces[i + 1] + own * F[i, RIGHT], slope * faces[i + 1] + own * F[i + 1, LEFT]
+        for j in range(y.size):
+            v = base[j] + before * correction[i, j] + after * correction[i + 1, j]
+            up, down = max(v + from_left, 0.0) * left, max(-v - from_right, 0.0) * right
+            flux = up * (p[i, j] + tilt[i, j]) - down * (p[i + 1, j] - tilt[i + 1, j])
+            change[i, j] -= flux
+            change[i + 1, j] += flux
+            fastest[j] = max(fastest[j], max(up, down))
+    outflow = 0.0
+    for j in range(y.size):
+        outflow = max(outflow, fastest[j])
+    if online:
+        _jump(grid, p, tilt, eta, 1 / alpha, change)
+        outflow += 4 / alpha
+
+    diffusion = temperature + (eta * eta * Z / 2 if online else 0.0)
+    dR, dC = eta * W - decay * R, 2 * eta * (V - R * W) + 2 * diffusion - 2 * decay * C
+    pace = (abs(dC) + 2 * diffusion) / C + abs(dR) / math.sqrt(R * R + C) + decay
+    return dR, dC, diffusion, max(outflow / _COURANT, pace / _STEP)
+
+
+@kernel(fastmath=True)
+def _diffuse(grid: Grid, p: np.ndarray, spread: float) -> None:
+    """One backward-Euler step, in place, that adds 2·spread to the variance: Thomas's algorithm for the densities."""
+    u, h, size = grid.centres, grid.widths, grid.centres.size
+    carry = np.zeros(size)
+    link = kept = 0.0
+    for i in range(size):
+        onward = spread / (u[i + 1] - u[i]) if i < size - 1 else 0.0
+        inverse, previous = 1 / (h[i] + link * kept + onward), max(i - 1, 0)
+        for j in range(grid.y.size):
+            p[i, j] = (p[i, j] + link * p[previous, j]) * inverse
+        carry[i], kept, link = onward * inverse, (h[i] + link * kept) * inverse, onward
+    for i in range(size - 1, -1, -1):
+        following = min(i + 1, size - 1)
+        share = carry[i] * h[i] / h[following]
+        for j in range(grid.y.size):
+            p[i, j] = h[i] * p[i, j] + share * p[following, j]
+
+
+@kernel
+def march(
+    grid: Grid,
+    dynamics: Dynamics,
+    address: int,
+    state: np.ndarray,
+    varies: bool,
+    p: np.ndarray,
+    start: tuple[float, float, float],
+    until: float,
+    longest: float,
+    most_change: float,
+    most_steps: int,
+) -> tuple[float, float, float, int]:
+    """Advance p in place from `start` = (R, C, time), and return these three and the steps tried.
+
+    Stops at `until`, after `most_steps`, when mass nears an end, or when p has moved `most_change` in the L1 norm.
+    """
+    R, C, time = start
+    cells, nodes = p.shape
+    first, tilt, change, trial = p.copy(), np.zeros(p.shape), np.zeros(p.shape), np.zeros(p.shape)
+    _tabulate(grid, address, state, R, C, time)
+    steps, limit = 0, longest
+    while time < until and steps < most_steps:
+        steps += 1
+        if varies:
+            _tabulate(grid, address, state, R, C, time)
+        dR, dC, diffusion, pace = _rates(grid, dynamics, p, R, C, tilt, change)
+        dt = min(1 / pace, limit, until - time)
+        for i in range(cells):
+            for j in range(nodes):
+                trial[i, j] = p[i, j] + dt * change[i, j]
+        if diffusion > 0:
+            _diffuse(grid, trial, diffusion * dt)
+        if varies:
+            _tabulate(grid, address, state, R + dt * dR, C + dt * dC, time + dt)
+        dR2, dC2, diffusion, pace = _rates(grid, dynamics, trial, R + dt * dR, C + dt * dC, tilt, change)
+        if not dt * pace < 2:  # the force has grown abruptly
+            limit = dt / 4
+            continue
+        if diffusion > 0:
+            _diffuse(grid, p, diffusion * dt)
+        for i in range(cells):
+            for j in range(nodes):
+                mass = (p[i, j] + trial[i, j] + dt * change[i, j]) / 2
+                p[i, j] = mass if mass > 1e-60 else 0.0  # subnormal numbers are slow
+        R, C, limit = R + dt * (dR + dR2) / 2, C + dt * (dC + dC2) / 2, min(2 * limit, longest)
+        time = until if dt == until - time else time + dt
+        if steps % 4 == 0:
+            moved = at_ends = 0.0
+            for j in range(nodes):
+                at_ends += grid.weights[j] * (p[0, j] + p[cells - 1, j])
+                for i in range(cells):
+                    moved += grid.weights[j] * abs(p[i, j] - first[i, j])
+            if moved > most_change or at_ends > 1e-8:
+                break
+    return R, C, time, steps
