@@ -12,7 +12,7 @@ from learndyn.theory.spectral.band import bands, scales
 from learndyn.theory.spectral.bias import BiasModes, isolated_rates
 from learndyn.theory.spectral.errors import field_density, observables
 from learndyn.theory.spectral.modes import nearest_steps
-from learndyn.theory.spectral.setting import Setting
+from learndyn.theory.spectral.setting import PARAMETERS, Setting
 from learndyn.theory.spectral.student import Student, parts, student
 from learndyn.theory.spectral.two_time import two_time
 
@@ -72,26 +72,7 @@ class Spectral(Engine):
     summary = "Batch Adaline at finite alpha, exactly, by quadrature over the Marchenko-Pastur spectrum"
     rank = 20
     outputs = frozenset({"two_time", "fields"})
-    uses = frozenset(
-        [
-            "eta",
-            "alpha",
-            "weight_decay",
-            "temperature",
-            "reduction",
-            "init_norm",
-            "init_error",
-            "labels",
-            "label_noise",
-            "teacher_bias",
-            "bias_rate",
-            "init_bias",
-            "step",
-            "input_noise",
-            "averaging_time",
-            "solver",
-        ]
-    )
+    uses = PARAMETERS | {"solver"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or (point.rule is not _ADALINE and point.rule != _ADALINE):

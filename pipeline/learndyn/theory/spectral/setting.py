@@ -12,21 +12,11 @@ from scipy.special import erf
 
 from learndyn.model.point import Point
 
-_NUMBERS = [
-    "alpha",
-    "eta",
-    "weight_decay",
-    "temperature",
-    "init_norm",
-    "init_error",
-    "label_noise",
-    "teacher_bias",
-    "bias_rate",
-    "init_bias",
-    "step",
-    "averaging_time",
-    "input_noise",
-]
+_NUMBERS = (
+    "alpha", "eta", "weight_decay", "temperature", "init_norm", "init_error", "label_noise", "teacher_bias",
+    "bias_rate", "init_bias", "step", "averaging_time", "input_noise",
+)  # fmt: skip
+PARAMETERS = frozenset({*_NUMBERS, "reduction", "labels"})
 _numbers = operator.itemgetter(*map(Point._fields.index, _NUMBERS))
 
 

@@ -1,0 +1,160 @@
+"""λ_opt and λ_ot of batch Adaline by root finding (WLT, insets of figures 1 and 2)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from learndyn.analysis.phase import reasons
+from learndyn.analysis.phase.approach import Approach, time_span
+from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, roots, scan
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.point import Point
+from learndyn.theory.spectral.band import Band, bands, scales
+from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
+from learndyn.theory.spectral.errors import observables
+from learndyn.theory.spectral.setting import PARAMETERS, Setting
+
+_SPECTRAL = Spectral()
+# In units of ηκ/α. A boundary below the grid is reported as 0.
+_GRID = 10.0 ** np.r_[-8:-3:0.5, -3:14.1:0.2]
+_WEAKEST, _STRONGEST = 1e-14, 1e60  # these stand for the limits λ → 0 and λ → inf
+_LEAST_GAIN = 1e-13
+
+
+def _error(s: Setting, error: str, t: np.ndarray) -> np.ndarray:
+    return observables(s, solve(s, t))[error]
+
+
+def _steady_error(s: Setting, error: str, decay: np.ndarray) -> np.ndarray:
+    return _error(s._replace(decay=decay[:, None]), error, np.array([[np.inf]]))[:, 0]
+
+
+class _Boundaries:
+    """The searches over λ, for points with one size of band."""
+
+    def __init__(self, s: Setting, band: Band, error: str) -> None:
+        self._s, self._band, self._error = s, band, error
+        low, high = s.edges
+        # Beyond every scale of the problem, nothing changes sign any more.
+        drive = high * (1 + s.input_noise**2) / np.where(s.c == 0, 1, s.c**2)
+        start = np.where(s.R0 == 0, 0, high / np.abs(s.R0)) + np.where(s.P0 == 0, 0, (s.T + high) / s.P0**2)
+        top = 1e3 * (drive + start)
+        # The null modes hand over to the edge at λ = u₋, where the late approach can change sides.
+        handover = np.where((s.alpha < 1) & (low > _GRID[0]), low * np.array([1 - 1e-9, 1 + 1e-9]), np.nan)
+        self._grid = np.sort(np.hstack([np.where(top >= _GRID, _GRID, np.nan), handover]), axis=1)
+
+    def _function(self, measure: Callable[[Approach], np.ndarray], piece: int) -> RowFunction:
+        def f(decay: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            values = np.empty(len(rows))
+            for part in (slice(i, i + piece) for i in range(0, len(rows), piece)):
+                s = self._s.take(rows[part])._replace(decay=decay[part, None])
+                values[part] = measure(Approach(s, Band(*(a[:, rows[part]] for a in self._band)), self._error))
+            if np.isnan(values).any():
+                raise FloatingPointError("a criterion of the phase boundaries left the range of floating point")
+            return values
+
+        return f
+
+    def optimum(self) -> np.ndarray:
+        """The best of the local minima over λ > 0, the limits at both ends included."""
+        slope, grid = self._function(Approach.slope, 256), self._grid
+        values, everyone = scan(slope, grid), np.arange(len(grid))
+        rows, columns = np.nonzero((values[:, :-1] < 0) & (values[:, 1:] >= 0))
+        inner = roots(slope, rows, grid[rows, columns], grid[rows, columns + 1])
+        weak = np.flatnonzero(values[:, 0] >= 0)
+        strong = np.flatnonzero(values[everyone, np.nanargmax(grid, axis=1)] < 0)
+        rows = np.r_[rows, weak, strong]
+        candidates = np.r_[inner, np.full(len(weak), _WEAKEST), np.full(len(strong), _STRONGEST)]
+        order = np.lexsort((_steady_error(self._s.take(rows), self._error, candidates), rows))
+        return candidates[order][np.searchsorted(rows[order], everyone)]
+
+    def onset(self) -> np.ndarray:
+        """λ_ot: the last λ with a late approach from below, unless the curve still dips beyond it."""
+        at_start = _error(self._s, self._error, np.zeros((1, 1)))[:, 0]
+        steady = self._function(lambda approach: approach.error[:, 0], 256)
+        good_start = last_negative(lambda decay, rows: at_start[rows] + 1e-14 - steady(decay, rows), self._grid)
+        known = np.maximum(good_start, last_negative(self._function(Approach.late, 256), self._grid))[:, None]
+        close = np.where((known > 0) & np.isfinite(known), known * np.array([1 + 1e-8, 1.1]), np.nan)
+        beyond = np.sort(np.hstack([close, np.where(self._grid > 1.2 * known, self._grid, np.nan)]), axis=1)
+        return np.maximum(known[:, 0], last_negative(self._function(Approach.dip, 128), beyond))
+
+
+def _early_stopping(s: Setting, error: str, steady: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(gain, time) at the least error of each curve: (0, inf) if that is the steady one."""
+    first, last = time_span(s)
+    log_times = np.log(first) + np.log(last / first) * np.linspace(0, 1, 96)
+    log_time, least = lowest(lambda x: _error(s, error, np.exp(x)), log_times)
+    at_start = _error(s, error, np.zeros((1, 1)))[:, 0]
+    gain, time = steady - np.minimum(least, at_start), np.where(at_start <= least, 0, np.exp(log_time))
+    return np.where(gain > _LEAST_GAIN, gain, 0), np.where(gain > _LEAST_GAIN, time, np.inf)
+
+
+def _phase(s: Setting, error: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """The phase variables, and where λ_opt = 0 is only a limit."""
+    g = s.g[:, 0]
+    s = s._replace(g=np.ones(s.g.shape), T=s.T / s.g, decay=np.full(s.g.shape, _GRID[0]))
+    optimum, onset = np.empty((2, len(g)))
+    least, greatest = scales(s, 0)
+    for rows, band in bands(s, np.minimum(least, 3e-4), greatest, s.linear, budget=2**16):
+        boundaries = _Boundaries(s.take(rows), band, error)
+        optimum[rows], onset[rows] = boundaries.optimum(), boundaries.onset()
+
+    # At exactly λ = 0 the null modes keep their start, for better or worse.
+    best, undecayed = _steady_error(s, error, optimum), _steady_error(s, error, 0 * optimum)
+    exists = ~np.any(list(without_steady_state(s._replace(decay=0 * s.g)).values()), axis=0)[:, 0]
+    at_zero = exists & (undecayed < best + np.where(optimum == _WEAKEST, 1e-9, -1e-9))
+    optimum, best = np.where(at_zero, 0, optimum), np.where(at_zero, undecayed, best)
+    gain, time = _early_stopping(s._replace(decay=optimum[:, None]), error, best)
+    limit, unbounded = optimum == _WEAKEST, optimum == _STRONGEST
+    return {
+        "lambda_opt": g * np.select([limit, unbounded], [0, np.inf], optimum),
+        "lambda_ot": g * onset,
+        "error_opt": best,
+        "early_stopping_gain": np.where(unbounded, np.nan, gain),
+        "early_stopping_time": np.where(unbounded, np.nan, time / g),
+    }, limit
+
+
+class AdalinePhase(Engine):
+    """λ_opt is a root of dE∞/dλ. λ_ot is the last root of the late-time criterion or of the depth of the dip."""
+
+    name = "adaline_phase"
+    kind = "phase"
+    summary = "lambda_opt and lambda_ot of batch Adaline's gradient flow at finite alpha, by root finding"
+    revision = 1 + 1000 * Spectral.revision
+    rank = 10
+    uses = PARAMETERS - {"teacher_bias", "bias_rate", "init_bias", "step", "averaging_time"} | {"solver"}
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.solver not in ("auto", _SPECTRAL.name):
+            return "it stands on solver spectral"
+        if request.error == "gen_error" and not point.has_teacher:
+            return reasons.NO_TEACHER
+        if reason := _SPECTRAL.refusal(point, request):
+            return reason
+        if not 1e-4 <= point.alpha <= 1e4 or 0 < point.init_norm < 1e-4:
+            return "rounding hides the boundaries unless alpha is within 1e-4 to 1e4, and init_norm is 0 or above 1e-4"
+        return None
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        return Cost(2e-3 if request.error == "gen_error" else 3e-3, setup=0.1, memory=5e7)
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        s, curves = Setting.of(points), Curves(len(points), request)
+        flat = ((s.g == 0) | ((s.c == 0) & (request.error == "gen_error")))[:, 0]
+        curves.put(flat, {"error_opt": 0.5})
+        curves.flag(flat, Status.FLAT, reasons.FLAT)
+        learning = np.flatnonzero(~flat)
+        for rows in (learning[i : i + 4096] for i in range(0, len(learning), 4096)):
+            with np.errstate(all="ignore"):  # 0/0 in branches not taken
+                values, limit = _phase(s.take(rows), request.error)
+            curves.put(rows, values)
+            for row, weak, optimum, onset in zip(rows, limit, values["lambda_opt"], values["lambda_ot"], strict=True):
+                unbounded = reasons.joined(
+                    reasons.OPTIMUM_UNBOUNDED if np.isinf(optimum) else "",
+                    reasons.ALWAYS_OVERTRAINED if np.isinf(onset) else "",
+                )
+                status = Status.UNBOUNDED if unbounded else Status.OK
+                curves.flag(row, status, reasons.joined(unbounded, reasons.LIMIT if weak else ""))
+        return curves

@@ -1,0 +1,11 @@
+"""What the phase engines say about a row."""
+
+NO_TEACHER = "gen_error has no meaning without a teacher. Use phase: test_error or train_error, or other labels"
+FLAT = "the steady-state error does not depend on weight_decay"
+OPTIMUM_UNBOUNDED = "the steady-state error keeps falling as weight_decay grows"
+ALWAYS_OVERTRAINED = "from this start the error passes below its steady value at every large weight_decay"
+LIMIT = "lambda_opt = 0 stands for the limit of weak decay: at exactly 0 the steady state is worse or does not exist"
+
+
+def joined(*reasons: str) -> str:
+    return "; ".join(reason for reason in reasons if reason)
