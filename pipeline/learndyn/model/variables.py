@@ -55,9 +55,12 @@ VARIABLES = {
     "correlation": Variable("correlation J(t).J(s)", "C(t, s)", ("time", "waiting_time"), "two_time"),
     "response": Variable("response of J(t) to a field at s", "G(t, s)", ("time", "waiting_time"), "two_time"),
     "field_density": Variable("density of the fields over the training set", "P(x, y)", ("time", "x", "y"), "fields"),
+    "correlation_uncertainty": Variable("standard error of the correlation", dims=("time", "waiting_time")),
+    "response_uncertainty": Variable("standard error of the response", dims=("time", "waiting_time")),
+    "field_density_uncertainty": Variable("standard error of the density of the fields", dims=("time", "x", "y")),
     **PHASE,
 }  # fmt: skip
 OUTPUTS = ("fields", "two_time")
 
 # Names that datasets use for other things than parameters and VARIABLES.
-RESERVED = ("time", "waiting_time", "x", "y", "case", "error", "status", "reason", "solver_used", "method")
+RESERVED = ("time", "waiting_time", "x", "y", "case", "error", "status", "reason", "solver_used", "approximate", "method")
