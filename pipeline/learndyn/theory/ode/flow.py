@@ -1,0 +1,209 @@
+"""The equations of motion on a complete training set (Mace & Coolen 1998, eqs. 12, 13, 87 and 88).
+
+With J = |J|, a the angle to the teacher, and noise n = Dη²⟨f²⟩ + 2T (D = 1 on-line, 0 in batch):
+
+    dJ/dt = η⟨fu⟩ + n/2J − λJ        da/dt = −η⟨fv⟩/J + n cot(a)/2J²        dθ/dt = bias_rate·η⟨f⟩
+
+They are solved for y = (ln J, ln tan(a/2), asinh(θ/J)). An absolute error in y is a relative one in a small angle,
+and power laws and exponentials are straight lines.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model import schedules
+from learndyn.model.measures import disagreement
+from learndyn.model.point import Point
+from learndyn.theory.ode.averages import Averages, OutOfReach, homogeneity
+from learndyn.theory.ode.quadrature import FF, FU, FV, F
+
+LENGTH, ANGLE, BIAS = range(3)
+ON_AXIS = 1000.0  # |y[ANGLE]| of a student parallel to the teacher, or opposite to it
+LEAST_SIN = 1e-100
+_LEAST_LOG_SIZE = -92.0  # a student this small is far below any scale that a rule can have
+_HUGE_NORM = 1e20
+NEAR_HALF = 1e-7  # the cos a that stands for E = 1/2 where the rate diverges; it is reached at t of order 1e-14
+
+State = Sequence[float]
+
+
+class Told(NamedTuple):
+    """What a student is told as a function of time: see `model.schedules.Timetable`."""
+
+    rate: float
+    decay: float
+    error: float
+
+
+class Terms(NamedTuple):
+    """The parts of the equations at one state. `growth` is d ln J/dt before decay."""
+
+    norm: float
+    cos: float
+    sin: float
+    bias: float
+    moments: list[float]
+    eta: float
+    noise: float
+    growth: float
+    rate: float
+    decay: float
+    error: float
+    time: float
+
+    @property
+    def told(self) -> Told:
+        return Told(self.rate, self.decay, self.error)
+
+    @property
+    def damping(self) -> float:
+        """γ = η⟨∂f/∂x⟩ − λ: the growth rate of any part of the weights across the teacher."""
+        return self.eta * (self.moments[FU] - self.cos * self.moments[FV] / self.sin) / self.norm - self.decay
+
+
+def coordinates(R: float, P: float, bias: float) -> list[float]:
+    """y of a student that is not zero."""
+    norm = math.hypot(R, P)
+    angle = math.copysign(ON_AXIS, -R) if norm * LEAST_SIN >= P else -math.asinh(R / P)
+    return [math.log(norm), angle, math.asinh(bias / norm)]
+
+
+class Flow:
+    """The velocity of one point.
+
+    `singular`: the rate or the force diverges at the start, E = 1/2. If then J is `unbounded`, it grows with N in
+    the first steps. Its direction still obeys the equations at J = inf, and y holds ln J up to a constant.
+    """
+
+    def __init__(self, point: Point, fineness: int = 1) -> None:
+        self.point = point
+        self.averages = Averages(point, fineness)
+        self.online = point.mode == "online"
+        self.moving = [LENGTH, ANGLE, BIAS] if point.bias_rate else [LENGTH, ANGLE]
+        self.biased = bool(point.bias_rate or point.init_bias or point.teacher_bias)
+        self._asks_error = "error" in point.rule.asks
+        self.norm_power = self._norm_power()
+        self.singular = self.unbounded = False
+        if point.init_error == 0.5 and point.init_norm > 0 and (self._asks_error or point.schedule == "optimal"):
+            self._examine_start()
+
+    def _norm_power(self) -> float:
+        """The power of J in the rate that makes the angle's motion independent of J (eqs. 46, 47)."""
+        point = self.point
+        if point.schedule not in ("normalizing", "optimal") or point.constraint != "none":
+            return 0.0
+        degree = homogeneity(point.rule, point.rule_arguments, point.labels == "linear")
+        if degree is None and point.schedule == "optimal":
+            raise OutOfReach(
+                "the optimal schedule needs a force that keeps its shape as |J| changes (Mace & Coolen eq. 45), "
+                "and this one does not; set a constraint"
+            )
+        return 0.0 if degree is None or math.isnan(degree) else 1 - degree
+
+    def _examine_start(self) -> None:
+        def kick(norm: float, cos: float) -> float:
+            terms = self.terms(0.0, norm, cos, math.sqrt(1 - cos * cos), self.point.init_bias)
+            return (terms.eta / norm) ** 2 * terms.moments[FF]
+
+        near, far = kick(self.point.init_norm, NEAR_HALF), kick(self.point.init_norm, 100 * NEAR_HALF)
+        self.singular = near > 2 * far
+        self.unbounded = near > 5000 * far and self.online and self.point.constraint == "none"
+        if self.unbounded and not math.isclose(kick(_HUGE_NORM, 0.5), kick(_HUGE_NORM / 1e8, 0.5), rel_tol=1e-6):
+            raise OutOfReach(
+                "the force diverges at E = 1/2 and does not scale with |J|, so no limit N = inf exists; "
+                "set init_error below 0.5, or a constraint"
+            )
+
+    def student(self, y: State) -> tuple[float, float, float, float]:
+        """(J, cos a, sin a, θ), kept within the range of floating-point numbers."""
+        length, angle, tilt = y
+        if self.unbounded:
+            length = math.log(_HUGE_NORM)
+        length = min(max(length, _LEAST_LOG_SIZE - abs(tilt)), 50.0)
+        norm = math.exp(max(length, -300.0))
+        if not self.point.bias_rate:
+            bias = self.point.init_bias
+        elif abs(tilt) < 20:
+            bias = norm * math.sinh(tilt)
+        else:
+            bias = math.copysign(math.exp(min(length + abs(tilt), 60.0)) / 2, tilt)
+        return norm, -math.tanh(angle), max(1 / math.cosh(min(abs(angle), 300.0)), LEAST_SIN), bias
+
+    def error(self, norm: float, cos: float, sin: float, bias: float) -> float:
+        if self.biased:
+            return float(disagreement(norm * cos, norm * sin, bias, self.point.teacher_bias))
+        return math.atan2(sin, cos) / math.pi
+
+    def terms(self, time: float, norm: float, cos: float, sin: float, bias: float, told: Told | None = None) -> Terms:
+        """With `told`, of a student that strays from the theory's curve but is told what holds on it."""
+        point = self.point
+        error = told.error if told else self.error(norm, cos, sin, bias) if self._asks_error else math.nan
+        moments = self.averages(norm, cos, sin, bias, time, error)
+        eta, rate = point.eta, 1.0
+        if point.schedule == "inverse_time":
+            eta *= schedules.inverse_time(norm, time, point.schedule_offset)
+        elif point.schedule != "constant":
+            scale = norm**self.norm_power
+            rate = told.rate if told else self._scheduled(norm, cos, sin, moments) / scale
+            eta *= rate * scale
+        noise = (eta * eta * moments[FF] if self.online else 0.0) + 2 * point.temperature
+        growth = (eta * moments[FU] + noise / (2 * norm)) / norm if norm else math.nan
+        if point.constraint == "none":
+            decay = point.weight_decay
+        else:
+            decay = told.decay if told and point.constraint == "decay" else growth
+        return Terms(norm, cos, sin, bias, moments, eta, noise, growth, rate, decay, error, time)
+
+    def _scheduled(self, norm: float, cos: float, sin: float, moments: list[float]) -> float:
+        if moments[FF] == 0:
+            return 0.0
+        if self.point.schedule == "normalizing":
+            if moments[FU] > 1e-12 * math.sqrt(moments[FF]):
+                raise OutOfReach(
+                    "the force lengthens the weights, so no positive rate keeps |J| fixed; "
+                    "use a constraint in place of the normalizing schedule"
+                )
+            return max(0.0, schedules.normalizing(norm * moments[FU], moments[FF]))
+        if cos < NEAR_HALF / 2:
+            raise OutOfReach("the error is driven to 1/2, where the optimal rate diverges; lower eta or temperature")
+        return schedules.optimal(norm, cos, sin * moments[FV], moments[FF])
+
+    def rates(self, y: State, terms: Terms) -> list[float]:
+        """dy/dt from the terms at y."""
+        norm, cos, sin, bias, moments, eta, noise, growth, _, decay, _, _ = terms
+        stretch, turn, tilt = growth - decay, 0.0, 0.0
+        if abs(y[ANGLE]) < ON_AXIS / 2:
+            turn = (noise * cos / (2 * norm * sin) - eta * moments[FV]) / (norm * sin)
+        if self.point.bias_rate:
+            tilt = self.point.bias_rate * eta * moments[F] / math.hypot(norm, bias) - math.tanh(y[BIAS]) * stretch
+        return [stretch, turn, tilt]
+
+    def at(self, time: float, y: State, told: Told | None = None) -> Terms:
+        return self.terms(time, *self.student(y), told)
+
+    def velocity(self, time: float, y: State, told: Told | None = None) -> list[float]:
+        return self.rates(y, self.at(time, y, told))
+
+    def jacobian(self, time: float, y: State, told: Told | None = None) -> np.ndarray:
+        """∂(dy/dt)/∂y by central differences."""
+        _, _, sin, _ = self.student(y)
+        # With a bias or real labels, the student can fit the teacher on the scale of the angle alone.
+        narrow = max(sin, 1e-8) if self.biased or self.point.labels == "linear" else 1.0
+        turn = min(1.0, max(abs(y[ANGLE]), NEAR_HALF)) if self.singular and not told else 1.0
+        matrix = np.zeros((3, 3))
+        for k in self.moving:
+            h = 1e-4 * (turn if k == ANGLE else narrow)
+            above, below = list(y), list(y)
+            above[k] += h
+            below[k] -= h
+            pairs = zip(self.velocity(time, above, told), self.velocity(time, below, told), strict=True)
+            matrix[:, k] = [(a - b) / (above[k] - below[k]) for a, b in pairs]
+        return matrix
+
+    def damping(self, time: float, y: State) -> float:
+        """γ, which on the axis is the limit of small angles."""
+        furthest = 13.0 if self.point.labels == "linear" else 200.0  # nearer in, real labels lose it to rounding
+        return self.at(time, [y[LENGTH], min(max(y[ANGLE], -furthest), furthest), y[BIAS]]).damping

@@ -1,0 +1,63 @@
+"""What the equations cover, and the check that the quadrature saw all of the force."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from learndyn.model.point import Point
+from learndyn.theory.ode.averages import ROUGH, Averages, OutOfReach
+from learndyn.theory.ode.flow import Flow, Terms
+from learndyn.theory.ode.quadrature import FF
+
+
+def undefined(point: Point) -> str | None:
+    """Why the point's schedule or rule has no meaning, as far as its parameters tell."""
+    if not point.has_teacher and ("error" in point.rule.asks or point.schedule == "optimal"):
+        return "this rule or schedule needs the error, which needs a teacher; use sign or linear labels"
+    if point.schedule not in ("normalizing", "optimal"):
+        return None
+    if point.mode != "online":
+        return f"the {point.schedule} schedule balances the noise of on-line learning; set mode: online"
+    if point.init_norm == 0:
+        return f"the {point.schedule} schedule needs a student with a direction; set init_norm above 0"
+    if point.schedule == "optimal":
+        if point.init_error > 0.5 or point.label_noise > 0.5:
+            return "no positive rate is optimal at an error or a label_noise above 1/2; lower it"
+        if point.bias_rate or point.init_bias:
+            return "the optimal schedule is that of a student without a bias; set bias_rate and init_bias to 0"
+    return None
+
+
+class _Path(Protocol):
+    def samples(self, count: int) -> Iterable[Terms]:
+        """The terms at places along the way."""
+
+
+_P = TypeVar("_P", bound=_Path)
+
+
+def follow(point: Point, integrate: Callable[[Flow], _P]) -> _P:
+    """Integrate; and again with finer panels if, at places along the way, finer panels give other averages.
+
+    Only features that move need this: a scan of the rule has marked the others.
+    """
+    if point.labels == "linear":
+        ladder, count = ((1, 3), (3, 8)), 4
+    elif point.rule.asks:
+        ladder, count = ((1, 24), (24, 100)), 12
+    else:
+        return integrate(Flow(point))
+    for coarse, fine in ladder:
+        path, finer = integrate(Flow(point, coarse)), Averages(point, fine)
+        if all(_agree(terms, finer(*terms[:4], terms.time, terms.error)) for terms in path.samples(count)):
+            return path
+    raise OutOfReach(ROUGH)
+
+
+def _agree(terms: Terms, finer: list[float]) -> bool:
+    size = math.sqrt(finer[FF])
+    rounding = 1e-14 * (terms.norm + abs(terms.bias))
+    allowed = (1e-7 * size + rounding) * np.array([1, 1, 1, size])
+    return bool(np.all(np.abs(np.subtract(terms.moments, finer))[: FF + 1] <= allowed))

@@ -1,0 +1,172 @@
+"""One point, from its start to its row of results."""
+
+import math
+from contextlib import suppress
+
+import numpy as np
+
+from learndyn.model.clock import nearest_step, window_steps
+from learndyn.model.curves import Curves, Status
+from learndyn.model.exceptions import InputError
+from learndyn.model.point import Point
+from learndyn.theory.ode.averages import OutOfReach
+from learndyn.theory.ode.descent import Descent
+from learndyn.theory.ode.flow import LENGTH, Flow
+from learndyn.theory.ode.memory import Memory, correlation, steady_shrinkage
+from learndyn.theory.ode.reach import follow
+from learndyn.theory.ode.spread import NAMES, spreads, steady_spreads
+from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
+from learndyn.theory.ode.students import Students
+from learndyn.theory.ode.table import timetable
+from learndyn.theory.ode.trajectory import Trajectory
+
+UNBOUNDED = "from E = 1/2 this rate makes |J| grow with N, so Q and R have no limit; the errors do"
+VANISHED = "the weights have shrunk to 0, where rounding or the step decides their direction: errors are left out"
+UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
+_ERRORS = ("gen_error", "train_error", "test_error")
+
+
+def solve(point: Point, curves: Curves, row: int) -> None:
+    """Fill one row."""
+    try:
+        with np.errstate(all="ignore"):  # students on the axis or at the origin give inf and NaN by design
+            (_solve_descent if point.mode == "batch" and point.step else _solve_flow)(point, curves, row)
+    except OutOfReach as obstacle:
+        curves.flag(row, Status.UNSUPPORTED, str(obstacle))
+
+
+def _start(point: Point) -> Students:
+    return Students(*np.array([[*point.start, point.init_bias, 0.0]]).T)
+
+
+def _solve_flow(point: Point, curves: Curves, row: int) -> None:
+    request = curves.request
+
+    def integrate(flow: Flow) -> Trajectory:
+        if request.wants_steady_state:
+            return Trajectory(flow, late_time(flow, request.horizon), Watch(flow, request.horizon))
+        return Trajectory(flow, request.horizon)
+
+    path = follow(point, integrate)
+    memory, times = Memory(path), np.array([t for t in request.finite_times if t <= path.end])
+    curves.flag(row, path.status, path.reason, slice(len(times), None))
+    started = times[times > 0]
+    first = len(times) - len(started)
+    plain = Students.of(point, path(started))
+    seen = memory.averaged(started, point.averaging_time) if point.averaging_time else plain
+    if first:
+        plain, seen = _start(point).joined(plain), _start(point).joined(seen)
+
+    steady = limit(path) if request.wants_steady_state else Limit(Status.PENDING)
+    if request.wants_steady_state:
+        curves.flag(row, steady.status, steady.reason, -1)
+    if steady.row is not None:
+        last = Students.of(point, steady.row[None])
+        rate = -memory.damping(path.end) if point.averaging_time else 0.0
+        shrinkage = steady_shrinkage(max(rate, 0.0), point.averaging_time)
+        plain, seen = plain.joined(last), seen.joined(last._replace(P=last.P * math.sqrt(shrinkage)))
+        times = np.r_[times, path.end]
+    if not len(times):
+        return
+    reached = slice(0, len(times))
+    if path.flow.unbounded and not point.bias_rate:  # a fixed bias is nothing beside such a student
+        seen = seen._replace(bias=np.where(times > 0, 0.0, seen.bias))
+    _put(point, curves, row, seen)
+
+    if "two_time" in request.outputs:
+        response = memory.response(times)
+        if steady.row is not None:  # what a power law leaves at the last time
+            response[-1, :-1] *= path.end * memory.damping(path.end) > -1e-3
+        _put_two_time(point, curves, row, correlation(plain, response), response)
+        if not point.init_norm and np.isinf(path(times[-1:])[0, LENGTH]):  # it never left J = 0, where γ is unknown
+            curves["response"][row] = np.nan
+    if point.mode == "online":
+        _put_spreads(path, curves, row, times, steady.row is not None)
+    if path.flow.unbounded:
+        later = slice(first, len(times))
+        curves.flag(row, Status.OK, UNBOUNDED, later)
+        curves.put(row, dict.fromkeys(("Q", "R", "loss", "Q_spread", "R_spread"), np.nan), later)
+        curves.put(row, {"bias": np.nan if point.bias_rate else point.init_bias}, later)
+        if "two_time" in request.outputs:
+            C, G = curves["correlation"][row], curves["response"][row]
+            C[later] = C[:, later] = G[later, :first] = np.nan
+    vanished = (times > path.collapse) & (seen.R == 0) & (seen.P == 0) & (seen.bias == 0)
+    if point.has_teacher and vanished.any():
+        when = np.arange(reached.stop)[vanished]
+        curves.flag(row, Status.OK, VANISHED, when)
+        curves.put(row, dict.fromkeys(_ERRORS, np.nan), when)
+
+
+def _put(point: Point, curves: Curves, row: int, students: Students) -> None:
+    reached = slice(0, len(students.R))
+    curves.put(row, students.observables(point), reached)
+    if "fields" in curves.request.outputs:
+        curves.put(row, {"field_density": students.field_density(point, curves.request)}, reached)
+
+
+def _put_two_time(point: Point, curves: Curves, row: int, C: np.ndarray, G: np.ndarray) -> None:
+    count = len(C)
+    curves["correlation"][row, :count, :count], curves["response"][row, :count, :count] = C, G
+    if point.averaging_time:
+        curves.flag(row, Status.OK, UNAVERAGED, slice(0, count))
+
+
+def _put_spreads(path: Trajectory, curves: Curves, row: int, times: np.ndarray, ends_steady: bool) -> None:
+    point, values = path.flow.point, np.full((len(times), len(NAMES)), np.nan)
+    values[times == 0] = 0.0  # the start is met exactly
+    if times[-1] > 0 and not point.averaging_time:
+        wanted = np.unique(np.r_[times[times > 0], [times[-1] / 10] * ends_steady])
+        with suppress(OutOfReach, InputError, np.linalg.LinAlgError, ArithmeticError):  # it must not cost the curve
+            found = spreads(path, wanted)
+            values[times > 0] = found[np.searchsorted(wanted, times[times > 0])]
+            if ends_steady:
+                values[-1] = steady_spreads(found[np.searchsorted(wanted, times[-1] / 10)], found[-1])
+    if not point.has_teacher:
+        values[:, NAMES.index("gen_error_spread")] = np.nan
+    curves.put(row, dict(zip(NAMES, values.T, strict=True)), slice(0, len(times)))
+
+
+def _solve_descent(point: Point, curves: Curves, row: int) -> None:
+    request, s = curves.request, point.step
+    steps = np.array([nearest_step(t, s) for t in request.finite_times], int)
+    last = int(steps.max(initial=0))
+    curves.put(row, {"time_reached": np.r_[steps * s, [np.inf] * request.wants_steady_state]})
+    try:
+        table = timetable(point, s / 2, last * s) if "error" in point.rule.asks and last else None
+    except InputError as error:
+        raise OutOfReach(str(error)) from None
+    descent = follow(point, lambda flow: Descent(flow, last, table))
+    steps = steps[steps <= descent.steps]
+    curves.flag(row, descent.status, descent.reason, slice(len(steps), None))
+    plain = seen = descent.students(steps)
+    if point.averaging_time:
+        means = [descent.average(k - window_steps(k, point.averaging_time, s), k) for k in steps.tolist()]
+        seen = Students(*np.reshape(means, (-1, 4)).T)
+
+    steady, factor = descent.settle() if request.wants_steady_state else (Limit(Status.PENDING), math.nan)
+    if request.wants_steady_state:
+        curves.flag(row, steady.status, steady.reason, -1)
+    if steady.row is not None:
+        end = Students.of(point, steady.row[None])
+        shrinkage = _steady_mean(factor, nearest_step(point.averaging_time, s) + 1) if end.P[0] else 1.0
+        plain, seen = plain.joined(end), seen.joined(end._replace(P=end.P * math.sqrt(shrinkage)))
+    _put(point, curves, row, seen)
+
+    if "two_time" in request.outputs and len(plain.R):
+        # A field at s first moves the weights at s + step.
+        memory, response = np.eye(len(plain.R)), np.zeros((len(plain.R),) * 2)
+        if len(steps):
+            finite = (slice(0, len(steps)),) * 2
+            memory[finite], response[finite] = np.tril(descent.carried(steps, steps)), descent.carried(steps + 1, steps)
+        if steady.row is not None and not (abs(factor) < 1 - 1e-9 or plain.P[-1] == 0):  # nothing is forgotten
+            memory[-1, :-1] = response[-1, :-1] = np.nan
+        _put_two_time(point, curves, row, correlation(plain, memory), response)
+
+
+def _steady_mean(factor: float, count: int) -> float:
+    """The mean of factor^|i − j| over all pairs of `count` iterates."""
+    if count == 1:
+        return 1.0
+    if count * (1 - factor) < 1e-3:
+        return 1 - (1 - factor) * (count - 1 / count) / 3
+    return ((1 + factor) / (1 - factor) - 2 * factor * (1 - factor**count) / (count * (1 - factor) ** 2)) / count

@@ -1,0 +1,111 @@
+"""The limit t = inf, from the trajectory itself.
+
+The logarithmic clock makes very late times cheap. There each coordinate has either settled, or nears its limit as
+a power of t, or runs steadily to infinity: E → 0 and J → 0 are limits too, but J → inf is not.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model.curves import BLOWN_UP, Status
+from learndyn.theory.ode.flow import ANGLE, LENGTH, ON_AXIS, Flow, State
+from learndyn.theory.ode.trajectory import RESTLESS, Trajectory
+
+GROWS = "no steady state: the weights grow for ever; set weight_decay above 0 or a constraint"
+BIAS_GROWS = "no steady state: the bias grows for ever; set bias_rate to 0"
+UNSTABLE = "no steady state: the start leads to an unstable fixed point; change init_error or init_norm"
+UNSETTLED = "no steady state was reached: the student still moves at very late times; use finite times"
+_STRIDE = 10.0
+_SETTLED = 1e-9
+
+
+class Limit(NamedTuple):
+    """`row` is as a trajectory's, if the status is OK."""
+
+    status: Status
+    reason: str = ""
+    row: np.ndarray | None = None
+
+
+def late_time(flow: Flow, horizon: float) -> float:
+    """A time far beyond every scale that the parameters set."""
+    p = flow.point
+    scales = [1.0, horizon, p.schedule_offset, max(1.0, p.init_norm, abs(p.init_bias)) / (p.eta or math.inf)]
+    scales += [1 / rate for rate in (p.weight_decay, p.bias_rate * p.eta) if rate]
+    scales += [p.init_norm**2 / p.temperature] if p.temperature else []
+    return min(max(1e12, 1e6 * max(scales)), 1e30)
+
+
+class Watch:
+    """Ends a trajectory past the horizon once a tenfold time has changed nothing."""
+
+    def __init__(self, flow: Flow, horizon: float) -> None:
+        late = late_time(flow, horizon)
+        self._earliest = late if "time" in flow.point.rule.asks else max(horizon, late * 1e-8)
+        self._time, self._y = 0.0, [math.nan] * 3
+
+    def __call__(self, time: float, y: State) -> bool:
+        if time < max(self._earliest, _STRIDE * self._time):
+            return False
+        still = all(abs(now - then) < _SETTLED / 10 for now, then in zip(y, self._y, strict=True))
+        self._time, self._y = time, list(y)
+        return still
+
+
+def _extrapolate(values: np.ndarray) -> float:
+    """The limit of four values at times in geometric progression: ±inf if it runs away, NaN if there is no telling."""
+    if not np.isfinite(values[-1]):
+        return values[-1]
+    changes = np.diff(values)
+    if abs(changes[-1]) < _SETTLED:
+        return values[-1]
+    with np.errstate(all="ignore"):
+        ratios = changes[1:] / changes[:-1]
+    if not (ratios > 0).all():
+        return math.nan
+    if ratios[-1] > 0.999:
+        return math.copysign(math.inf, changes[-1])
+    earlier, later = values[2:] + changes[1:] * ratios / (1 - ratios)  # Aitken's sum of a geometric series
+    if abs(later - earlier) < 100 * _SETTLED:
+        return later
+    # Growth as slow as ln t has ratios that creep up to 1.
+    return math.copysign(math.inf, changes[-1]) if ratios[-1] > max(0.85, ratios[0]) else math.nan
+
+
+def limit(path: Trajectory) -> Limit:
+    """Where a trajectory that was followed to `late_time` ends up."""
+    if path.status != Status.OK:
+        reasons = {BLOWN_UP: GROWS, RESTLESS: UNSETTLED}
+        return Limit(path.status, reasons.get(path.reason, path.reason))
+    rows = path(path.end / _STRIDE ** np.arange(3.0, -1, -1))
+    row = np.array([_extrapolate(column) for column in rows.T])
+    if abs(rows[-1, ANGLE]) > ON_AXIS / 2:
+        row[ANGLE] = rows[-1, ANGLE]
+    if path.flow.unbounded:
+        row[LENGTH], row[3] = 0.0, np.sinh(row[2]) if path.flow.point.bias_rate else 0.0
+    if row[LENGTH] == math.inf:
+        return Limit(Status.DIVERGED, GROWS)
+    if abs(row[3]) == math.inf:
+        return Limit(Status.DIVERGED, BIAS_GROWS)
+    if np.isnan(row[[LENGTH, ANGLE, 3]]).any():
+        return Limit(Status.UNSUPPORTED, UNSETTLED)
+    if np.isfinite(rows[-1, LENGTH]) and _unstable(path.flow, path.end, rows[-1, :3].tolist()):
+        return Limit(Status.DIVERGED, UNSTABLE)
+    if row[LENGTH] == -math.inf and np.isfinite(rows[-1, LENGTH]):  # keep the direction in which it vanishes
+        row[LENGTH], row[2] = -1e6, np.clip(np.nan_to_num(row[2]), -1e3, 1e3)
+        row[3] = row[3] if abs(row[3]) > _SETTLED else 0.0
+    row[ANGLE] = np.clip(row[ANGLE], -ON_AXIS, ON_AXIS)
+    return Limit(Status.OK, "", row)
+
+
+def _unstable(flow: Flow, time: float, y: list[float]) -> bool:
+    """Whether a small push would grow. Only a start with a symmetry can have led to such a place."""
+    if abs(y[ANGLE]) > ON_AXIS / 2:
+        # On-line noise grows with the angle, so there the push is judged by the flow a little off the axis.
+        off_axis = [y[LENGTH], math.copysign(13.0, y[ANGLE]), y[2]]
+        growth = -math.copysign(1, y[ANGLE]) * flow.velocity(time, off_axis)[ANGLE]
+        return flow.point.init_error in (0, 1) and not flow.online and growth > 1e-4
+    matrix = flow.jacobian(time, y)
+    return bool(np.linalg.eigvals(matrix).real.max() > 1e-6 * max(np.abs(matrix).max(), 1.0))

@@ -1,0 +1,52 @@
+"""Students at several times, and what is measured on them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from learndyn.model.curves import Request
+from learndyn.model.measures import disagreement, measure
+from learndyn.model.point import Point
+
+SMALL = -92.0  # the logarithm of a size below which only the direction matters
+
+
+class Students(NamedTuple):
+    """(R, P, θ)·exp(shift). The shift is 0 but for students that decay would take below the range of floats."""
+
+    R: np.ndarray
+    P: np.ndarray
+    bias: np.ndarray
+    shift: np.ndarray
+
+    @classmethod
+    def of(cls, point: Point, rows: np.ndarray) -> "Students":
+        """From a trajectory's rows (ln J, ln tan(a/2), asinh(θ/J), θ)."""
+        length, angle, tilt, bias = rows.T
+        with np.errstate(over="ignore", invalid="ignore"):
+            scalable = np.isfinite(length) & bool(point.bias_rate or not point.init_bias)
+            shift = np.where(scalable, np.minimum(length + abs(tilt) - SMALL, 0), 0.0)
+            norm = np.exp(length - shift)
+            bias = np.where(shift < 0, np.sign(tilt) * np.exp(SMALL) * -np.expm1(-2 * abs(tilt)) / 2, bias)
+            return cls(0.0 - norm * np.tanh(angle), norm / np.cosh(angle), bias, shift)
+
+    def unshifted(self, reference: float = 0.0) -> np.ndarray:
+        """(R, P, θ) in units of exp(reference)."""
+        return np.array(self[:3]) * np.exp(self.shift - reference)
+
+    def joined(self, later: "Students") -> "Students":
+        return Students(*np.hstack([self, later]))
+
+    def observables(self, point: Point) -> dict[str, np.ndarray]:
+        R, P, bias = self.unshifted()
+        return measure(point, self.R, self.P, self.bias) | {"Q": R**2 + P**2, "R": R, "bias": bias}
+
+    def field_density(self, point: Point, request: Request) -> np.ndarray:
+        """The Gaussian density of (x/|J|, y), averaged over each bin. NaN for a student of length 0."""
+        edges = request.field_edges
+        with np.errstate(invalid="ignore", divide="ignore"):
+            cos, sin, offset = (np.array(self[:3]) / np.hypot(self.R, self.P))[..., None, None]
+        u, z = edges[:, None] - offset, edges - point.teacher_bias
+        below = (ndtr(u) + ndtr(z) - disagreement(cos, sin, -u, -z)) / 2
+        return np.maximum(np.diff(np.diff(below, axis=1), axis=2), 0) / (edges[1] - edges[0]) ** 2
