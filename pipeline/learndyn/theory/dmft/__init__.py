@@ -1,0 +1,5 @@
+"""Dynamical mean-field theory of learning from a fixed training set, for any rule."""
+
+from learndyn.theory.dmft.engine import Dmft
+
+ENGINES = (Dmft(),)

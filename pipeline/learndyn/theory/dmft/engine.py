@@ -1,0 +1,95 @@
+"""The engine `dmft`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from learndyn.model.clock import nearest_step
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.force import Force
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.theory.dmft import dynamics, work
+
+LARGEST_ALPHA = 1e4
+SMALLEST_ALPHA = 1e-3
+_MOST_TIMES = 20_000
+_MOST_TIMES_WITH_OUTPUTS = 1000
+
+UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
+
+
+def _enter(curves: Curves, row: int, solution: dynamics.Solution, when: range) -> None:
+    """Put a solution for the times `when`."""
+    good, count = slice(when.start, when.start + solution.count), solution.count
+    uncertainties = {f"{name}_uncertainty": values for name, values in solution.uncertainties.items()}
+    for name, values in (solution.values | uncertainties).items():
+        if "waiting_time" in VARIABLES[name].dims:
+            curves[name][row, good, good] = values[:count, :count]
+        else:
+            curves[name][row, good] = values[:count]
+    if solution.loose.any():
+        curves.flag(row, Status.OK, dynamics.LOOSE, when.start + np.flatnonzero(solution.loose))
+    if count < len(when):
+        curves.flag(row, solution.status, solution.reason, slice(good.stop, when.stop))
+
+
+def _solve(point: Point, curves: Curves, row: int) -> None:
+    request, force = curves.request, Force(point)
+    times = request.finite_times
+    if "two_time" in request.outputs and point.averaging_time:
+        curves.flag(row, Status.OK, UNAVERAGED)
+    reached = np.array(request.times)
+    if times:
+        _enter(curves, row, dynamics.solve(point, force, replace(request, times=times)), range(len(times)))
+        if point.step:
+            reached[: len(times)] = [point.step * nearest_step(time, point.step) for time in times]
+    if reached[0] == 0:  # the start knows nothing of the training set
+        start = measure(point._replace(alpha=math.inf), *point.start, point.init_bias)
+        curves.put(row, start | {f"{name}_uncertainty": 0 * start[name] for name in OBSERVABLES}, reached == 0)
+    curves.put(row, {"time_reached": reached})
+    if request.wants_steady_state:
+        curves.flag(row, Status.UNSUPPORTED, "dmft has no steady state yet", -1)
+
+
+class Dmft(Engine):
+    """Wong, Li & Tong's cavity equations 5-9 (Mace & Coolen's section 5.2), solved by sampling for any force."""
+
+    name = "dmft"
+    kind = "theory"
+    summary = "Any rule at finite alpha, batch, mini-batch and on-line: two-time mean-field theory, with uncertainties"
+    rank = 40
+    outputs = frozenset({"two_time", "fields"})
+    uses = frozenset({
+        "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "labels", "label_noise",
+        "teacher_bias", "bias_rate", "init_bias", "margin", "schedule", "schedule_offset", "constraint", "step",
+        "batch_fraction", "input_noise", "averaging_time", "solver", "tolerance",
+    })  # fmt: skip
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.complete_set:
+            return "it needs a finite alpha; use solver 'ode' at alpha = inf"
+        if not SMALLEST_ALPHA <= point.alpha <= LARGEST_ALPHA:
+            return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
+        if "error" in point.rule.asks:
+            return "a rule that asks for 'error' has a theory only at alpha = inf"
+        if point.schedule not in ("constant", "inverse_time"):
+            return f"schedule '{point.schedule}' is defined only at alpha = inf; use 'constant' or 'inverse_time'"
+        if point.constraint == "decay" and point.step:
+            return "constraint 'decay' holds the length only in continuous time; use 'normalize', or step: 0"
+        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.outputs else _MOST_TIMES):
+            return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
+        return None
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        return Cost(1.0, memory=work.MEMORY_LIMIT / 10)
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves = Curves(len(points), request)
+        for row, point in enumerate(points):
+            _solve(point, curves, row)
+        return curves

@@ -1,0 +1,114 @@
+"""Values and their uncertainties from independent replicas.
+
+A replica runs with steps h, h/2 and h/4 on shared random numbers. The error of a run is O(h), so
+
+    A3 = [8 A(h/4) − 6 A(h/2) + A(h)]/3      has error O(h³),      A2 = 2 A(h/4) − A(h/2)      has O(h²).
+
+We report A3. Its uncertainty adds three parts in quadrature: the standard error over the replicas; A3 − A2
+for the step; and, for the O(1/M) bias of a finite sample, a third of the change on repeating with M/4.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model.curves import Request
+from learndyn.model.force import Force
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.theory.dmft.draws import Draws
+from learndyn.theory.dmft.grid import Grid, interpolation
+from learndyn.theory.dmft.process import CUTOFF
+from learndyn.theory.dmft.run import Record, run
+from learndyn.theory.dmft.shape import shape_of
+
+LEVELS = (1, 2, 4)
+_RICHARDSON = np.array([[1 / 3, -2, 8 / 3], [0, -1, 2], [0, 0, 1]])  # A3, A2 and the finest run
+_ORDERS = (3, 2, 3)  # of the interpolation in time, whose error A3 − A2 thus includes
+_SHARES = ("train_error", "test_error")
+
+# A flow whose force jumps holds examples at the jump, and its error falls only about as √h. For that order,
+# A3 is off by 6 times A3 − A2.
+_SLIDING = 6.0
+
+
+class Estimate(NamedTuple):
+    """Each variable's values, and the three parts of their uncertainty."""
+
+    values: Record
+    sampling: Record
+    step: Record
+    bias: Record
+
+    def uncertainty(self, name: str) -> np.ndarray:
+        return np.sqrt(self.sampling[name] ** 2 + self.step[name] ** 2 + self.bias[name] ** 2)
+
+
+def _extrapolated(records: list[Record], known: np.ndarray, times: np.ndarray) -> Record:
+    """A3, A2 and the finest run (estimate, time, ...), at the requested times."""
+    runs = {name: np.array([record[name] for record in records]) for name in records[0]}
+    # In log |J| and the angle, growth and decay extrapolate well and Q stays positive.
+    norm, angle = np.hypot(runs["R"], runs["P"]), np.arctan2(runs.pop("P"), runs.pop("R"))
+    runs |= {"log_norm": np.log(np.maximum(norm, 1e-200)), "angle": angle}
+    limits = {name: np.tensordot(_RICHARDSON, values, 1) for name, values in runs.items()}
+    vanished = (norm == 0).any(axis=0)
+    for name in ("log_norm", "angle"):
+        limits[name][:, vanished] = runs[name][-1, vanished]
+    if len(known) < len(times):
+        stencils = [interpolation(known, times, order) for order in _ORDERS]
+        limits = {
+            name: np.array([(row[at] * weights).sum(axis=1) for row, (at, weights) in zip(rows, stencils, strict=True)])
+            for name, rows in limits.items()
+        }
+    log_norm, angle = limits.pop("log_norm"), limits.pop("angle")
+    norm = np.where(log_norm < -400, 0.0, np.exp(np.minimum(log_norm, 100)))
+    return limits | {"R": norm * np.cos(angle), "P": norm * np.abs(np.sin(angle))}
+
+
+def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+    """One replica's results (estimate, time, ...): A3, A2, the finest run, and A3 from a quarter of the samples."""
+    results = []
+    for draws in (Draws(point, number, size), Draws(point, number, size // 4)):
+        if point.step:
+            record = run(point, force, draws, grid, request)
+            results.append({name: np.array([values] * 3) for name, values in record.items()})
+            continue
+        merged = [LEVELS[-1] // parts if point.mode == "online" else 1 for parts in LEVELS]
+        records = [run(point, force, draws, grid.divided(n), request, m) for n, m in zip(LEVELS, merged, strict=True)]
+        results.append(_extrapolated(records, grid.nodes[grid.marks], np.array(request.times)))
+    return {name: np.concatenate([values, results[1][name][:1]]) for name, values in results[0].items()}
+
+
+def _observables(point: Point, record: Record) -> Record:
+    rest = {name: values for name, values in record.items() if name != "P"}
+    return rest | measure(point, record["R"], record["P"], record["bias"])
+
+
+def _resolved(differences: np.ndarray) -> np.ndarray:
+    """The size of the mean over replicas, less what their scatter alone would give."""
+    return np.sqrt(np.maximum(differences.mean(axis=0) ** 2 - differences.var(axis=0, ddof=1) / len(differences), 0))
+
+
+def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
+    """The mean of at least 4 replicas of `size` samples each."""
+    count = len(replicas)
+    stack = {name: np.array([record[name] for record in replicas]) for name in replicas[0]}
+    mean = {name: values[:, 0].mean(axis=0) for name, values in stack.items()}
+    mean["P"] = np.sqrt((stack["P"][:, 0] ** 2).mean(axis=0))
+    estimate = Estimate(_observables(point, mean), {}, {}, {})
+    sliding = point.mode == "batch" and shape_of(point).jumps
+    norm = np.sqrt(estimate.values["Q"])
+    scales = {"Q": norm**2, "loss": estimate.values["loss"], "R": norm, "bias": np.abs(mean["bias"]), "gen_error": 0.2}
+    for name, values in _observables(point, stack).items():
+        third, second, finest, small = np.moveaxis(values, 1, 0)
+        # (count − 3): the scatter is itself estimated, and this gives (value − truth)/uncertainty variance 1.
+        sampling = np.sqrt(third.var(axis=0) / (count - 3))
+        floor = 1 / (count * size) if name in _SHARES else CUTOFF * scales.get(name, 0.0)
+        estimate.sampling[name] = np.hypot(sampling, floor)
+        # A3 − A2 can pass through 0 where the error does not.
+        estimate.step[name] = np.maximum(_resolved(third - second), 0.02 * _resolved(third - finest))
+        estimate.step[name] *= _SLIDING if sliding else 1.0
+        estimate.bias[name] = _resolved(third - small) / 3
+    for name in {*_SHARES, "field_density"} & set(mean):
+        estimate.values[name] = np.clip(mean[name], 0, 1 if name in _SHARES else np.inf)
+    return estimate

@@ -1,0 +1,178 @@
+"""The effective process of one example among infinitely many (Wong, Li & Tong 1999, eqs. 5-9), step by step.
+
+A step is J ← aJ + Σ_μ f_μ ξ_μ/N + heat, with a kick f from each example. At N = inf an example's field is
+
+    x_k = θ_k + R_k z + v_k + Σ_{j<k} G(k, j) f_j,
+
+where v is Gaussian with covariance C(k, l) − R_k R_l. Both C and G follow from averages ⟨·⟩ over earlier
+kicks, which we take over M sample examples. Neither is formed, since C can be singular to rounding. Instead:
+
+- W, the part of J across B, has a coordinate for each orthonormal vector U_i over the examples, one for
+  the start and one for each step's heat. C(k, l) = R_k R_l + W_k·W_l.
+- O_m are orthonormal directions that span W's past. Each has a Gaussian vector e_m among the U_i.
+
+    x = θ + R z + Σ_m (O_m·W) e_m + Σ_i ρ_i W_i U_i/√α
+    W ← aW + α Σ_m ⟨f e_m⟩ O_m,   W_i += √α ρ_i ⟨f U_i⟩,   R ← aR + α⟨f z⟩,   θ += bias_rate·α⟨f⟩
+
+⟨f e_m⟩ is the response of the kick by Stein's lemma, so the force needs no derivative and may jump. Its
+sampling noise adds to |W|²; ρ_i² = 1 − α(m + 1)/M takes as much from the kick's new direction.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model import schedules
+from learndyn.model.curves import LARGEST_Q
+from learndyn.model.force import NORM, TIME, Force
+from learndyn.model.point import Point
+from learndyn.theory.dmft.basis import Basis, enlarged
+from learndyn.theory.dmft.draws import Draws, Hits
+
+CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
+_ONE, _Z = 0, 1  # the first of the U_i
+
+
+class Step(NamedTuple):
+    """What happened in a step: J ← shrink·(keep·J + kicks + heat), with kicks from `gain` times the force."""
+
+    keep: float
+    shrink: float
+    gain: float
+    norm: float
+    time: float
+    hits: Hits
+    fields: np.ndarray
+    kicks: np.ndarray
+
+
+def is_stochastic(point: Point) -> bool:
+    """Whether every step brings fresh noise, and so a new direction."""
+    return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
+
+
+def learning_rate(point: Point, norm: float, time: float) -> float:
+    """η with its schedule."""
+    if point.schedule == "inverse_time":
+        return point.eta * schedules.inverse_time(norm, time, point.schedule_offset)
+    return point.eta
+
+
+def _relaxation(point: Point, h: float) -> tuple[float, float, float]:
+    """(a, the time for which the force acts, the variance of the heat) in a step of length h."""
+    decay, T = point.weight_decay, point.temperature
+    if point.mode == "online" or point.step > 0 or decay == 0:
+        return 1 - decay * h, h, 2 * T * h
+    # In a flow we are free to integrate the decay exactly.
+    return math.exp(-decay * h), -math.expm1(-decay * h) / decay, -T * math.expm1(-2 * decay * h) / decay
+
+
+class Process:
+    """The state (R, W, θ) of one replica, and the `weights` that give its examples' fields in the `basis`.
+
+    `steps` sizes the arrays. `merged` says how many steps of the replica's finest run make one of this run.
+    """
+
+    def __init__(self, point: Point, force: Force, draws: Draws, steps: int, merged: int = 1) -> None:
+        self.point, self.force, self.draws = point, force, draws
+        self._steps, self._merged, self._hits = steps, merged, draws.hits()
+        self._block = 16 if is_stochastic(point) else 8
+        capacity = 2 * steps + self._block + 5 if is_stochastic(point) else 64
+        self.basis = Basis(draws.size, capacity, CUTOFF)
+        self.count, self.time = 0, 0.0
+        self.R, P = point.start
+        self.bias = point.init_bias
+        self._W, self._length = np.zeros(capacity), 1  # coordinate 0 belongs to the start
+        self._W[0] = P
+        self._O, self.rank = np.zeros((capacity // 2, capacity * (3 if point.temperature else 2) // 2)), 0
+        self._slot = np.zeros(0, np.int64)  # the coordinate of W that belongs to each U_i
+        self._rho = np.zeros(0)
+        self._gaussian = np.zeros(0, np.int64)  # which U_i is e_m
+        self._stocked = range(0)
+        for vector in (np.ones(draws.size), draws.z, draws.label):
+            self.basis.absorb(np.arange(draws.size), vector.copy())
+            self._register(1.0)
+        self._update_fields()
+
+    @property
+    def W(self) -> np.ndarray:
+        return self._W[: self._length]
+
+    @property
+    def norm(self) -> float:
+        return math.sqrt(self.R * self.R + self.W @ self.W)
+
+    def _new_coordinate(self) -> int:
+        self._length += 1
+        self._W = enlarged(self._W, self._length)
+        return self._length - 1
+
+    def _register(self, rho: float) -> None:
+        """Give a coordinate to the newest U_i, if there is one without."""
+        if len(self._slot) < self.basis.rank:
+            self._slot, self._rho = np.append(self._slot, self._new_coordinate()), np.append(self._rho, rho)
+
+    def _new_gaussian(self) -> None:
+        # On-line, innovations go by step, so that runs with different steps follow the same paths.
+        number = self.count if self.point.mode == "online" else self.rank
+        if number not in self._stocked:
+            self._stocked = range(number, min(number + self._block, max(number, self._steps) + 1))
+            self.basis.stock(self.draws.innovations(number, len(self._stocked), self._merged))
+        self._gaussian = np.append(self._gaussian, self.basis.rank)
+        self.basis.adopt_spare(number - self._stocked.start)
+        self._register(1.0)
+
+    def _update_fields(self) -> None:
+        W = self.W
+        self._O = enlarged(self._O, self.rank + 1, len(W))
+        directions = self._O[: self.rank, : len(W)]
+        along = directions @ W
+        rest, square = W - along @ directions, W @ W
+        if rest @ rest > max(CUTOFF**2 * square, 1e-280):
+            if rest @ rest < 1e-4 * square:  # cancellation has spoilt its orthogonality
+                rest -= (directions @ rest) @ directions
+            length = math.sqrt(rest @ rest)
+            self._O[self.rank, : len(W)] = rest / length
+            along = np.append(along, length)
+            self._new_gaussian()
+            self.rank += 1
+        coordinates = self._rho * self._W[self._slot] / math.sqrt(self.point.alpha)
+        coordinates[_Z] += self.R
+        coordinates[self._gaussian] += along
+        self.weights = self.basis.weights(coordinates)
+
+    def advance(self, end: float) -> Step | None:
+        """Take one step, to the time `end`. None if the weights have blown up."""
+        point, alpha, h, norm = self.point, self.point.alpha, end - self.time, self.norm
+        middle = self.time + h / 2
+        keep, duration, heat = _relaxation(point, h)
+        gain = learning_rate(point, norm, middle)
+        if point.mode == "batch":
+            gain *= duration * point.kappa / (alpha * point.batch_fraction)
+        self.force.state[NORM], self.force.state[TIME] = norm, middle
+        hits = self._hits(end)
+        fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
+        if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
+            return None
+        c = self.basis.absorb(hits[0], kicks, sums)
+        self._register(math.sqrt(max(0.0, 1 - alpha * (self.rank + 1) / self.draws.size)))
+
+        self._O = enlarged(self._O, self.rank, self._length)
+        W = self.W
+        W *= keep
+        W += alpha * c[self._gaussian] @ self._O[: self.rank, : len(W)]
+        W[self._slot] += math.sqrt(alpha) * self._rho * c
+        if heat:
+            slot = self._new_coordinate()
+            self._W[slot] = math.sqrt(heat)
+        self.R = keep * self.R + alpha * c[_Z]
+        self.bias += point.bias_rate * alpha * c[_ONE] * h / duration
+        shrink = 1.0 if point.constraint == "none" else point.init_norm / self.norm
+        self.R *= shrink
+        self._W *= shrink
+        self.count, self.time = self.count + 1, end
+        if not self.norm**2 + self.bias**2 <= 1e6 * LARGEST_Q:
+            return None
+        self._update_fields()
+        return Step(keep, shrink, gain, norm, middle, hits, fields, kicks)
