@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES, VARIABLES
-from learndyn.theory.dmft import dynamics, work
+from learndyn.theory.dmft import dynamics, steady, work
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
@@ -32,6 +32,8 @@ def _enter(curves: Curves, row: int, solution: dynamics.Solution, when: range) -
             curves[name][row, good, good] = values[:count, :count]
         else:
             curves[name][row, good] = values[:count]
+    if solution.status == Status.OK and solution.reason:
+        curves.flag(row, Status.OK, solution.reason, good)
     if solution.loose.any():
         curves.flag(row, Status.OK, dynamics.LOOSE, when.start + np.flatnonzero(solution.loose))
     if count < len(when):
@@ -53,7 +55,10 @@ def _solve(point: Point, curves: Curves, row: int) -> None:
         curves.put(row, start | {f"{name}_uncertainty": 0 * start[name] for name in OBSERVABLES}, reached == 0)
     curves.put(row, {"time_reached": reached})
     if request.wants_steady_state:
-        curves.flag(row, Status.UNSUPPORTED, "dmft has no steady state yet", -1)
+        if times and curves.status[row, -2] == Status.DIVERGED:
+            curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
+        else:
+            _enter(curves, row, steady.solve(point, force, request), range(len(times), len(times) + 1))
 
 
 class Dmft(Engine):

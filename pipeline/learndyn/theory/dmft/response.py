@@ -27,15 +27,17 @@ def _replay(
     sums = np.zeros(k + 1)
     for i in range(len(chosen)):
         past, u = changes[chosen[i]], signs[chosen[i]]
-        shift = nudge * u[k]
+        shift = 0.0
         for j in range(k):
             shift += memory[j] * past[j]
-        f = 0.0
+        remembered = nudged = 0.0  # the kick without this step's nudge, which would only add noise for l < k, and with
         for _ in range(counts[i]):
-            f += gain * force_at(address, state, fields[i] + shift + f, label[chosen[i]])
-        change = past[k] = f - kicks[i]
+            remembered += gain * force_at(address, state, fields[i] + shift + remembered, label[chosen[i]])
+            nudged += gain * force_at(address, state, fields[i] + shift + nudge * u[k] + nudged, label[chosen[i]])
+        past[k], change = nudged - kicks[i], remembered - kicks[i]
+        sums[k] += (nudged - remembered) * u[k]
         if change != 0:
-            for j in range(k + 1):
+            for j in range(k):
                 sums[j] += change * u[j]
     return sums
 

@@ -22,11 +22,15 @@ _REPLICA = 2**20  # none of those that give the result
 
 
 class Survey(NamedTuple):
-    """A rough learning curve. Its times set the pace of every grid. `memory` is G(t, 0), or NaN if unknown."""
+    """A rough learning curve. Its times set the pace of every grid.
+
+    `memory` is G(t, 0), or NaN if unknown. `remaining` is the distance to the curve's end, relative to |J| there.
+    """
 
     times: np.ndarray
     norm: np.ndarray
     memory: np.ndarray
+    remaining: np.ndarray
     blew_up: bool
 
 
@@ -68,21 +72,23 @@ def survey(point: Point, force: Force, first: float, horizon: float, pace: int =
     longest = horizon / 16 if "time" in point.rule.asks else math.inf
     if point.mode == "online":
         longest = min(longest, 16 * point.alpha)  # every presentation is drawn
-    trace, blew_up = [(0.0, process.norm, process.W[0])], False
+    trace, blew_up = [(0.0, process.norm, process.R, process.bias, process.W[0])], False
     while process.time < horizon and process.count < pace * _MOST_STEPS and process.rank < pace * _MOST_RANK:
         h = min(STRIDE / max(stiffness, 1e-300), GROWTH * (process.time + onset), longest) / pace
         if not process.time + h > process.time:
             break
         end = process.time + h
         blew_up = process.advance(end) is None or process.norm**2 > LARGEST_Q
-        trace.append((end, process.norm, process.W[0]))
+        trace.append((end, process.norm, process.R, process.bias, process.W[0]))
         if blew_up:
             break
         stiffness = max(_rates(process)[0], stiffness / 2)
     if blew_up and pace == 1:  # only shorter steps can tell the model's instability from the method's
         return survey(point, force, first, horizon, 2)
-    times, norm, start = np.array(trace).T
-    return Survey(times, norm, start / (start[0] or np.nan), blew_up)
+    times, norm, R, bias, start = np.array(trace).T
+    with np.errstate(all="ignore"):
+        remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
+    return Survey(times, norm, start / (start[0] or np.nan), remaining, blew_up)
 
 
 def ranks(point: Point, force: Force, nodes: np.ndarray) -> np.ndarray:

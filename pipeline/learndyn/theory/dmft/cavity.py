@@ -1,0 +1,232 @@
+"""The steady state of batch learning, from the static cavity equations.
+
+They are the limit of Wong, Li & Tong's eqs. 5-9 for χ = ∫G(t, s) ds. With m the mean shift of an example's
+field (see `site`) and ⟨·⟩ the mean over z, w and the label,
+
+    λχR = α⟨m z⟩,      P² = α⟨m²⟩,      λχ − α⟨m w⟩/P = 1,      ⟨m⟩ = 0 if the bias learns,
+
+and Q = R² + P² + Tχ. At T > 0 these are the replica-symmetric equations of equilibrium. A convex cost has
+one equilibrium, which they give. For another cost they hold while each example has one field, and
+α⟨(∂m/∂h)²⟩ < 1. They are solved at a large λ, where learning is Hebbian, and followed down from there.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from learndyn.model.curves import Request
+from learndyn.model.force import Force
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.theory.dmft import site
+from learndyn.theory.dmft.draws import labels, sobol_normals
+from learndyn.theory.dmft.run import Record, field_density
+from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.dmft.site import Cavity
+
+# The fewest and the most nodes along an axis, by the number of axes.
+_NODES = {1: (256, 8192), 2: (64, 256), 3: (16, 64)}
+_ACCURACY = 1e-9
+_VANISHING = (1e-3, 1e-5, 1e-7)  # values of λ/(ηκ) that stand for λ → 0
+_FIELD_SAMPLES = 2**17
+_MINPACK = {"factor": 0.5, "maxfev": 60, "eps": 1e-12}
+
+
+class Equilibrium(NamedTuple):
+    """The observables, their uncertainties, and whether the cost is convex."""
+
+    values: Record
+    uncertainties: Record
+    convex: bool
+
+
+def is_gradient_descent(point: Point) -> bool:
+    """Whether learning descends one fixed cost."""
+    return point.schedule == "constant" and point.constraint == "none" and not point.rule.asks and point.eta > 0
+
+
+def has_equilibrium(point: Point) -> bool:
+    """Whether the steady state, if any, is the equilibrium of the cost. Finite steps must be sure to converge."""
+    if point.mode != "batch" or point.batch_fraction < 1 or not is_gradient_descent(point):
+        return False
+    if point.temperature:
+        return not point.step and not point.averaging_time
+    if not point.step:
+        return True
+    curvature = point.eta * point.kappa * shape_of(point).fall * ((1 + point.alpha**-0.5) ** 2 + point.bias_rate)
+    return point.step * (point.weight_decay + curvature) < 2
+
+
+class _Equations:
+    """The unknowns are (R/P on a sinh scale, log P, log χ), and θ if it learns."""
+
+    def __init__(self, point: Point, force: Force) -> None:
+        self.point, self.force, self.rise = point, force, shape_of(point).rise
+        self.drive = point.eta * point.kappa
+        self.fewest, self.most = _NODES[1 + (point.labels == "linear") + (point.temperature > 0)]
+
+    def cavity(self, unknowns: np.ndarray) -> Cavity:
+        slope, log_P, log_chi = np.clip(unknowns[:3], -80, 80)
+        P, bias = math.exp(log_P), unknowns[3] if self.point.bias_rate else self.point.init_bias
+        return Cavity(P * math.sinh(slope), P, math.exp(log_chi), bias)
+
+    def shifts(self, cavity: Cavity, h: np.ndarray, label: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+        s = cavity.chi * self.drive / self.point.alpha
+        if s * self.rise > 0.98:  # an example could have several fields
+            return np.full((2, *h.shape, 1), np.nan)
+        return site.shifts(self.force, h, label, s, self.point.temperature * cavity.chi, self.rise, n)
+
+    def mean_shifts(self, cavity: Cavity, n: int) -> tuple[site.Nodes, np.ndarray]:
+        nodes = site.nodes(self.point, cavity, n)
+        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
+        return nodes, (m * chance).sum(axis=-1)
+
+    def residuals(self, unknowns: np.ndarray, decay: float, n: int) -> np.ndarray:
+        R, P, chi, _ = cavity = self.cavity(unknowns)
+        nodes, m = self.mean_shifts(cavity, n)
+        total, mz, mw, mm = (self.point.alpha * np.vdot(nodes.weight * m, a) for a in (1 + 0 * m, nodes.z, nodes.w, m))
+        norm = math.hypot(R, P)
+        residuals = np.array(
+            [(decay * chi * R - mz) / norm, np.log(mm / P**2) / 2, decay * chi - mw / P - 1, total / P]
+        )
+        return np.nan_to_num(residuals[: len(unknowns)], nan=1e3, posinf=1e3, neginf=-1e3)
+
+    def root(self, guess: np.ndarray, decay: float, n: int) -> np.ndarray | None:
+        from scipy.optimize import root
+
+        # MINPACK scales its differences and its first step by the unknowns, so none of them may be near 0.
+        found = root(lambda u: self.residuals(guess + u - 1, decay, n), 1 + 0 * guess, tol=1e-12, options=_MINPACK)
+        return guess + found.x - 1 if np.abs(found.fun).max() < 1e-7 else None
+
+    def hebbian(self, decay: float) -> np.ndarray:
+        """The unknowns if the fields hardly move."""
+        point, bias = self.point, self.point.init_bias
+        nodes = site.nodes(point, Cavity(0.0, 1.0, 1.0, 0.0), 32)
+        spread = nodes.h * math.sqrt(point.temperature / decay + (self.drive / decay) ** 2 / point.alpha)
+        if point.bias_rate:
+            trials = np.sinh(np.linspace(-3, 3, 121))
+            bias = min(
+                trials, key=lambda b: abs(np.vdot(nodes.weight, self.force(b + spread, nodes.label))) + 1e-9 * b * b
+            )
+        f = self.drive / decay * self.force(bias + spread, nodes.label)
+        R, P = np.vdot(nodes.weight * f, nodes.z), math.sqrt(np.vdot(nodes.weight * f, f) / point.alpha) + 1e-30
+        return np.array([math.asinh(R / P), math.log(P), -math.log(decay), bias][: 3 + (point.bias_rate > 0)])
+
+    def follow(self, decays: list[float]) -> list[np.ndarray]:
+        """The solutions at descending values of λ, as far as there are any."""
+        for factor in (2.0, 20.0, 0.3):
+            decay = max(decays[0], factor * self.drive * (1 + 1 / self.point.alpha))
+            unknowns = self.root(self.hebbian(decay), decay, self.fewest)
+            if unknowns is not None:
+                break
+        else:
+            return []
+        solutions, stride, slope, attempts = [], 1.0, np.array([0.0, -1, -1, 0])[: len(unknowns)], 0
+        for target in decays:
+            while decay > target:
+                lower, attempts = max(target, decay * math.exp(-stride)), attempts + 1
+                change = math.log(lower / decay)
+                found = self.root(unknowns + slope * change, lower, self.fewest)
+                if found is not None:
+                    slope, unknowns, decay, stride = (found - unknowns) / change, found, lower, min(1.5 * stride, 3)
+                elif (stride := -change / 3) < 0.02 or attempts > 60:
+                    return solutions
+            solutions.append(unknowns)
+        return solutions
+
+    def is_stable(self, cavity: Cavity, n: int) -> bool:
+        nodes, m = self.mean_shifts(cavity, n)
+        slope = np.gradient(m, axis=1) / np.gradient(nodes.h, axis=1)
+        if self.point.bias_rate and not self.point.alpha * np.vdot(nodes.weight, slope) < -1e-9:
+            return False  # nothing holds the bias, so it remembers its start
+        return not self.rise or self.point.alpha * np.vdot(nodes.weight, slope**2) < 1
+
+    def observables(self, cavity: Cavity) -> Record:
+        P = math.sqrt(cavity.P**2 + self.point.temperature * cavity.chi)
+        return measure(self.point, cavity.R, P, cavity.bias)
+
+    def errors(self, cavity: Cavity, norm: float, n: int) -> np.ndarray:
+        """The training and test errors. The step at x = 0 is blurred over a node's width, an error of O(1/n²)."""
+        nodes = site.nodes(self.point, cavity, n)
+        m, chance = self.shifts(cavity, nodes.h, nodes.label, n)
+        x = nodes.h[..., None] + m
+        blur = 0.5 * sum(np.gradient(x, axis=a) ** 2 for a in (1, 2) if x.shape[a] > 1) + (1e-10 * norm) ** 2
+        margin, weight = np.sign(nodes.label)[..., None] * x, nodes.weight[..., None] * chance
+        noises = (0.0, self.point.input_noise) if self.point.input_noise else (0.0,)
+        return np.array([np.vdot(weight, ndtr(-margin / np.sqrt(blur + (d * norm) ** 2))) for d in noises])[[0, -1]]
+
+    def density(self, cavity: Cavity, norm: float, request: Request) -> tuple[np.ndarray, np.ndarray]:
+        """P(x, y) from Sobol points, and a bound on its standard error."""
+        z, coin, w, warmth = sobol_normals(0, _FIELD_SAMPLES)[:4].astype(float)
+        x = cavity.bias + cavity.R * z + cavity.P * w
+        for part in np.split(np.arange(len(x)), 8):
+            m, chance = self.shifts(cavity, x[part], labels(self.point, z[part], coin[part]), 96)
+            if m.shape[1] > 1:  # invert the distribution of each example's shift
+                below, rank = np.cumsum(chance, axis=1) - chance / 2, ndtr(warmth[part])
+                m = np.array([[np.interp(*one)] for one in zip(rank, below, m, strict=True)])
+            x[part] += m[:, 0]
+        density = field_density(request, x, z + self.point.teacher_bias, norm)
+        return density, np.sqrt(density / len(x)) / np.diff(request.field_edges)[0]
+
+
+def _grows(cavities: list[Cavity], temperature: float) -> bool:
+    """Whether |J| rises without bound as λ → 0."""
+    norms = [math.sqrt(c.R**2 + c.P**2 + temperature * c.chi) for c in cavities]
+    return len(norms) == 3 and norms[2] - norms[1] > 0.5 * (norms[1] - norms[0]) > 0.01 * norms[0]
+
+
+def runs_away(point: Point, force: Force) -> bool:
+    """Whether the cost is convex and has no equilibrium: it falls for ever, or heat diffuses a flat direction."""
+    if point.weight_decay or not is_gradient_descent(point) or shape_of(point).rise:
+        return False
+    equations = _Equations(point, force)
+    with np.errstate(all="ignore"):
+        solutions = equations.follow([equations.drive * decay for decay in _VANISHING])
+    return _grows([equations.cavity(unknowns) for unknowns in solutions], point.temperature)
+
+
+def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | None:
+    """The steady state of a point that `has_equilibrium`. None if the equations do not determine it."""
+    equations = _Equations(point, force)
+    if equations.rise and not point.weight_decay:
+        return None
+    decays = [point.weight_decay] if point.weight_decay else [equations.drive * decay for decay in _VANISHING]
+    with np.errstate(all="ignore"):
+        solutions = equations.follow(decays)
+        if len(solutions) < len(decays):
+            return None
+        unknowns, n = solutions[-1], equations.fewest
+        values = equations.observables(equations.cavity(unknowns))
+        limit = dict.fromkeys(values, 0.0)
+        if not point.weight_decay:
+            before = equations.cavity(solutions[-2])
+            if equations.cavity(unknowns).chi > 1.1 * before.chi:  # some directions are free
+                return None
+            limit = {name: abs(value - values[name]) / 100 for name, value in equations.observables(before).items()}
+
+        change = dict.fromkeys(values, 0.0)
+        while n < equations.most:
+            n, coarse = 2 * n, unknowns
+            finer = equations.root(coarse, decays[-1], n)
+            if finer is None:
+                return None
+            unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer))
+            # At a kink of the force the error falls unevenly, and one change can be small by chance.
+            change = {name: np.maximum(abs(values[name] - earlier[name]), change[name] / 8) for name in values}
+            if np.abs(unknowns - coarse).max() < _ACCURACY:
+                break
+        cavity, norm = equations.cavity(unknowns), math.sqrt(values["Q"])
+        if not equations.is_stable(cavity, n):
+            return None
+        uncertainties = {name: change[name] + limit[name] + 1e-10 * abs(values[name]) for name in values}
+        blurred = np.array([equations.errors(cavity, norm, equations.most // parts) for parts in (1, 2, 4)])
+        fine, coarse = (4 * blurred[:-1] - blurred[1:]) / 3
+        inherited = np.fmax(uncertainties["gen_error"], uncertainties["Q"] / values["Q"])
+        for i, name in enumerate(("train_error", "test_error")):
+            values[name] = np.clip(fine[i], 0, 1)
+            uncertainties[name] = abs(fine[i] - coarse[i]) / 3 + inherited
+        if "fields" in request.outputs:
+            values["field_density"], uncertainties["field_density"] = equations.density(cavity, norm, request)
+    return Equilibrium(values, uncertainties, not equations.rise)
