@@ -1,5 +1,9 @@
 """The phase boundaries λ_opt and λ_ot."""
 
 from learndyn.analysis.phase.adaline import AdalinePhase
+from learndyn.analysis.phase.from_curves import estimate_from_curves
+from learndyn.analysis.phase.general import GeneralPhase
 
-ENGINES = (AdalinePhase(),)
+__all__ = ["ENGINES", "estimate_from_curves"]
+
+ENGINES = (AdalinePhase(), GeneralPhase())

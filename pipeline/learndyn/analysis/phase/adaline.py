@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learndyn.analysis.phase import reasons
-from learndyn.analysis.phase.approach import Approach, time_span
+from learndyn.analysis.phase import reasons, tails
+from learndyn.analysis.phase.approach import NEGLIGIBLE, Approach, time_span
 from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, roots, scan
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
 from learndyn.theory.spectral.band import Band, bands, scales
 from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
-from learndyn.theory.spectral.errors import observables
+from learndyn.theory.spectral.errors import with_input_noise
 from learndyn.theory.spectral.setting import PARAMETERS, Setting
 
 _SPECTRAL = Spectral()
@@ -23,7 +23,12 @@ _LEAST_GAIN = 1e-13
 
 
 def _error(s: Setting, error: str, t: np.ndarray) -> np.ndarray:
-    return observables(s, solve(s, t))[error]
+    x = solve(s, t)
+    if error == "gen_error":
+        return tails.error(True, 0 * s.flips, 0 * x.R, x.R, np.maximum(x.P**2, 1e-300))
+    x = with_input_noise(s, x) if error == "test_error" else x
+    field = s.flips, x.a, x.b, np.maximum(x.sigma**2, 1e-300)
+    return np.where(s.linear, tails.error(True, *field), tails.error(False, *field))
 
 
 def _steady_error(s: Setting, error: str, decay: np.ndarray) -> np.ndarray:
@@ -73,7 +78,9 @@ class _Boundaries:
         """λ_ot: the last λ with a late approach from below, unless the curve still dips beyond it."""
         at_start = _error(self._s, self._error, np.zeros((1, 1)))[:, 0]
         steady = self._function(lambda approach: approach.error[:, 0], 256)
-        good_start = last_negative(lambda decay, rows: at_start[rows] + 1e-14 - steady(decay, rows), self._grid)
+        good_start = last_negative(
+            lambda decay, rows: at_start[rows] * (1 + 1e-13) + NEGLIGIBLE - steady(decay, rows), self._grid
+        )
         known = np.maximum(good_start, last_negative(self._function(Approach.late, 256), self._grid))[:, None]
         close = np.where((known > 0) & np.isfinite(known), known * np.array([1 + 1e-8, 1.1]), np.nan)
         beyond = np.sort(np.hstack([close, np.where(self._grid > 1.2 * known, self._grid, np.nan)]), axis=1)
@@ -96,14 +103,14 @@ def _phase(s: Setting, error: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
     s = s._replace(g=np.ones(s.g.shape), T=s.T / s.g, decay=np.full(s.g.shape, _GRID[0]))
     optimum, onset = np.empty((2, len(g)))
     least, greatest = scales(s, 0)
-    for rows, band in bands(s, np.minimum(least, 3e-4), greatest, s.linear, budget=2**16):
+    for rows, band in bands(s, np.minimum(least, 1e-4), greatest, s.linear, budget=2**16):
         boundaries = _Boundaries(s.take(rows), band, error)
         optimum[rows], onset[rows] = boundaries.optimum(), boundaries.onset()
 
     # At exactly λ = 0 the null modes keep their start, for better or worse.
     best, undecayed = _steady_error(s, error, optimum), _steady_error(s, error, 0 * optimum)
     exists = ~np.any(list(without_steady_state(s._replace(decay=0 * s.g)).values()), axis=0)[:, 0]
-    at_zero = exists & (undecayed < best + np.where(optimum == _WEAKEST, 1e-9, -1e-9))
+    at_zero = exists & (undecayed < np.where(optimum == _WEAKEST, best + 1e-9, best * (1 - 1e-9)))
     optimum, best = np.where(at_zero, 0, optimum), np.where(at_zero, undecayed, best)
     gain, time = _early_stopping(s._replace(decay=optimum[:, None]), error, best)
     limit, unbounded = optimum == _WEAKEST, optimum == _STRONGEST
@@ -150,11 +157,14 @@ class AdalinePhase(Engine):
             with np.errstate(all="ignore"):  # 0/0 in branches not taken
                 values, limit = _phase(s.take(rows), request.error)
             curves.put(rows, values)
-            for row, weak, optimum, onset in zip(rows, limit, values["lambda_opt"], values["lambda_ot"], strict=True):
-                unbounded = reasons.joined(
-                    reasons.OPTIMUM_UNBOUNDED if np.isinf(optimum) else "",
-                    reasons.ALWAYS_OVERTRAINED if np.isinf(onset) else "",
-                )
-                status = Status.UNBOUNDED if unbounded else Status.OK
-                curves.flag(row, status, reasons.joined(unbounded, reasons.LIMIT if weak else ""))
+            remarks = {
+                reasons.OPTIMUM_UNBOUNDED: np.isinf(values["lambda_opt"]),
+                reasons.ALWAYS_OVERTRAINED: np.isinf(values["lambda_ot"]),
+                reasons.LIMIT: limit,
+                reasons.UNDERFLOW: values["error_opt"] < NEGLIGIBLE,
+            }
+            unbounded = remarks[reasons.OPTIMUM_UNBOUNDED] | remarks[reasons.ALWAYS_OVERTRAINED]
+            for i, row in enumerate(rows):
+                reason = reasons.joined(*(text for text, holds in remarks.items() if holds[i]))
+                curves.flag(row, Status.UNBOUNDED if unbounded[i] else Status.OK, reason)
         return curves

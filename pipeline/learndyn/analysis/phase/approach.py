@@ -46,18 +46,19 @@ class Approach:
             unfitted = _total(rho * (u * h - a) ** 2 * (u > 0)) / s.alpha + np.maximum(1 - 1 / s.alpha, 0) * a**2
         variance = _total(p * ((self._r - mean) ** 2 + self._V)) + s.residual * unfitted
         variance += noise * _total(rho * (self._r**2 + self._V + s.residual * u * h**2))
-        self._steady = np.array([a, mean - a * s.c, variance])
-        self.error = tails.error(*self._labels, *self._steady)
-        self._gradient = tails.gradient(*self._labels, *self._steady)
+        self._steady = np.array([a, mean, variance])
+        self.error = tails.error(*self._labels, a, mean - a * s.c, variance)
+        self._gradient = tails.gradient(*self._labels, a, mean - a * s.c, variance)
+        self._gradient[0] -= s.c * self._gradient[1]
 
-        # The change of (a, b, σ²) with each mode's r, and with the fraction of its h that is taken away.
+        # The change of (a, Σ p r, σ²) with each mode's r, and with the fraction of its h that is taken away.
         self._by_r = np.array([0 * p, p, 2 * (p * (self._r - mean) + noise * rho * self._r)])
-        self._by_h = -h * np.array([q, -s.c * q, 2 * s.residual * (self._weight * u * h - q * a)])
+        self._by_h = -h * np.array([q, 0 * q, 2 * s.residual * (self._weight * u * h - q * a)])
         self._first = self._by_r * (s.R0 - self._r) + self._by_h
         self._second = self._weight * (s.P0**2 - self._V + (s.R0 - self._r) ** 2 + s.residual * u * h**2)
 
     def _signed(self, change: np.ndarray) -> np.ndarray:
-        """The change of the error with (a, b, σ²), over the sum of its terms' sizes: a number in [−1, 1]."""
+        """The change of the error with (a, Σ p r, σ²), over the sum of its terms' sizes: a number in [−1, 1]."""
         terms = self._gradient[..., 0] * change
         return np.where(self.error[:, 0] < NEGLIGIBLE, 1, terms.sum(axis=0) / np.abs(terms).sum(axis=0))
 
@@ -77,11 +78,10 @@ class Approach:
 
         Edge: the modes at u₋, of rate λ + u₋. Heat: at α < 1, the null modes, which fill or empty.
         """
-        rate, offset = self._null_rate(), self._above_edge[:, 1:3]
+        rate = self._null_rate()
         null = self._first[..., 0].copy()
         null[2] += np.where(rate > self._s.decay, self._second[:, :1], 0)[:, 0]
-        nearest = self._first[..., 1:3] / self._weight[:, 1:3]
-        edge = (nearest[..., 0] * offset[:, 1] - nearest[..., 1] * offset[:, 0]) / (offset[:, 1] - offset[:, 0])
+        edge = self._first[..., 1]  # this node lies within 1e-10 of the band's width from u₋
         return self._signed(np.where((rate <= self._s.decay + self._s.edges[0])[:, 0], null, edge))
 
     def excess(self, t: np.ndarray) -> np.ndarray:
@@ -102,7 +102,7 @@ class Approach:
         change = (first[..., 1:].swapaxes(0, 1) @ e).swapaxes(0, 1) * band + first[..., :1] * faded(s.decay - rate)
         change[2:] += (second[..., 1:].swapaxes(0, 1) @ np.square(e, out=e)).swapaxes(0, 1) * band**2 * scale
         change[2:] += second[..., :1] * faded(2 * s.decay - rate)
-        change[2] -= ((change[1] + s.c * change[0]) ** 2 + s.residual * change[0] ** 2) * scale
+        change[2] -= (change[1] ** 2 + s.residual * change[0] ** 2) * scale
         change, size = change[:3], change[3]
 
         # Take the first order or the plain difference, whichever has the smaller error.
@@ -112,8 +112,8 @@ class Approach:
         excess = (self._gradient * change).sum(axis=0) + second_order + 100 * _ROUNDING * size
         plain = rounding < second_order
         rows = np.nonzero(plain)[0]
-        a, b, variance = (self._steady + change * scale)[:, plain]
-        variance = np.maximum(variance, 1e-300)
+        a, mean, variance = (self._steady + change * scale)[:, plain]
+        b, variance = mean - a * s.c[rows, 0], np.maximum(variance, 1e-300)
         difference = tails.error(self._labels[0], self._labels[1][rows, 0], a, b, variance) - self.error[rows, 0]
         cancelled = np.minimum(self._steady[2, rows, 0] / variance, 1e14)
         excess[plain] = difference / scale[plain] + rounding[plain] * (1 + cancelled)

@@ -5,6 +5,11 @@ FLAT = "the steady-state error does not depend on weight_decay"
 OPTIMUM_UNBOUNDED = "the steady-state error keeps falling as weight_decay grows"
 ALWAYS_OVERTRAINED = "from this start the error passes below its steady value at every large weight_decay"
 LIMIT = "lambda_opt = 0 stands for the limit of weak decay: at exactly 0 the steady state is worse or does not exist"
+UNDERFLOW = "steady-state errors below 1e-200 count as 0, and no boundary is sought among them"
+WEAKEST = "lambda_opt = 0 means that the error still falls at the weakest decay tried, where error_opt is taken"
+BOUND_ONLY = "curves give only a lower bound on lambda_ot, which can lie far below it"
+SIMULATED = f"estimated from simulation, with its finite-size shift; {BOUND_ONLY}"
+APPROXIMATE = "the solver is an approximate theory"
 
 
 def joined(*reasons: str) -> str:

@@ -1,0 +1,217 @@
+"""λ_opt and a lower bound on λ_ot for any rule, from whichever solver has its steady state."""
+
+import math
+import zlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from learndyn.analysis.phase import reasons
+from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower_bound
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.point import Point
+from learndyn.theory.solvers import choose_solver, solvers
+
+_STEADY = Request((math.inf,))
+_DEAR = 0.05  # seconds a curve, beyond which fewer and shorter curves are solved
+_RUNG = math.sqrt(10)  # the search steps along λ by this factor
+_ROUNDING = 1e-10  # the least noise ascribed to a solver
+_LEAST_DIP = 1e-7  # what the deterministic solvers guarantee
+_SIGNIFICANCE = 4.0  # standard errors, for a dip among many times and curves
+
+UNRESOLVED = "the steady-state error does not vary beyond the solver's uncertainty. Lower tolerance"
+CUT_SHORT = "the steady-state error is still falling where the solver loses the steady state"
+CONSTRAINED = "a constraint takes the place of weight decay"
+
+
+def _unit(point: Point) -> float:
+    """A typical λ: the strength with which the examples hold one weight."""
+    return (point.eta or 1.0) * point.kappa / (1.0 if point.complete_set else max(point.alpha, 1.0))
+
+
+def _curve_request(point: Point, decay: float, dear: bool) -> Request:
+    rate = (point.eta or 1.0) * point.kappa + decay
+    if dear:
+        times = np.geomspace(0.25, 24, 20) / rate
+    else:
+        times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * _unit(point)), 120)
+    return Request((0.0, *times.tolist()))
+
+
+def _is_dear(point: Point) -> bool:
+    probe = point._replace(weight_decay=_unit(point))
+    request = _curve_request(probe, probe.weight_decay, dear=True)
+    solver = choose_solver(probe, request)
+    return isinstance(solver, str) or solver.cost(probe, request).seconds > _DEAR
+
+
+class _Search:
+    """The search at one point. It keeps every steady state that it has solved."""
+
+    def __init__(self, point: Point, error: str, context: Context) -> None:
+        self._point, self._error, self._context = point, error, context
+        self._unit, self._dear = _unit(point), _is_dear(point)
+        self._steady: dict[float, tuple[float, float]] = {}
+        self._lost: dict[float, tuple[Status, str]] = {}
+        self._dips: dict[float, Dip] = {}
+
+    def _solve(self, decay: float, request: Request) -> tuple[np.ndarray, np.ndarray, Curves]:
+        """The error, its uncertainty and all else at one λ."""
+        point = self._point._replace(weight_decay=decay)
+        solver = choose_solver(point, request)
+        if isinstance(solver, str):
+            curves = Curves(1, request)
+            curves.flag(0, Status.UNSUPPORTED, solver)
+        else:
+            curves = solver.compute([point], request, self._context).seal()
+        return curves[self._error][0], np.fmax(curves[f"{self._error}_uncertainty"][0], _ROUNDING), curves
+
+    def _settle(self, decays: Iterable[float]) -> None:
+        for decay in decays:
+            if decay in self._steady or decay in self._lost:
+                continue
+            (error,), (uncertainty,), curves = self._solve(decay, _STEADY)
+            if np.isnan(error):
+                status = Status.DIVERGED if curves.status[0, 0] == Status.DIVERGED else Status.UNSUPPORTED
+                self._lost[decay] = status, curves.reasons[curves.reason[0, 0]] or f"the solver gives no {self._error}"
+            else:
+                self._steady[decay] = error, uncertainty
+
+    def _rung(self, index: int) -> float:
+        return self._unit * _RUNG**index
+
+    def _locate(self) -> tuple[np.ndarray, np.ndarray, Optimum]:
+        decays = np.array(sorted(self._steady))
+        errors, uncertainties = np.array([self._steady[decay] for decay in decays]).T
+        return decays, errors, locate(decays, errors, np.diag(uncertainties), 2.0)
+
+    def _bracket(self) -> tuple[int, int]:
+        """Walk along λ until the error rises on both sides, or there is no further to go. Returns the last rungs."""
+        bottom, top = (-6, 4) if self._dear else (-12, 8)
+        low, high = (-2, 0) if self._dear else (-6, 4)
+        self._settle(map(self._rung, range(low, high + 1)))
+        while not self._steady and high < top and self._lost[self._rung(high)][0] == Status.DIVERGED:
+            high += 1
+            self._settle([self._rung(high)])
+        while self._steady:
+            bracket = self._locate()[2].bracket
+            down = bracket in ("above", "none") and low > bottom and self._rung(low) in self._steady
+            up = bracket in ("below", "none") and high < top and self._rung(high) in self._steady
+            if not (down or up):
+                break
+            low, high = low - down, high + up
+            self._settle([self._rung(low), self._rung(high)])
+        return low, high
+
+    def _refine(self) -> None:
+        """Halve the intervals beside the least error, for as long as their width limits the accuracy.
+
+        A minimum can also hide between the least error and the λ at which the steady state is lost.
+        """
+        for _ in range(4 if self._dear else 10):
+            decays, _, optimum = self._locate()
+            tried, best = sorted([*self._steady, *self._lost]), float(decays[optimum.best])
+            beside = tried[max(tried.index(best) - 1, 0) : tried.index(best) + 2]
+            if optimum.bracket == "both":
+                if optimum.misfit < max(optimum.noise / 2, 1e-6 * optimum.decay):
+                    return
+            elif best <= self._rung(-4) or not self._lost.keys() & beside:
+                return
+            self._settle(math.sqrt(best * other) for other in beside if other != best)
+
+    def _dip(self, decay: float) -> Dip:
+        self._settle([decay])
+        if decay not in self._steady:
+            return Dip(np.nan, np.nan, np.nan)
+        if decay not in self._dips:
+            steady, steady_uncertainty = self._steady[decay]
+            errors, uncertainties, curves = self._solve(decay, _curve_request(self._point, decay, self._dear))
+            thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady_uncertainty), _LEAST_DIP)
+            self._dips[decay] = deepest(curves["time_reached"][0], steady - errors, thresholds)
+        return self._dips[decay]
+
+    def _bound(self, start: float) -> dict[str, float]:
+        """Find a λ with a dip and a larger one without, and bisect between them."""
+        if self._dear:
+            factor = 4.0 if self._dip(start).resolved else 0.25
+            for power in (1, 2, 3):
+                if self._dip(start * factor**power).resolved != (factor > 1):
+                    break
+        else:
+            for index in range(8, -9, -1):
+                if self._dip(self._rung(index)).resolved:
+                    break
+        for _ in range(2 if self._dear else 8):
+            inside = max((decay for decay, dip in self._dips.items() if dip.resolved), default=0.0)
+            outside = min((decay for decay in self._dips if decay > inside), default=0.0)
+            if not inside * outside:
+                break
+            self._dip(math.sqrt(inside * outside))
+        return lower_bound(self._dips)
+
+    def run(self) -> tuple[dict[str, float], Status, str]:
+        low, high = self._bracket()
+        if not self._steady:
+            return {}, *self._lost[self._rung(high)]
+        self._refine()
+        decays, errors, optimum = self._locate()
+        values, status, reason = {"error_opt": float(optimum.weights @ errors)}, Status.OK, ""
+        lost_below, lost_above = self._lost.get(self._rung(low)), self._lost.get(self._rung(high))
+        if optimum.bracket == "both":
+            self._settle([optimum.decay])
+            values["error_opt"] = self._steady.get(optimum.decay, (values["error_opt"],))[0]
+            values |= {"lambda_opt": optimum.decay, "lambda_opt_uncertainty": optimum.uncertainty}
+            values |= self._dip(optimum.decay).early_stopping
+        elif optimum.bracket == "above" and (decays[0] <= self._rung(-4) or not lost_below):
+            values |= {"lambda_opt": 0.0, "lambda_opt_uncertainty": optimum.uncertainty}
+            values |= self._dip(float(decays[optimum.best])).early_stopping
+            reason = reasons.WEAKEST
+        elif optimum.bracket == "below" and not lost_above:
+            values, status, reason = {"lambda_opt": math.inf}, Status.UNBOUNDED, reasons.OPTIMUM_UNBOUNDED
+        elif optimum.bracket == "none" and len(decays) > 2:
+            status, reason = Status.FLAT, reasons.FLAT if np.ptp(errors) < _LEAST_DIP else UNRESOLVED
+        else:
+            lost = (lost_below if optimum.bracket == "above" else lost_above) or next(iter(self._lost.values()))
+            values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {lost[1]}"
+        values |= self._bound(optimum.decay if optimum.bracket == "both" else self._rung(-2))
+        return values, status, reasons.joined(reason, reasons.BOUND_ONLY)
+
+
+class GeneralPhase(Engine):
+    """Minimises a solver's steady-state error over λ, and looks for dips in its curves."""
+
+    name = "general_phase"
+    kind = "phase"
+    summary = "lambda_opt and a lower bound on lambda_ot for any rule, from the solver that has its steady state"
+    rank = 20
+    uses = frozenset(Point._fields) | {"margin"}  # the solver decides
+
+    @property
+    def revision(self) -> int:  # type: ignore[override]
+        own = 1
+        return zlib.crc32(repr([own, *((solver.name, solver.revision) for solver in solvers())]).encode())
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if request.error == "gen_error" and not point.has_teacher:
+            return reasons.NO_TEACHER
+        if point.constraint != "none":
+            return None
+        solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+        return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        return Cost(20.0, memory=5e8) if _is_dear(point) else Cost(0.3, memory=1e7)
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves = Curves(len(points), request)
+        for row, point in enumerate(points):
+            if point.constraint != "none":
+                curves.flag(row, Status.FLAT, CONSTRAINED)
+                continue
+            values, status, reason = _Search(point, request.error, context).run()
+            solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+            approximate = isinstance(solver, Engine) and not solver.exact
+            curves.put(row, values)
+            curves.flag(row, status, reasons.joined(reason, reasons.APPROXIMATE if approximate else ""))
+        return curves
