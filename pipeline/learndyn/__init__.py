@@ -1,6 +1,28 @@
-"""Simulation and N = inf theory of perceptron learning dynamics."""
+"""Simulation and N = inf theory of perceptron learning dynamics.
 
-from learndyn.model.rules import rule
+The names in `__all__` and the module `learndyn.complete_set` are public. Every other module is private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from learndyn.api import open, run, simulate, solve
+    from learndyn.model.exceptions import InputError, RunError
+    from learndyn.model.rules import rule
 
 __version__ = "0.1.0"
-__all__ = ["rule"]
+__all__ = ["InputError", "RunError", "open", "rule", "run", "simulate", "solve"]
+
+# Imported on first use, so that `learndyn --help` and a worker load only what they need.
+_HOMES = {"InputError": "model.exceptions", "RunError": "model.exceptions", "rule": "model.rules"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'learndyn' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"learndyn.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,36 @@
+"""The `learndyn` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+from typing import Any
+
+import click
+
+import learndyn
+from learndyn.cli import sweeps
+from learndyn.model.exceptions import InputError, RunError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (InputError, RunError) as error:
+            # Threads and workers of a run that was cut short must not delay the exit.
+            if (module := sys.modules.get("learndyn.runner.session")) and module.Session.current:
+                module.Session.current.stop(f"Error: {error}", error.exit_status)
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(learndyn.__version__, prog_name="learndyn")
+def main() -> None:
+    """Simulation and N = inf theory of perceptron learning, swept over parameter grids.
+
+    Exit status: 0 when done; 1 if points failed, a claim's verdict changed or the run was cut short; 2 on bad input.
+    """
+
+
+for _module in (sweeps,):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)

@@ -64,6 +64,7 @@ class Engine(abc.ABC):
     rank: ClassVar[int]  # of the engines that cover a point, the lowest rank takes it
     exact: ClassVar[bool] = True  # an approximate theory is used only when named
     outputs: ClassVar[frozenset[str]] = frozenset()
+    best_batch: ClassVar[int] = 1  # so many points that share work run faster together, however long they take
 
     # The parameters that the engine honours, besides mode, rule and seeds. A point that sets any other is refused.
     uses: ClassVar[frozenset[str]]

@@ -7,9 +7,17 @@ from collections.abc import Iterable
 class InputError(ValueError):
     """Bad input. The message names the cause and the mend."""
 
+    exit_status = 2
+
 
 class RuleError(InputError):
     """A learning rule cannot be used, does not compile, or returned NaN."""
+
+
+class RunError(RuntimeError):
+    """The run cannot go on. The message names the cause and the mend; finished work is kept."""
+
+    exit_status = 1
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
@@ -17,3 +25,8 @@ def suggest(word: object, known: Iterable[str]) -> str:
     by_case = {name.lower(): name for name in known}
     near = difflib.get_close_matches(str(word).lower(), by_case, n=1)
     return f"Did you mean '{by_case[near[0]]}'?" if near else f"Use one of: {', '.join(by_case.values())}."
+
+
+def missing_extra(purpose: str, extra: str) -> InputError:
+    """The complaint about an optional dependency that is not installed."""
+    return InputError(f"{purpose} needs the '{extra}' extra. In learndyn's folder, run: pip install \".[{extra}]\"")

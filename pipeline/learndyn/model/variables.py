@@ -63,4 +63,16 @@ VARIABLES = {
 OUTPUTS = ("fields", "two_time")
 
 # Names that datasets use for other things than parameters and VARIABLES.
-RESERVED = ("time", "waiting_time", "x", "y", "case", "error", "status", "reason", "solver_used", "approximate", "method")
+RESERVED = (
+    "time",
+    "waiting_time",
+    "x",
+    "y",
+    "case",
+    "error",
+    "status",
+    "reason",
+    "solver_used",
+    "approximate",
+    "method",
+)

@@ -1,0 +1,21 @@
+"""snakemake --cores 2 [--config sweep=FILE out=DIR]  runs one sweep;  snakemake paper --cores 2  both papers."""
+
+from learndyn.bundled import bundled
+
+
+include: "workflow/rules/sweep.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        sweep_targets(config.get("sweep", bundled("configs/overtraining.yaml"))),
+
+
+onstart:
+    if not workflow.non_local_exec:
+        session.stop_on_signals()
+
+
+onsuccess:
+    session.conclude()

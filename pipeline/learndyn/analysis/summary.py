@@ -1,0 +1,77 @@
+"""Statistics over seeds, and their distance from the theory."""
+
+import numpy as np
+import xarray as xr
+
+from learndyn.model.parameters import SEEDS
+from learndyn.model.variables import OBSERVABLES, SPREADS, VARIABLES
+
+# A standard error this small beside its mean is rounding, as at t = 0, where every seed starts alike.
+_ROUNDING = 1e-12
+
+
+def _independent(values: xr.DataArray) -> xr.DataArray:
+    """Independent samples along `sample`. Runs on the same data are correlated, so they count as one."""
+    varying = [dim for dim in SEEDS if values.sizes.get(dim, 1) > 1]
+    values = values.mean([dim for dim in SEEDS if dim in values.dims and dim not in varying[:1]], skipna=False)
+    values = values.drop_vars(SEEDS, errors="ignore")
+    return values.rename({varying[0]: "sample"}) if varying else values.expand_dims("sample")
+
+
+def _mean_and_deviation(samples: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    mean = samples.mean("sample", skipna=False)
+    if samples.sizes["sample"] == 1:
+        return mean, mean * np.nan
+    deviation = samples.std("sample", ddof=1, skipna=False)
+    return mean, deviation.where(~(deviation <= _ROUNDING * np.maximum(abs(mean), 1e-3)), 0.0)
+
+
+def _z(name: str, mean: xr.DataArray, sem: xr.DataArray, theory: xr.Dataset) -> xr.DataArray:
+    uncertainty = theory[f"{name}_uncertainty"].fillna(0) if f"{name}_uncertainty" in theory else 0.0
+    error = (sem**2 + uncertainty**2) ** 0.5
+    return (mean - theory[name]) / error.where(error > _ROUNDING * abs(mean))
+
+
+def summarise(simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int = 1000) -> xr.Dataset:
+    """The `summary` group. `N` is used if the simulation has no such coordinate."""
+    # With one training set, the spread over noise misses that over data, so the error of the mean is unknown.
+    one_data_set = simulation.sizes.get("seed", 1) == 1
+    fresh = np.isinf(simulation.coords["alpha"]) if "alpha" in simulation.coords else True
+    variables = {}
+
+    def add(name: str, values: xr.DataArray, long_name: str) -> None:
+        variables[name] = values.drop_attrs(deep=False).assign_attrs(long_name=long_name)
+
+    for name, variable in OBSERVABLES.items():
+        samples = _independent(simulation[name])
+        mean, deviation = _mean_and_deviation(samples)
+        sem = deviation / np.sqrt(samples.sizes["sample"])
+        add(f"{name}_mean", mean, f"mean over seeds of the {variable.long_name}")
+        add(f"{name}_sem", sem, f"standard error of the mean {variable.long_name}")
+        z = mean * np.nan if theory is None else _z(name, mean, sem.where(fresh) if one_data_set else sem, theory)
+        add(f"{name}_z", z, f"(simulation - theory)/combined error for the {variable.long_name}")
+        if name in SPREADS:
+            single_runs = (
+                simulation[name] if one_data_set else simulation[name].isel(noise_seed=0, missing_dims="ignore")
+            )
+            spread = _mean_and_deviation(_independent(single_runs))[1] * np.sqrt(simulation.coords.get("N", N))
+            add(f"{name}_spread", spread, VARIABLES[f"{name}_spread"].long_name)
+    for name in ("field_density", "correlation", "response"):
+        if name in simulation:
+            mean = _independent(simulation[name]).mean("sample", skipna=False)
+            add(f"{name}_mean", mean, f"mean over seeds of the {VARIABLES[name].long_name}")
+
+    good = _independent((simulation["status"] == 0).astype(float)) == 1
+    add("n_seeds", good.sum("sample"), "number of independent seeds with status ok")
+    error = variables["gen_error_mean"]
+    best = error.fillna(np.inf).min("time")
+    add("best_error", best.where(np.isfinite(best)), "least mean generalization error over time")
+    add("best_time", error.fillna(np.inf).idxmin("time").where(np.isfinite(best)), "time of best_error")
+    summary = xr.Dataset(variables).transpose(
+        ..., *(d for d in ("time", "waiting_time", "x", "y") if d in simulation.dims)
+    )
+    for source in filter(None, (simulation, theory)):
+        summary = summary.assign_coords(
+            {name: source[name].variable for name in summary.coords if name in source.coords}
+        )
+    return summary

@@ -1,0 +1,11 @@
+"""The workflow and the configs, which lie in the package when installed and beside it in a checkout."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
+
+
+def bundled(name: str) -> Path:
+    """The path of `Snakefile`, or of something under `workflow/` or `configs/`."""
+    installed = _PACKAGE / "_bundled"
+    return (installed if installed.is_dir() else _PACKAGE.parents[1]) / name

@@ -1,0 +1,74 @@
+"""The commands that take a config."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from learndyn.cli import options
+
+
+@click.command()
+@options.config
+@options.out
+@options.cluster
+@click.option("--overwrite", is_flag=True, help="Replace a store that another config of the same name made.")
+def run(
+    config: Path, out: Path, workers: int | None, cluster: Path | None, scheduler: str | None, overwrite: bool
+) -> None:
+    """Compute a sweep, and leave its store and plots.
+
+    Points that are already in the cache are not computed again, so a run that was stopped goes on where it was.
+    """
+    from learndyn.cluster.choice import ClusterChoice
+    from learndyn.runner.launch import launch
+    from learndyn.runner.session import Session
+
+    ClusterChoice(workers, cluster, scheduler).check()
+    session = Session(ClusterChoice(workers, cluster and cluster.absolute(), scheduler), force=True)
+    job = session.add(config, out, overwrite=overwrite)
+    session.claim(job)
+    launch(session, "all", job.state, {"sweep": str(job.config), "out": str(job.out)})
+    sys.exit(0 if session.report() else 1)
+
+
+@click.command()
+@options.config
+@options.out
+def plan(config: Path, out: Path) -> None:
+    """Check a config, and estimate what running it takes."""
+    from learndyn.runner.job import Job
+    from learndyn.runner.survey import Survey
+
+    job = Job(config, out)
+    survey = Survey.of(job)
+    survey.check_rules()
+    click.echo("\n".join(survey.estimate()))
+
+
+@click.command()
+@options.config
+@options.out
+@click.option("--partial", is_flag=True, help="Also write what is done to <name>.partial.zarr.")
+def status(config: Path, out: Path, partial: bool) -> None:
+    """Count the done, pending and failed points, during or after a run."""
+    from learndyn.runner.job import Job
+    from learndyn.runner.survey import Survey
+
+    job = Job(config, out)
+    lines, failed = Survey.of(job).progress()
+    store = "is up to date" if job.is_current() else "is not up to date" if job.store.exists() else "does not exist yet"
+    click.echo(
+        "\n".join([*lines, f"{'a' if job.is_running() else 'no'} run is active; {job.shown(job.store)} {store}"])
+    )
+    if partial:
+        from learndyn.runner.stages import gather_datasets, make_tree
+        from learndyn.sweep.store import write_store
+
+        path = job.store.with_suffix(".partial.zarr")
+        write_store(make_tree(job, gather_datasets(job)), path)
+        click.echo(f"partial store: {job.shown(path)}")
+    sys.exit(1 if failed else 0)
+
+
+COMMANDS = (run, plan, status)

@@ -1,0 +1,98 @@
+"""The file that describes the jobs to ask of a batch system."""
+
+import importlib.util
+import re
+import socket
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from learndyn.config import values
+from learndyn.config.parse import blame
+from learndyn.config.yaml_file import read_yaml
+from learndyn.model.exceptions import InputError, missing_extra, suggest
+from learndyn.model.parameters import Parameter
+
+SYSTEMS = ("slurm", "pbs", "sge", "lsf")
+
+
+@dataclass(frozen=True)
+class ClusterFile:
+    """`cores`, `memory` (bytes) and `walltime` (seconds) are those of one job."""
+
+    system: str
+    cores: int
+    memory: int
+    walltime: int
+    max_jobs: int
+    queue: str | None = None
+    account: str | None = None
+    interface: str | None = None
+    host: str = field(default_factory=socket.gethostname)
+    wait: int = 24 * 3600
+    directives: tuple[str, ...] = ()
+    prologue: tuple[str, ...] = ()
+
+
+def _name(raw: Any) -> str:
+    if not isinstance(raw, str) or not re.fullmatch(r"\w[\w.,:@+-]*", raw):
+        raise ValueError(f"'{raw}' is not a plain name. Use letters, digits and . , : @ + - _ only.")
+    return str(raw)
+
+
+def _count(raw: Any) -> int:
+    return values.scalar(Parameter("count", "", int, low=1, high=10**5), raw)
+
+
+def _bytes(raw: Any) -> int:
+    """Sizes are binary, as batch systems take them."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MGT])(?:I?B)?", str(raw).upper())
+    if not found or float(found[1]) == 0:
+        raise ValueError(f"'{raw}' is not a size with a unit. Write it as 8GB or 500MB.")
+    return round(float(found[1]) * 1024 ** ("MGT".index(found[2]) + 2))
+
+
+def _seconds(raw: Any) -> int:
+    """Only the full form: batch systems disagree on what 1:30 means."""
+    found = re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", str(raw))
+    days, hours, minutes, seconds = (int(part or 0) for part in found.groups()) if found else (0, 0, 0, 0)
+    if not (total := ((days * 24 + hours) * 60 + minutes) * 60 + seconds):
+        raise ValueError(f"'{raw}' is not a duration. Write hours:minutes:seconds, as in 01:30:00.")
+    return total
+
+
+def _lines(raw: Any) -> tuple[str, ...]:
+    items = raw if isinstance(raw, list) else [raw]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError("must be a list of lines. Put quotes round a line that holds a colon.")
+    return tuple(line for item in items for line in item.splitlines() if line.strip())
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "system": lambda raw: values.choice(raw, SYSTEMS),
+    **dict.fromkeys(("cores", "max_jobs"), _count),
+    "memory": _bytes,
+    **dict.fromkeys(("walltime", "wait"), _seconds),
+    **dict.fromkeys(("queue", "account", "interface", "host"), _name),
+    **dict.fromkeys(("directives", "prologue"), _lines),
+}
+_REQUIRED = {"system": "slurm", "cores": "8", "memory": "16GB", "walltime": "01:00:00", "max_jobs": "10"}
+
+
+def read_cluster_file(path: Path) -> ClusterFile:
+    """Read and check a cluster file."""
+    if importlib.util.find_spec("dask_jobqueue") is None:
+        raise missing_extra("A cluster file", "cluster")
+    settings: dict[str, Any] = {}
+    for key, raw in read_yaml(path).items():
+        with blame(key):
+            if key not in _READERS:
+                raise ValueError(f"is not a key of a cluster file. {suggest(key, _READERS)}")
+            if {key, *settings} >= {"host", "interface"}:
+                raise ValueError("'host' and 'interface' both say where to listen. Keep one.")
+            settings[str(key)] = _READERS[key](raw)
+    for name, example in _REQUIRED.items():
+        if name not in settings:
+            raise InputError(f"{path}, line 1: {name}: is missing. Add a line such as '{name}: {example}'.")
+    return ClusterFile(**settings)

@@ -1,0 +1,1 @@
+"""From a YAML file, or Python keywords, to a checked Sweep."""

@@ -1,0 +1,217 @@
+"""Check a config, key by key, and make a Sweep of it."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from learndyn.config import values
+from learndyn.config.rule_file import load_rules
+from learndyn.config.sweep import Sweep
+from learndyn.config.yaml_file import read_yaml, where
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.curves import Request
+from learndyn.model.exceptions import InputError, RuleError, suggest
+from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter
+from learndyn.model.rules import Rule, RuleFunction, rule
+from learndyn.model.variables import ERRORS, OUTPUTS
+from learndyn.theory.solvers import solvers
+
+MOST_POINTS = 10**7
+MOST_VALUES = 10**8  # of one variable
+
+# The top-level keys that hold values.
+SETTINGS = {
+    setting.name: setting
+    for setting in (
+        Parameter("time", "times to report; inf is the steady state", symbol="t", low=0, infinite=True),
+        Parameter("compute", "what to compute; both by default", str, choices=("simulation", "theory")),
+        Parameter("phase", "errors whose lambda_opt and lambda_ot are wanted", str, choices=ERRORS),
+        Parameter("outputs", "P(x, y), or C(t, s) and G(t, s), beside the usual variables", str, choices=OUTPUTS),
+        Parameter("field_bins", "bins of P(x, y) along each field; 40 by default", int, low=2, high=1000),
+        Parameter("field_range", "P(x, y) covers fields up to this size; 5 by default", low=0, above=True),
+    )
+}
+TOP_KEYS = ("grid", *SETTINGS, "rules", "cases")
+
+
+@contextmanager
+def blame(key: Any) -> Iterator[None]:
+    """Turn a complaint about a value into a message with file, line and key."""
+    try:
+        yield
+    except (ValueError, OverflowError) as error:
+        raise (RuleError if isinstance(error, RuleError) else InputError)(f"{where(key)}{key}: {error}") from None
+
+
+def parameter_table(keywords: Mapping[str, float] | None = None) -> dict[str, Parameter]:
+    """PARAMETERS, with the solvers that exist and the keywords of the rules in use."""
+    table = {name: Parameter(name, "keyword of the rule", infinite=True) for name in keywords or {}} | PARAMETERS
+    names = ("auto", *(engine.name for engine in solvers()))
+    return table | {"solver": dataclasses.replace(table["solver"], choices=names)}
+
+
+class _Rules:
+    """Turns the values of `rule` into names, and keeps the frozen rules in use."""
+
+    def __init__(self, from_file: dict[str, RuleFunction]) -> None:
+        self.from_file = from_file
+        self.used: dict[str, Rule] = {}
+
+    def name(self, raw: Any) -> str:
+        if callable(raw):
+            frozen = rule(raw).freeze()
+        elif isinstance(raw, str) and raw in self.from_file:
+            frozen = dataclasses.replace(self.from_file[raw].freeze(), name=str(raw))
+        else:
+            name = values.choice(raw, [*BUILTIN_RULES, *self.from_file])
+            return self.name(name) if name in self.from_file else self._keep(BUILTIN_RULES[name])
+        return self._keep(frozen)
+
+    def _keep(self, frozen: Rule) -> str:
+        if self.used.setdefault(frozen.name, frozen) != frozen:
+            raise ValueError(f"two different rules are called '{frozen.name}'. Rename one.")
+        return frozen.name
+
+
+def _section(key: Any, raw: Any, rules: _Rules) -> dict[str, tuple[Any, Any]]:
+    """A grid's or case's (key as written, value) by dataset name, with rules turned into names."""
+    if not isinstance(raw, Mapping):
+        raise InputError(f"{where(key)}{key}: must hold lines such as 'eta: 0.5', indented below it.")
+    entries: dict[str, tuple[Any, Any]] = {}
+    for written, value in raw.items():
+        name = values.canonical_name(written)
+        with blame(written):
+            if name in entries:
+                raise ValueError(f"is the same parameter as '{entries[name][0]}'. Keep one.")
+            if name == "rule":
+                value = [rules.name(item) for item in value] if isinstance(value, list | tuple) else rules.name(value)
+        entries[name] = written, value
+    return entries
+
+
+def _parameter(name: str, table: dict[str, Parameter]) -> Parameter:
+    if name in TOP_KEYS:
+        raise ValueError("is not a parameter of the grid. Move it to the top level, without indentation.")
+    if name not in table:
+        raise ValueError(f"is not a parameter, nor a keyword of a rule in use. {suggest(name, [*table, *ALIASES])}")
+    return table[name]
+
+
+def _case_value(name: str, raw: Any, table: dict[str, Parameter], axes: Mapping[str, Any], phase: bool) -> Any:
+    parameter = _parameter(name, table)
+    if name in SEEDS:
+        raise ValueError("a case sets no seed. Move it to the grid.")
+    if name == "weight_decay" and phase:
+        raise ValueError("a case sets no weight_decay when there is a 'phase', which varies it. Move it to the grid.")
+    if name in axes:
+        raise ValueError("is an axis of the grid, so a case cannot set it. Remove it from one of the two.")
+    if values.is_axis(raw):
+        raise ValueError("a case takes single values. Make several cases, or move the list to the grid.")
+    return values.scalar(parameter, raw)
+
+
+def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
+    found = {}
+    for key, raw in config.items():
+        with blame(key):
+            if key not in TOP_KEYS:
+                is_parameter = values.canonical_name(key) in PARAMETERS
+                raise ValueError("belongs in the grid. Indent it below 'grid:'." if is_parameter
+                                 else f"is not a key of a config. {suggest(key, TOP_KEYS)}")  # fmt: skip
+            if key.startswith("field_"):
+                found[str(key)] = (values.scalar(SETTINGS[key], raw),)
+            elif key in SETTINGS:
+                found[str(key)] = values.axis(SETTINGS[key], raw if values.is_axis(raw) else [raw])
+    return found
+
+
+def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
+    """What can be told only from several keys together."""
+    required = {"mode": "Add 'mode: online' or 'mode: batch'.", "rule": "Add one, such as 'rule: perceptron'."}
+    if sweep.phase:
+        required["init_norm"] = "The phase boundaries depend on the start: add it (Wong, Li & Tong use 'init_norm: 0')."
+    for name, mend in required.items():
+        in_every_case = sweep.cases and all(name in case for case in sweep.cases.values())
+        if not (name in sweep.axes or name in sweep.fixed or in_every_case):
+            raise sweep.error(name, f"is missing from the grid. {mend}")
+    for name in ("field_bins", "field_range"):
+        if name in settings and "fields" not in sweep.request.outputs:
+            raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")
+    if sweep.phase and "theory" not in sweep.compute and not {"weight_decay", "seed"} <= sweep.axes.keys():
+        raise sweep.error("phase", "from simulation alone needs axes weight_decay and seed. Add them, or the theory.")
+    times, outputs = len(sweep.request.times), sweep.request.outputs
+    width = times * max(1, times * ("two_time" in outputs), sweep.request.field_bins**2 * ("fields" in outputs))
+    for group in sweep.compute:
+        points = math.prod(map(len, sweep.dims(group).values()))
+        if points > MOST_POINTS or points * width > MOST_VALUES:
+            raise sweep.error(
+                "grid",
+                f"has {points:,} {group} points of {width:,} values each; the limits are {MOST_POINTS:,} points and "
+                f"{MOST_VALUES:,} values. Shorten an axis or the times, or split the sweep.",
+            )
+
+
+def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
+    """Check a config given as a mapping. `rules` is relative to `file`, or else to the working folder."""
+    settings = _settings(config)
+    keys = {str(key): key for key in config}
+    rules = _Rules({})
+    if "rules" in config:
+        with blame(keys["rules"]):
+            if not isinstance(config["rules"], str | os.PathLike) or not config["rules"]:
+                raise ValueError("must name one Python file, as in 'rules: my_rules.py'.")
+            path = Path(str(config["rules"]).replace("\\", "/")).expanduser()
+            rules = _Rules(load_rules(file.parent / path if file else path))
+    start = f"{file}, line 1: " if file else ""
+    if "grid" not in config:
+        raise InputError(f"{start}grid: is missing. Add it, with the parameters indented below.")
+    grid = _section(keys["grid"], config["grid"], rules)
+    listed = config.get("cases", {})
+    if not isinstance(listed, Mapping) or ("cases" in config and not listed):
+        raise InputError(f"{where(keys['cases'])}cases: must hold lines such as 'noisy: {{label_noise: 0.1}}'.")
+    sections = {str(name): _section(name, {} if raw == "" else raw, rules) for name, raw in listed.items()}
+
+    table = parameter_table({name: 0 for used in rules.used.values() for name in used.keywords})
+    table["rule"] = dataclasses.replace(table["rule"], choices=tuple(rules.used))
+    places = {name: where(key) for name, key in keys.items()}
+    axes, fixed = {}, {}
+    cases: dict[str, dict[str, Any]] = {name: {} for name in sections}
+    for name, (key, raw) in grid.items():
+        places[name] = where(key)
+        with blame(key):
+            if values.is_axis(raw):
+                axes[name] = values.axis(_parameter(name, table), raw)
+            else:
+                fixed[name] = values.scalar(_parameter(name, table), raw)
+    for case, section in sections.items():
+        for name, (key, raw) in section.items():
+            places.setdefault(name, where(key))
+            with blame(key):
+                cases[case][name] = _case_value(name, raw, table, axes, "phase" in settings)
+    if "time" not in settings:
+        raise InputError(f"{start}time: is missing. Add the times to report, such as 'time: [1, 2, 5]'.")
+
+    fields = {name: settings[name][0] for name in ("field_bins", "field_range") if name in settings}
+    single = {"time": "time", "error": "phase"}
+    sweep = Sweep(
+        axes=axes,
+        fixed=fixed,
+        cases=cases,
+        rules=rules.used,
+        request=Request(tuple(sorted(settings["time"])), frozenset(settings.get("outputs", ())), **fields),
+        compute=tuple(sorted(settings.get("compute", SETTINGS["compute"].choices))),
+        phase=settings.get("phase", ()),
+        scalars=frozenset(dim for dim, key in single.items() if key in config and not values.is_axis(config[key])),
+        places=places,
+    )
+    _check_whole(sweep, settings)
+    return sweep
+
+
+def load(file: Path) -> Sweep:
+    """Read and check a config file."""
+    return parse(read_yaml(file), file)

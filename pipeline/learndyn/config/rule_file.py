@@ -1,0 +1,56 @@
+"""Load the rules of a user's Python file."""
+
+import sys
+import traceback
+import types
+from pathlib import Path
+
+from learndyn.config.yaml_file import read_text
+from learndyn.model.builtin_rules import RULE_FUNCTIONS
+from learndyn.model.exceptions import RuleError
+from learndyn.model.rules import RuleFunction
+
+
+def _execute(path: Path, text: str) -> types.ModuleType:
+    """Run the file with its folder importable. Its neighbours are forgotten afterwards, so edits are seen."""
+    module = types.ModuleType("learndyn_user_rules")
+    module.__file__ = str(path)
+    before, bytecode = set(sys.modules), sys.dont_write_bytecode
+    sys.path.insert(0, str(path.parent))
+    sys.dont_write_bytecode = True  # bytecode hides an edit made within the same second
+    try:
+        exec(compile(text, str(path), "exec"), vars(module))
+    finally:
+        sys.dont_write_bytecode = bytecode
+        sys.path.remove(str(path.parent))
+        for name in set(sys.modules) - before:
+            top = path.parent / name.partition(".")[0]
+            file = Path(getattr(sys.modules[name], "__file__", None) or "/")
+            if file == top.with_suffix(".py") or top in file.parents:
+                del sys.modules[name]
+    return module
+
+
+def load_rules(path: Path) -> dict[str, RuleFunction]:
+    """The functions marked with @rule in a file, by name."""
+    text = read_text(path)
+    path = path.resolve()
+    try:
+        module = _execute(path, text)
+    except RuleError:
+        raise
+    except (Exception, SystemExit) as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        cause = error.msg if isinstance(error, SyntaxError) else error
+        raise RuleError(f"{path.name}, line {line}: {type(error).__name__}: {cause}. Mend that line.") from None
+    rules = {}
+    for name, value in vars(module).items():
+        if isinstance(value, RuleFunction) and value is not RULE_FUNCTIONS.get(value.name):
+            if name in RULE_FUNCTIONS:
+                line = value.py_func.__code__.co_firstlineno
+                raise RuleError(f"{path.name}, line {line}: '{name}' is the name of a built-in rule. Rename yours.")
+            rules[name] = value
+    if not rules:
+        raise RuleError(f"{path.name} defines no rule. Put @rule (from learndyn import rule) above each force.")
+    return rules

@@ -1,0 +1,80 @@
+"""A checked config."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.curves import Request
+from learndyn.model.exceptions import InputError
+from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.rules import Rule
+
+
+def spell_infinity(value: Any) -> Any:
+    """A value fit for JSON, in which inf is the string "inf"."""
+    if isinstance(value, dict):
+        return {key: spell_infinity(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [spell_infinity(item) for item in value]
+    return str(value) if value in (math.inf, -math.inf) else value
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What to compute. Parameters have their dataset names, and `rule` holds keys of `rules`."""
+
+    axes: dict[str, tuple[Any, ...]]
+    fixed: dict[str, Any]
+    cases: dict[str, dict[str, Any]]
+    rules: dict[str, Rule]
+    request: Request
+    compute: tuple[str, ...] = ("simulation", "theory")
+    phase: tuple[str, ...] = ()
+    scalars: frozenset[str] = frozenset()  # which of `time` and `error` were given as single values
+    places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
+
+    def given(self) -> list[str]:
+        """The parameters that the config sets anywhere."""
+        return list(dict.fromkeys([*self.axes, *self.fixed, *(name for c in self.cases.values() for name in c)]))
+
+    def belongs(self, name: str, group: str) -> bool:
+        """Whether a parameter is a coordinate of the group `simulation`, `theory` or `phase`."""
+        if group == "phase" and name == "weight_decay":
+            return False
+        side = PARAMETERS[name].side if name in PARAMETERS else "both"
+        return side in ("both", "theory" if group == "phase" else group)
+
+    def dims(self, group: str) -> dict[str, tuple[Any, ...]]:
+        """A group's axes with their values: `case` first, the seeds last."""
+        names = [name for name in self.axes if name not in SEEDS] + [name for name in SEEDS if name in self.axes]
+        cases = {"case": tuple(self.cases)} if self.cases else {}
+        return cases | {name: self.axes[name] for name in names if self.belongs(name, group)}
+
+    def error(self, name: str, message: str) -> InputError:
+        """A complaint about a key, at its line; or at the grid's, if the key is missing."""
+        return InputError(f"{self.places.get(name, self.places.get('grid', ''))}{name}: {message}")
+
+    def resolved(self) -> str:
+        """The config as JSON, with every default and range written out."""
+        defaults = {name: p.default for name, p in PARAMETERS.items() if p.default is not None}
+        if self.phase:
+            del defaults["weight_decay"]
+        config: dict[str, Any] = {
+            "grid": defaults | self.fixed | self.axes,
+            "time": self.request.times[0] if "time" in self.scalars else self.request.times,
+            "compute": self.compute,
+        }
+        if self.cases:
+            config["cases"] = self.cases
+        if self.phase:
+            config["phase"] = self.phase[0] if "error" in self.scalars else self.phase
+        if self.request.outputs:
+            config["outputs"] = sorted(self.request.outputs)
+        if "fields" in self.request.outputs:
+            config |= {"field_bins": self.request.field_bins, "field_range": self.request.field_range}
+        return json.dumps(spell_infinity(config), allow_nan=False)
+
+    def user_rules(self) -> list[Rule]:
+        return [rule for rule in self.rules.values() if rule != BUILTIN_RULES.get(rule.name)]

@@ -1,0 +1,1 @@
+"""Runs sweeps through Snakemake: the stages, and what they share."""

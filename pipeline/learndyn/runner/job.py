@@ -1,0 +1,135 @@
+"""One config file and the places of all that comes of it."""
+
+import functools
+import hashlib
+import json
+import os
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+import learndyn
+from learndyn.config.parse import load
+from learndyn.model.exceptions import InputError, RunError
+from learndyn.sweep.cache import Cache, shelf_name
+from learndyn.sweep.files import read_json, storage_error, write_atomically
+from learndyn.sweep.plan import Plan, make_plan
+
+STATE = ".learndyn"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
+def take_lock(state: Path, name: str) -> filelock.BaseFileLock:
+    """Lock a sweep's records. The system frees the lock when its holder ends, however that happens."""
+    lock = filelock.FileLock(state / "lock", thread_local=False)
+    try:
+        state.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=1)  # `learndyn status` may be holding it for an instant
+    except filelock.Timeout:
+        raise RunError(f"another run is working on {name}. Wait for it to end, or choose another --out.") from None
+    except OSError as error:
+        raise storage_error(state, error) from None
+    return lock
+
+
+class Job:
+    """A sweep to be run into an output folder.
+
+    `settled` is for stages in other processes: they take the config as the plan stage saw it, not as it may be now.
+    """
+
+    def __init__(self, config: Path, out: Path, *, overwrite: bool = False, settled: bool = False) -> None:
+        self.shown_config, self.shown_out = config, out
+        self.config, self.out = config.expanduser().absolute(), out.expanduser().absolute()
+        self.overwrite, self.settled = overwrite, settled
+        self.name = config.stem
+        self.store = self.out / f"{self.name}.zarr"
+        self.plots = self.out / f"{self.name}_plots"
+        self.cache = Cache(self.out)
+        # No text of the user's may reach Snakemake's file patterns, where braces are wildcards.
+        plain = re.sub(r"[^A-Za-z0-9_]+", "_", self.name)[:40]
+        self.id = f"{plain}-{_digest(str(self.store))}"
+        self.state = self.out / STATE / f"{plain}-{_digest(self.name)}"
+        self._lock: filelock.BaseFileLock | None = None
+
+    def shown(self, path: Path) -> Path:
+        """A path below the output folder, as the user would write it."""
+        return self.shown_out / path.relative_to(self.out)
+
+    def record(self, name: str) -> Path:
+        """Where a stage leaves what the next needs to know."""
+        return self.state / f"{name}.json"
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        if self.settled:
+            return make_plan(pickle.loads((self.state / "sweep.pickle").read_bytes()))
+        return make_plan(load(self.shown_config if self.shown_config.absolute() == self.config else self.config))
+
+    def settle(self) -> None:
+        write_atomically(self.state / "sweep.pickle", pickle.dumps(self.plan.sweep))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Changes with anything that would change the store."""
+        sweep = self.plan.sweep
+        shelves = [shelf_name(share.engine, share.request) for share in self.plan.shares()]
+        rules = [rule.digest for rule in sweep.rules.values()]
+        return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, shelves]))
+
+    @property
+    def source(self) -> str:
+        """The config's path as seen from the store, which stays the same when a project is moved."""
+        return os.path.relpath(self.config.resolve(), self.out.resolve())
+
+    def store_attributes(self) -> dict[str, Any]:
+        return read_json(self.store / ".zattrs")
+
+    def check(self) -> None:
+        """Raise InputError for a bad config, or if the store's place is taken by something else."""
+        resolved = self.plan.sweep.resolved()
+        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+            raise InputError(f"{self.shown_out}: is a file, or lies below one. Give a folder for the results.")
+        if self.overwrite or not self.store.exists():
+            return
+        attributes = self.store_attributes()
+        # The record stands in when the store's own attributes are damaged.
+        source = attributes.get("config_file") or read_json(self.record("aggregate")).get("config_file")
+        sources = "\n\n".join(rule.source for rule in self.plan.sweep.user_rules())
+        if source != self.source and (attributes.get("config"), attributes.get("rule_source")) != (resolved, sources):
+            origin = f"of another config, {os.path.normpath(self.out / source)}" if source else "of something else"
+            raise InputError(
+                f"{self.shown(self.store)} holds the results {origin}. "
+                f"Rename {self.shown_config}, choose another --out, or pass --overwrite."
+            )
+
+    def lock(self) -> None:
+        """Hold this sweep until the process ends. Other sweeps may share the folder meanwhile."""
+        self._lock = self._lock or take_lock(self.state, str(self.shown(self.store)))
+
+    def is_running(self) -> bool:
+        if not self.state.exists():
+            return False
+        try:
+            with filelock.FileLock(self.state / "lock", timeout=0):
+                return False
+        except filelock.Timeout:
+            return True
+        except OSError:  # someone else's folder
+            return False
+
+    def is_current(self) -> bool:
+        """Whether the store is that of this config, with nothing left to try."""
+        last = read_json(self.record("aggregate"))
+        plots = read_json(self.record("plot")).get("files", [])
+        return (
+            bool(last.get("finished"))
+            and last.get("fingerprint") == self.fingerprint == self.store_attributes().get("fingerprint")
+            and all((self.plots / name).exists() for name in plots)
+        )

@@ -1,0 +1,71 @@
+"""Run the workflow through Snakemake's API, in this process."""
+
+import logging
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from learndyn.bundled import bundled
+from learndyn.model.exceptions import InputError, RunError
+from learndyn.runner.session import Session
+from learndyn.sweep.files import storage_error
+
+STAGES_AT_ONCE = 4  # they mostly wait for the workers
+
+
+def _snakemake(target: str, workdir: Path, config: Mapping[str, Any]) -> None:
+    from snakemake.api import SnakemakeApi
+    from snakemake.logging import logger
+    from snakemake.scheduling.greedy import SchedulerSettings as GreedySchedulerSettings
+    from snakemake.settings import types as settings
+
+    with SnakemakeApi(settings.OutputSettings(enable_file_logging=False)) as api:
+        logger.handlers, logger.propagate = [logging.NullHandler()], False  # the stages speak for themselves
+        workflow = api.workflow(
+            snakefile=bundled("Snakefile"),
+            workdir=workdir,
+            resource_settings=settings.ResourceSettings(cores=STAGES_AT_ONCE),
+            config_settings=settings.ConfigSettings(config=dict(config)),
+        )
+        dag = workflow.dag(settings.DAGSettings(targets=frozenset([target]), force_incomplete=True))
+        dag.execute_workflow(
+            execution_settings=settings.ExecutionSettings(lock=False, use_threads=True),
+            scheduling_settings=settings.SchedulingSettings(scheduler="greedy"),
+            scheduler_settings=GreedySchedulerSettings(),
+        )
+
+
+def launch(session: Session, target: str, workdir: Path, config: Mapping[str, Any]) -> None:
+    """Build a target. Raises InputError or RunError, with one message, if that cannot be done."""
+    session.is_launched = True
+    session.stop_on_signals()
+    errors: list[Exception] = []
+
+    def build() -> None:
+        try:
+            workdir.mkdir(parents=True, exist_ok=True)
+            _snakemake(target, workdir, config)
+        except Exception as error:
+            errors.append(error)
+
+    # The main thread stays free for signals.
+    thread = threading.Thread(target=build, daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.2)
+    error = session.error or next(iter(errors), None)
+    if error is None:
+        session.close()
+        return
+    if isinstance(error, InputError | RunError):
+        raise error
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(cause, OSError):
+        raise storage_error(workdir, cause)
+    raise RunError(
+        f"the run stopped on {type(error).__name__}: {error}. Finished points are kept; "
+        f"the logs are in {workdir / '.snakemake' / 'learndyn'}."
+    )

@@ -1,0 +1,201 @@
+"""What the rules of one Snakemake process share: its sweeps, one cluster and one display."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from learndyn.cluster.choice import ClusterChoice
+from learndyn.config import values
+from learndyn.config.parse import blame
+from learndyn.model.exceptions import InputError, RunError
+from learndyn.runner.job import Job
+from learndyn.runner.progress import Display
+from learndyn.runner.stages import STAGES
+from learndyn.sweep.files import read_json, write_atomically
+
+if TYPE_CHECKING:
+    from learndyn.cluster.workers import Workers
+
+MARKERS = ".snakemake/learndyn"  # the declared outputs of the stages, below Snakemake's working folder
+
+
+class Session:
+    """`learndyn run` makes one before it starts Snakemake; under plain `snakemake`, the rules do."""
+
+    current: ClassVar[Session | None] = None
+
+    def __init__(self, choice: ClusterChoice, *, is_main: bool = True, force: bool = False) -> None:
+        self.choice, self.is_main, self.force = choice, is_main, force
+        self.jobs: dict[str, Job] = {}
+        self.requested: dict[str, Job] = {}
+        self.display = Display()
+        self.verbose = True
+        self.is_launched = False  # by `learndyn`, which then reports and handles signals itself
+        self.error: Exception | None = None
+        # Stages are threads. Only waiting for workers gains from that, and neither imports nor Matplotlib are safe.
+        self.exclusive = threading.RLock()
+        self._workers: Workers | None = None
+        Session.current = self
+        atexit.register(self.close)
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any], workflow: Any) -> Session:
+        """The process's session, made from Snakemake's config if there is none yet."""
+        if cls.current:
+            return cls.current
+        from learndyn.cluster import allocation
+
+        with reported():
+            file, address, workers = config.get("cluster"), config.get("scheduler"), config.get("workers")
+            if workers is not None:
+                with blame("workers"):
+                    workers = int(values.number(workers))
+            elif not (file or address):
+                workers = min(workflow.resource_settings.cores or sys.maxsize, allocation.cores())
+            choice = ClusterChoice(workers, Path(file).absolute() if file else None, address)
+            choice.check()
+        return cls(choice, is_main=workflow.is_main_process)
+
+    def add(self, config: str | Path, out: str | Path, *, overwrite: bool = False) -> Job:
+        """Make a sweep known to the rules. Its config is not read until a target needs it."""
+        job = Job(Path(str(config)), Path(str(out)), overwrite=overwrite, settled=not self.is_main)
+        known = self.jobs.setdefault(job.id, job)
+        if known.config != job.config:
+            with reported():
+                raise InputError(f"{known.shown_config} and {config} would share {job.shown(job.store)}. Rename one.")
+        return known
+
+    def claim(self, job: Job) -> None:
+        """Check a sweep and lock it."""
+        job.check()
+        job.lock()
+        job.check()  # the run that held the lock may have just written the store
+
+    def target(
+        self, config: str | Path, out: str | Path, stage: str, *, overwrite: bool = False
+    ) -> Callable[[Any], str]:
+        """A Snakemake input function for a sweep, up to a stage."""
+        job = self.add(config, out, overwrite=overwrite)
+        Path(MARKERS, job.id).mkdir(parents=True, exist_ok=True)  # before Snakemake lists the folders, once
+
+        def marker(wildcards: Any) -> str:
+            self._request(job)
+            return f"{MARKERS}/{job.id}/{stage}.done"
+
+        return marker
+
+    def _request(self, job: Job) -> None:
+        """Renew the input of the plan stage if the store is out of date or unfinished, so that every stage reruns."""
+        if not self.is_main or job.id in self.requested:
+            return
+        self.requested[job.id] = job
+        stamp = Path(MARKERS, job.id, "request")
+        with reported():
+            self.claim(job)
+            if self.force or not job.is_current() or not stamp.exists():
+                for marker in stamp.parent.glob("*.done"):
+                    marker.unlink()
+                write_atomically(stamp, job.fingerprint.encode())
+
+    def workers(self, job: Job) -> Workers:
+        """The cluster, started when the first point needs it."""
+        with self.exclusive:
+            self._workers = self._workers or self.choice.start(job.state, self.display.say)
+            return self._workers
+
+    def work(self, action: Callable[[], None], log: str, *, waits: bool = False) -> None:
+        """Do a rule's work, keeping the first error for the user and its traceback for the log."""
+        began = time.monotonic()
+        try:
+            with nullcontext() if waits else self.exclusive:
+                action()
+        except Exception as error:
+            self.error = self.error or error
+            with suppress(OSError):
+                Path(log).write_text(traceback.format_exc())
+            if self._workers:
+                self._workers.abort()  # so that the stages beside this one end too
+            raise
+        Path(log).write_text(f"done in {time.monotonic() - began:.2f} s\n")
+
+    def run(self, stage: str, sweep: str, log: str) -> None:
+        self.work(lambda: STAGES[stage](self.jobs[sweep], self), log, waits=stage in ("simulate", "solve"))
+
+    def close(self) -> None:
+        self.display.close()
+        workers, self._workers = self._workers, None
+        if workers:
+            workers.close()
+
+    def stop(self, message: str, status: int = 1) -> NoReturn:
+        """End the process now. Every write is atomic, so nothing needs to finish first."""
+        self.display.close()
+        if self._workers:
+            self._workers.abort()
+        with suppress(OSError):
+            print(message, file=sys.stderr, flush=True)
+        os._exit(status)
+
+    def stop_on_signals(self) -> None:
+        """Snakemake's own answer to a signal is to wait for its jobs, which may take days."""
+
+        def handle(number: int, frame: object) -> None:
+            for caught in signals:
+                signal.signal(caught, signal.SIG_IGN)
+            self.stop(
+                f"Stopped by {signal.Signals(number).name}. Finished points are kept: run the same command to go on."
+            )
+
+        # nohup ignores SIGHUP, and must go on doing so.
+        signals = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (
+            signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+        )
+        if threading.current_thread() is threading.main_thread():
+            for caught in signals:
+                signal.signal(caught, handle)
+
+    def report(self) -> bool:
+        """Print what came of each sweep and where it is. False if points failed."""
+        finished = True
+        for job in self.requested.values():
+            record = read_json(job.record("aggregate"))
+            finished &= record["finished"]
+            if self.verbose or not record["finished"]:
+                print(f"{job.name}: {record['points_computed']:,} points computed, {record['points_reused']:,} reused")
+                for line in record["remarks"]:
+                    print(f"  {line}")
+                print(f"  store: {job.shown(job.store)}")
+                for name in read_json(job.record("plot")).get("files", []):
+                    print(f"  plot:  {job.shown(job.plots / name)}")
+        if not finished:
+            print("Some points failed; the rest are kept. The next run tries them again.")
+        return finished
+
+    def conclude(self) -> None:
+        """End a run of plain `snakemake`, whose jobs succeed even if points fail."""
+        if not self.is_launched:
+            self.close()
+            if not self.report():
+                sys.exit(1)
+
+
+@contextmanager
+def reported() -> Iterator[None]:
+    """Leave a Snakefile with one message, in place of Snakemake's traceback."""
+    try:
+        yield
+    except (InputError, RunError) as error:
+        if Session.current:
+            Session.current.stop(f"Error: {error}", error.exit_status)
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(error.exit_status)

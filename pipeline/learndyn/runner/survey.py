@@ -1,0 +1,113 @@
+"""How far a sweep has come, and what the rest will take."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from learndyn.model.curves import Status
+from learndyn.model.force import compile_rule
+from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.runner.job import Job
+from learndyn.sweep.batches import make_batches
+from learndyn.sweep.collect import find_failures, find_missing
+from learndyn.sweep.files import read_json
+from learndyn.sweep.plan import Part, Share
+from learndyn.sweep.status import Tally, abridged
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 1 else "< 1 s"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB" if count >= 1e6 else "< 1 MB"
+
+
+def table(rows: list[tuple[str, ...]], text_columns: int) -> list[str]:
+    """Aligned lines: text to the left, numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    align = [str.ljust] * text_columns + [str.rjust] * (len(widths) - text_columns)
+    return ["  ".join(pad(cell, width) for pad, cell, width in zip(align, row, widths, strict=True)) for row in rows]
+
+
+def recorded_failures(job: Job) -> dict[str, str]:
+    """The reasons of the points that failed in the latest run."""
+    return {
+        k: v for stage in ("simulate", "solve") for k, v in read_json(job.record(stage)).get("failures", {}).items()
+    }
+
+
+def _label(part: Part) -> str:
+    return f"phase of {part.request.error}" if part.request.error else part.group
+
+
+def _bytes_per_point(part: Part) -> int:
+    names = [*OBSERVABLES, "time_reached", *(n for n, v in VARIABLES.items() if v.output in part.request.outputs)]
+    return 24 + 5 * len(part.request.times) + 8 * sum(math.prod(part.request.shape(name)) for name in names)
+
+
+@dataclass
+class Survey:
+    """A plan held against the cache."""
+
+    job: Job
+    missing: list[tuple[Part, Share, np.ndarray]]
+    damaged: list[Path]
+
+    @classmethod
+    def of(cls, job: Job, *groups: str) -> "Survey":
+        damaged: list[Path] = []
+        parts = [part for part in job.plan.parts if not groups or part.group in groups]
+        return cls(job, [(p, s, find_missing(job.cache, s, damaged)) for p in parts for s in p.shares], damaged)
+
+    def check_rules(self) -> None:
+        """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
+        for rule in self.job.plan.sweep.user_rules():
+            if any(mask.any() and any(p.rule == rule for p in share.points) for _, share, mask in self.missing):
+                compile_rule(rule)
+
+    def _remarks(self) -> list[str]:
+        lines = [f"note: {note}" for note in self.job.plan.notes]
+        if self.damaged:
+            lines.append(
+                f"note: {len(self.damaged)} damaged cache files are passed over; their points count as not done"
+            )
+        for part in self.job.plan.parts:
+            tallies = [
+                Tally(Status.UNSUPPORTED, r, len(cells) * part.seed_count) for r, cells in part.unsupported.items()
+            ]
+            lines += [f"{_label(part)}: {line}" for line in abridged(tallies)]
+        return lines
+
+    def estimate(self) -> list[str]:
+        """The text of `learndyn plan`."""
+        rows: list[tuple[str, ...]] = [("group", "engine", "points", "cached", "to do", "core time", "memory")]
+        for part, share, mask in self.missing:
+            batches = make_batches([(share, mask)])
+            counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
+            seconds, memory = sum(b.seconds for b in batches), max((b.memory for b in batches), default=0)
+            needs = (duration(seconds), size(memory)) if batches else ("-", "-")
+            rows.append((_label(part), share.engine.name, *counts, *needs))
+        store = sum(_bytes_per_point(part) * part.cell_count * part.seed_count for part in self.job.plan.parts)
+        cache = sum(_bytes_per_point(part) * mask.sum() for part, _, mask in self.missing)
+        totals = f"disk: {size(store)} for the store and {size(cache)} more in the cache; times and sizes are estimates"
+        return [*table(rows, 2), totals, *self._remarks()]
+
+    def progress(self) -> tuple[list[str], int]:
+        """The text of `learndyn status`, and the number of failed points."""
+        failures = recorded_failures(self.job)
+        rows: list[tuple[str, ...]] = [("group", "engine", "points", "done", "pending", "failed")]
+        reasons: Counter[str] = Counter()
+        for part, share, mask in self.missing:
+            failed = find_failures(self.job.cache, share, mask, failures)
+            reasons.update(failed.values())
+            counts = (len(mask), (~mask).sum(), mask.sum() - len(failed), len(failed))
+            rows.append((_label(part), share.engine.name, *(f"{count:,}" for count in counts)))
+        tallies = [Tally(Status.FAILED, reason, count) for reason, count in reasons.most_common()]
+        return [*table(rows, 2), *abridged(tallies, 10), *self._remarks()], reasons.total()

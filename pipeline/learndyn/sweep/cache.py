@@ -1,0 +1,121 @@
+"""The point cache: immutable files of finished points, which need no lock.
+
+    <out>/cache/v1/<engine>-r<revision>-<digest of times and outputs>/<unique name>.npz
+
+A file holds `key` (one KEY per row), `status`, `reason`, `reasons` and one array per variable.
+"""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from learndyn.model.coverage import settings
+from learndyn.model.curves import Curves, Request
+from learndyn.model.engine import Checkpoints, Engine
+from learndyn.model.point import Point
+from learndyn.model.schedules import needs_timetable
+from learndyn.sweep.engines import timetable_revision
+from learndyn.sweep.files import read_arrays, write_arrays
+
+FORMAT = "v1"
+KEY = np.dtype([("point", "V16"), ("seed", "<u4"), ("noise_seed", "<u4")])
+
+
+def point_key(engine: Engine, point: Point) -> bytes:
+    """A digest of what the engine reads of a point, seeds aside. Defaults are left out, so new parameters are free."""
+    used = sorted(item for item in settings(point).items() if item[0] in engine.uses)
+    if engine.kind == "simulation" and needs_timetable(point):
+        used.append(("timetable", timetable_revision()))
+    text = repr((point.mode, point.rule.digest, point.rule_arguments, used))
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def row_ids(keys: np.ndarray) -> list[bytes]:
+    """Keys in a form that can be looked up."""
+    return np.ascontiguousarray(keys).view(f"V{KEY.itemsize}").tolist()
+
+
+def shelf_name(engine: Engine, request: Request) -> str:
+    """The folder of the results of one revision of an engine for one request."""
+    bins = (request.field_bins, request.field_range) if "fields" in request.outputs else None
+    digest = hashlib.sha256(repr((request.times, sorted(request.outputs), bins, request.error)).encode())
+    return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """One folder of the cache."""
+
+    folder: Path
+
+    def write(self, keys: np.ndarray, curves: Curves) -> None:
+        record = {"key": keys, "status": curves.status, "reason": curves.reason, "reasons": np.array(curves.reasons)}
+        write_arrays(self.folder / f"{uuid.uuid4().hex}.npz", record | curves.values)
+
+    def read(self, keys: np.ndarray, request: Request, damaged: list[Path]) -> Iterator[tuple[np.ndarray, Curves]]:
+        """Positions in `keys` with their results, file by file. Unreadable files are added to `damaged`."""
+        files = sorted(self.folder.glob("*.npz"))
+        wanted = dict(zip(row_ids(keys), range(len(keys)), strict=True)) if files else {}
+        for path in files:
+            index = read_arrays(path, "key")
+            if index is not None:
+                positions = np.array([wanted.get(row, -1) for row in row_ids(index["key"])])
+                if not (chosen := positions >= 0).any():
+                    continue
+            if index is None or (record := read_arrays(path)) is None:
+                damaged.append(path)
+                continue
+            del record["key"]
+            curves = Curves(0, request)
+            curves.reasons = record.pop("reasons").tolist()
+            curves.status, curves.reason = record.pop("status")[chosen], record.pop("reason")[chosen]
+            curves.values = {name: value[chosen] for name, value in record.items()}
+            yield positions[chosen], curves
+
+    def checkpoint(self, row_id: bytes) -> Path:
+        return self.folder / "checkpoints" / f"{row_id.hex()}.npz"
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The cache of an output folder."""
+
+    out: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.out / "cache" / FORMAT
+
+    def shelf(self, engine: Engine, request: Request) -> Shelf:
+        return Shelf(self.folder / shelf_name(engine, request))
+
+
+class FileCheckpoints(Checkpoints):
+    """One file per unfinished point, so that a point resumes in whichever batch it next joins."""
+
+    def __init__(self, shelf: Shelf, rows: dict[Point, bytes], interval: float) -> None:
+        self.shelf, self.rows, self.interval = shelf, rows, interval
+        self.last = time.monotonic()
+        self.exist = (shelf.folder / "checkpoints").exists()
+
+    def due(self) -> bool:
+        if time.monotonic() - self.last < self.interval:
+            return False
+        self.last = time.monotonic()
+        return True
+
+    def save(self, point: Point, state: dict[str, np.ndarray]) -> None:
+        self.exist = True
+        write_arrays(self.shelf.checkpoint(self.rows[point]), state)
+
+    def load(self, point: Point) -> dict[str, np.ndarray] | None:
+        return read_arrays(self.shelf.checkpoint(self.rows[point])) if self.exist else None
+
+    def discard(self) -> None:
+        for row in self.rows.values() if self.exist else ():
+            self.shelf.checkpoint(row).unlink(missing_ok=True)

@@ -1,0 +1,42 @@
+"""The engines of each group, as the sweep sees them."""
+
+import functools
+
+from learndyn.model.coverage import discover, first_covering
+from learndyn.model.curves import Request
+from learndyn.model.engine import Engine
+from learndyn.model.point import Point
+from learndyn.model.schedules import Timetable
+from learndyn.theory.solvers import choose_solver, solvers
+
+GROUPS = ("simulation", "theory", "phase")
+
+
+@functools.cache
+def engines(group: str) -> tuple[Engine, ...]:
+    """A group's engines, in the order in which they are tried."""
+    if group == "theory":
+        return solvers()
+    return discover("learndyn.simulation" if group == "simulation" else "learndyn.analysis")
+
+
+def choose(group: str, point: Point, request: Request) -> Engine | str:
+    """The engine for a point, or why there is none."""
+    return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
+
+
+def timetable_revision() -> int:
+    """A simulation that follows a timetable changes when the solver behind it does."""
+    return solvers("ode")[0].revision
+
+
+@functools.lru_cache(maxsize=64)
+def _timetable(point: Point, first: float, last: float) -> Timetable:
+    from learndyn.theory.ode import timetable
+
+    return timetable(point, first, last)
+
+
+def shared_timetable(point: Point, first: float, last: float) -> Timetable:
+    """The theory's timetable, computed once for all seeds."""
+    return _timetable(point._replace(seed=0, noise_seed=0), first, last)

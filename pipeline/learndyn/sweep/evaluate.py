@@ -1,0 +1,53 @@
+"""Compute one batch, so that a point that raises takes no other with it."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Checkpoints, Context, Engine
+from learndyn.model.exceptions import InputError, RunError
+from learndyn.model.point import Point
+from learndyn.sweep.batches import Batch, Call
+from learndyn.sweep.engines import shared_timetable
+
+
+def seeded(call: Call) -> list[Point]:
+    """A call's points with their seeds."""
+    seeds = zip(call.keys["seed"].tolist(), call.keys["noise_seed"].tolist(), strict=True)
+    return [
+        point._replace(seed=seed, noise_seed=noise_seed) if seed or noise_seed else point
+        for point, (seed, noise_seed) in zip(call.points, seeds, strict=True)
+    ]
+
+
+def _isolating(engine: Engine, points: Sequence[Point], request: Request, context: Context) -> Curves:
+    """Halve a list that raises until the culprits stand alone."""
+    try:
+        return engine.compute(points, request, context).seal()
+    except RunError:
+        raise
+    except Exception as error:
+        reason = str(error) if isinstance(error, InputError) else f"{engine.name}: {type(error).__name__}: {error}"
+    curves = Curves(len(points), request)
+    if len(points) == 1:
+        curves.flag(0, Status.FAILED, reason)
+    else:
+        for half in (slice(len(points) // 2), slice(len(points) // 2, None)):
+            curves.insert(half, _isolating(engine, points[half], request, context))
+    return curves
+
+
+def evaluate(batch: Batch, checkpoints: Checkpoints | None = None) -> Curves:
+    """The results of a batch, in the order of its keys."""
+    context = Context(shared_timetable)
+    if checkpoints:
+        context = dataclasses.replace(context, checkpoints=checkpoints)
+    curves = Curves(batch.size, batch.request)
+    ends = np.cumsum([len(call.points) for call in batch.calls])
+    for call, end in zip(batch.calls, ends, strict=True):
+        curves.insert(
+            slice(end - len(call.points), end), _isolating(batch.engine, seeded(call), batch.request, context)
+        )
+    return curves

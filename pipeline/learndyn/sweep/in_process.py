@@ -1,0 +1,43 @@
+"""Compute a sweep in this process, with no cluster, cache or store."""
+
+import logging
+
+import numpy as np
+import psutil
+import xarray as xr
+
+from learndyn.config.sweep import Sweep
+from learndyn.model.curves import Curves, Status
+from learndyn.model.force import compile_rule
+from learndyn.sweep.batches import make_batches, too_large
+from learndyn.sweep.cache import row_ids
+from learndyn.sweep.datasets import squeeze_scalars, to_dataset
+from learndyn.sweep.evaluate import evaluate
+from learndyn.sweep.plan import Share, make_plan
+from learndyn.sweep.status import abridged, remarks
+
+logger = logging.getLogger("learndyn")
+
+
+def _compute(share: Share) -> Curves:
+    curves = Curves(len(share.keys), share.request)
+    position = {row_id: row for row, row_id in enumerate(row_ids(share.keys))}
+    for batch in make_batches([(share, np.ones(len(curves), bool))]):
+        rows = [position[row_id] for row_id in row_ids(batch.keys)]
+        if reason := too_large(batch, psutil.virtual_memory().total):
+            curves.flag(rows, Status.FAILED, reason)
+        else:
+            curves.insert(rows, evaluate(batch))
+    return curves
+
+
+def compute_group(sweep: Sweep) -> xr.Dataset:
+    """The one group that the sweep asks for. Whatever is not `ok` is logged as a warning."""
+    plan = make_plan(sweep)
+    for rule in sweep.user_rules():
+        compile_rule(rule)
+    (part,) = plan.parts
+    dataset = to_dataset(sweep, part, [_compute(share) for share in part.shares])
+    for line in plan.notes + abridged(remarks(dataset)):
+        logger.warning("learndyn %s: %s", part.group, line)
+    return squeeze_scalars(sweep, dataset).assign_attrs(config=sweep.resolved())

@@ -1,0 +1,103 @@
+"""What runs on a Dask worker: one batch, from its description to its file in the cache."""
+
+import functools
+import os
+import pickle
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import learndyn
+from learndyn.model.curves import Curves, Status
+from learndyn.model.exceptions import RunError
+from learndyn.sweep.batches import Batch
+from learndyn.sweep.cache import FileCheckpoints, Shelf, row_ids, shelf_name
+from learndyn.sweep.evaluate import evaluate, seeded
+from learndyn.sweep.files import storage_error
+
+CHECKPOINT_SECONDS = 30.0
+
+
+def checkpoint_interval() -> float:
+    """Seconds between checkpoints, which LEARNDYN_CHECKPOINT_SECONDS overrides."""
+    text = os.environ.get("LEARNDYN_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
+    try:
+        return float(text)
+    except ValueError:
+        raise RunError(f"LEARNDYN_CHECKPOINT_SECONDS is '{text}', not a number. Correct or unset it.") from None
+
+
+@dataclass(frozen=True)
+class Order:
+    """A batch and where its results go. The file `marker` exists from its start until it ends well."""
+
+    batch: Batch
+    shelf: Shelf
+    marker: Path
+    checkpoint_seconds: float
+    version: str = learndyn.__version__
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of an order: the reasons of the rows that failed, or that an earlier start never ended."""
+
+    failures: dict[bytes, str] = field(default_factory=dict)
+    was_cut_short: bool = False
+
+
+@functools.cache
+def _use_one_thread() -> None:
+    """There is one worker per core."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+
+
+def _check_in(order: Order) -> None:
+    """Workers join at any time, so each order checks its own."""
+    here = shelf_name(order.batch.engine, order.batch.request)
+    if order.version != learndyn.__version__ or here != order.shelf.folder.name:
+        raise RunError(
+            f"a worker has another version of learndyn ({learndyn.__version__}, {here}) than this run "
+            f"({order.version}, {order.shelf.folder.name}). Start the workers from the same environment."
+        )
+    deadline = time.monotonic() + 10  # a network file system may lag
+    while not order.marker.parent.is_dir():
+        if time.monotonic() > deadline:
+            raise RunError(f"a worker cannot see {order.marker.parent}. Choose an output folder that all nodes share.")
+        time.sleep(0.5)
+
+
+def carry_out(pickled_order: bytes) -> Receipt:
+    """Compute a batch and write it to the cache. The order comes as bytes, which Dask does not search through."""
+    order: Order = pickle.loads(pickled_order)
+    _check_in(order)
+    try:
+        order.marker.touch(exist_ok=False)
+    except FileExistsError:
+        return Receipt(was_cut_short=True)
+    except OSError as error:
+        raise storage_error(order.marker.parent, error) from None
+    _use_one_thread()
+    batch, keys = order.batch, order.batch.keys
+    ids = row_ids(keys)
+    checkpoints = None
+    if batch.engine.kind == "simulation":
+        points = [point for call in batch.calls for point in seeded(call)]
+        checkpoints = FileCheckpoints(order.shelf, dict(zip(points, ids, strict=True)), order.checkpoint_seconds)
+    curves = evaluate(batch, checkpoints)
+
+    failed = curves.status == Status.FAILED
+    good = ~failed.any(axis=1)
+    if good.any():
+        kept = Curves(good.sum(), batch.request)
+        kept.insert(slice(None), curves, good)
+        order.shelf.write(keys[good], kept)
+    if checkpoints:
+        checkpoints.discard()
+    order.marker.unlink(missing_ok=True)
+    return Receipt({ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)})
