@@ -6,6 +6,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.special import ndtr
 
+from learndyn.model.engine import Checkpoints
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.simulation import problem
@@ -65,6 +66,9 @@ class Plain:
         steps, window = [round(t / s) for t in times], round(p.averaging_time / s)
         return np.array([np.mean(path[max(k - window, 0) : k + 1], axis=0) for k in steps])
 
+    def states(self, times):
+        return self.descend(times) if self.point.step else self.flow(times)
+
     def observe(self, w):
         J, bias = w[:, :-1], w[:, -1]
         R, Q = J @ self.B, (J**2).sum(axis=1)
@@ -72,6 +76,7 @@ class Plain:
         stability = (J @ self.X.T + bias[:, None]) * np.sign(self.S)
         values["train_error"] = values["test_error"] = (stability < 0).mean(axis=1) + (stability == 0).mean(axis=1) / 2
         if self.point.input_noise:
+            Q = np.maximum(Q, 1e-300)
             values["test_error"] = ndtr(-stability / (self.point.input_noise * np.sqrt(Q)[:, None])).mean(axis=1)
         return values
 
@@ -90,5 +95,30 @@ def assert_observables(curves, expected, row=0, tolerance=1e-9):
 def assert_same(one, other, row=0, other_row=0, tolerance=1e-9):
     assert one.status[row].tolist() == other.status[other_row].tolist()
     for name in other.values:
-        if name != "time_reached" or not np.isnan(one[name][row]).all():
-            np.testing.assert_allclose(one[name][row], other[name][other_row], tolerance, tolerance, err_msg=name)
+        np.testing.assert_allclose(one[name][row], other[name][other_row], tolerance, tolerance, err_msg=name)
+
+
+class EveryCheckpoint(Checkpoints):
+    """Saves as often as it may, and keeps every state."""
+
+    def __init__(self, resume=None):
+        self.states, self.resume = {}, resume or {}
+
+    def due(self):
+        return True
+
+    def save(self, point, state):
+        assert all(value.dtype != object for value in state.values())
+        self.states.setdefault(point, []).append({key: value.copy() for key, value in state.items()})
+
+    def load(self, point):
+        return self.resume.get(point)
+
+
+class Resume(EveryCheckpoint):
+    def due(self):
+        return False
+
+
+def z_score(samples, expected):
+    return (np.mean(samples, axis=0) - expected) / (np.std(samples, axis=0, ddof=1) / math.sqrt(len(samples)))

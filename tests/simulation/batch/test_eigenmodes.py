@@ -34,9 +34,9 @@ CASES = [
 @pytest.mark.parametrize("step", [0, 0.1])
 def test_agrees_with_the_plain_loop(case, step):
     plain = Plain(adaline(step=step, **case))
-    w = plain.descend(TIMES) if step else plain.flow(TIMES)
+    w, J = plain.states(TIMES), Plain(plain.point._replace(averaging_time=0)).states(TIMES)[:, :-1]
     curves = compute(ENGINE, plain.point, TIMES, outputs=frozenset({"two_time"}))
-    assert_observables(curves, {**plain.observe(w), "correlation": w[:, :-1] @ w[:, :-1].T}, tolerance=1e-7)
+    assert_observables(curves, {**plain.observe(w), "correlation": J @ J.T}, tolerance=1e-7)
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case.get("labels") != "parity"])
@@ -54,7 +54,7 @@ def test_sampled_noise_has_the_exact_covariance(step, window, quiet):
     k, times = np.array([0.4, 0.4, 3.0, 14.0]), (0.5, 0.9, 3.0, math.inf)
     way, zero = Itinerary(times, window, step), np.zeros(4)
     units = np.eye(2 * len(way.lengths) * 4).reshape(-1, 2, len(way.lengths), 4)
-    paths = np.array([sample(Modes(k, step, quiet), way, zero, zero, z)[1] for z in units])
+    paths = np.array([sample(Modes(k, step, quiet), way, zero, zero, z)[1][1] for z in units])
 
     # Each kick's effect on each averaged value, summed over a fine grid (flow) or over the steps.
     dt = step or 1e-3
@@ -91,20 +91,17 @@ def test_heat_has_the_strength_of_the_model(bias_rate):
             assert abs(excess.mean() - expected) <= 3.5 * excess.std() / math.sqrt(300) + 1e-12
 
 
-@pytest.mark.parametrize(("step", "window"), [(0, 0), (0.1, 0), (0.1, 0.4)])
-def test_response_is_the_mean_effect_of_a_displaced_weight(step, window):
-    plain = Plain(adaline(N=8, weight_decay=0.2, bias_rate=0.5, step=step, averaging_time=window))
+@pytest.mark.parametrize("step", [0, 0.1])
+def test_response_is_the_mean_effect_of_a_displaced_weight(step):
+    plain = Plain(adaline(N=8, weight_decay=0.2, bias_rate=0.5, step=step))
     K = np.array([plain.velocity(0, 0 * w) - plain.velocity(0, w) for w in np.eye(9)]).T
 
     def G(lag):
         carried = np.linalg.matrix_power(np.eye(9) - step * K, round(lag / step)) if step else expm(-K * lag)
-        return np.trace(carried[:8, :8]) / 8 if lag > -1e-9 else 0
+        return np.trace(carried[:8, :8]) / 8
 
-    times = [0.5, 0.7, 2]
-    expected = [
-        [np.mean([G(t - s - back / 10) for back in range(round(window * 10) + 1)]) for s in times] for t in times
-    ]
-    curves = compute(ENGINE, plain.point, times, outputs=frozenset({"two_time"}))
+    expected = [[G(t - s - step) if t - s >= step else 0 for s in (0.5, 0.7, 2, 400)] for t in (0.5, 0.7, 2, 400)]
+    curves = compute(ENGINE, plain.point, [0.5, 0.7, 2, math.inf], outputs=frozenset({"two_time"}))
     np.testing.assert_allclose(curves["response"][0], expected, atol=1e-12)
 
 

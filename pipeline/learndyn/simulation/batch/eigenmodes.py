@@ -18,13 +18,12 @@ from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
+from learndyn.simulation.batch.reasons import DIFFUSES, UNAVERAGED, UNSTABLE
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
 from learndyn.simulation.observe import field_density, set_errors
 
 _ADALINE = BUILTIN_RULES["adaline"]
-_UNSTABLE = "there is no steady state, as gradient descent is unstable at this step; lower step or eta"
-_DIFFUSES = "there is no steady state, as heat spreads the weights that no example constrains; raise weight_decay"
 
 
 def _bias_setting(point: Point) -> tuple[float, float] | None:
@@ -91,19 +90,15 @@ class _Basis:
 
 
 def _response(modes: Modes, way: Itinerary, N: int) -> np.ndarray:
-    """G(t, s): the mean over the weights of ∂J_i(t)/∂J_i(s), with J(t) averaged over its window."""
+    """G(t, s), the mean over the weights. With steps, a field at s first moves them at s + step."""
     k, step, quiet = modes
     share = np.full(len(k), 1 / N) if quiet is None else (1 - quiet**2) / N
     G = np.zeros((len(way.ends),) * 2)
-    for i, (t, width) in enumerate(zip(way.ends, way.widths, strict=True)):
-        lag = np.array([0 if s == t else min(t - s, modes.forever()) if t == math.inf else t - s for s in way.ends])
-        past = way.ends <= t
-        lag = np.where(way.ends < t, lag + width * (t == math.inf), 0)[past, None]
-        inside = np.minimum(lag, width)
-        kept = decay(k, step, lag - inside)[0]
-        if width:
-            kept *= decay(k, step, inside + (step > 0))[1] / ((width + 1) * step if step else width)
-        G[i, past] = kept @ share
+    for i, t in enumerate(way.ends):
+        lag = np.where(way.ends == t, 0, t - way.ends) - (step > 0)
+        G[i, lag >= 0] = (
+            decay(k, step, np.where(lag == math.inf, float(modes.forever()), lag)[lag >= 0, None])[0] @ share
+        )
     return G
 
 
@@ -113,7 +108,7 @@ def _family(basis: _Basis, points: list[Point], rows: list[int], way: Itinerary,
     modes, S = basis.modes(point), basis.set.labels(point)
     amplitudes = np.sqrt([2 * p.temperature / p.N for p in points])
     z = basis.normals(point, way) if amplitudes.any() else None
-    c = sample(modes, way, basis.start(point), basis.drive(point), z)
+    path, c = sample(modes, way, basis.start(point), basis.drive(point), z)
     mix = np.column_stack([np.ones(len(points)), amplitudes])[:, : len(c)]
 
     x = (c.reshape(-1, c.shape[2]) @ basis.fields).reshape(*c.shape[:2], -1)
@@ -140,15 +135,18 @@ def _family(basis: _Basis, points: list[Point], rows: list[int], way: Itinerary,
             y = basis.set.z + point.teacher_bias
             curves.put(row, {"field_density": [field_density(request, fields[t], y, n) for t, n in enumerate(norm[i])]})
         if "two_time" in request.outputs:
-            J = np.tensordot(mix[i], c, 1)
+            J = np.tensordot(mix[i], path, 1)
+            J = J if basis.quiet is None else J @ basis.V.T
             curves.put(row, {"correlation": J @ J.T})
+            if point.averaging_time:
+                curves.flag(row, Status.OK, UNAVERAGED)
         blown_up = ~(norm[i] ** 2 + bias[i] ** 2 <= LARGEST_Q)
         if blown_up.any():
             curves.flag(row, Status.DIVERGED, BLOWN_UP, slice(blown_up.argmax(), None))
         if request.wants_steady_state and not modes.stable:
-            curves.flag(row, Status.DIVERGED, _UNSTABLE, -1)
+            curves.flag(row, Status.DIVERGED, UNSTABLE, -1)
         elif request.wants_steady_state and amplitudes[i] and modes.k.min() == 0:
-            curves.flag(row, Status.DIVERGED, _DIFFUSES, -1)
+            curves.flag(row, Status.DIVERGED, DIFFUSES, -1)
 
 
 class Eigenmodes(Engine):

@@ -155,8 +155,10 @@ class Itinerary:
             self.averaged[first:last] = True
 
 
-def sample(modes: Modes, way: Itinerary, start: np.ndarray, drive: np.ndarray, z: np.ndarray | None) -> np.ndarray:
-    """The modes at each time, averaged over its window: (part, time, mode).
+def sample(
+    modes: Modes, way: Itinerary, start: np.ndarray, drive: np.ndarray, z: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The modes at each time, and their averages over its window: each (part, time, mode).
 
     Part 0 is the path without noise. Part 1, to be scaled by the noise's amplitude and added, comes from
     the standard normals z (end or area, leg, mode), if they are given.
@@ -189,9 +191,9 @@ def sample(modes: Modes, way: Itinerary, start: np.ndarray, drive: np.ndarray, z
                     if z is not None:
                         area[i + 1, 1] += area_noise
             c[i + 1] += e[i] * c[i]
-        path = c[way.last]
+        path = mean = c[way.last]
         if len(area):
             area, widths = area.cumsum(axis=0), way.widths[:, None, None]
             under = area[way.last] - area[way.first]
-            path = (c[way.first] + under) / (widths + 1) if s else np.where(widths > 0, under / widths, path)
-    return np.ascontiguousarray(path.swapaxes(0, 1))
+            mean = (c[way.first] + under) / (widths + 1) if s else np.where(widths > 0, under / widths, path)
+    return path.swapaxes(0, 1), np.ascontiguousarray(mean.swapaxes(0, 1))

@@ -1,0 +1,111 @@
+"""Batch learning of the complete set (Mace & Coolen 1998, section 4.4), from fresh samples.
+
+Integrating the averaged force would only restate the theory, so every evaluation of the force draws M new
+examples. Their sampling noise acts like on-line noise of weight D = N·step/M. For the flow, the step is chosen
+to make D at most 1/N, the size of the other finite-N effects.
+"""
+
+import math
+from collections.abc import Sequence
+
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.exceptions import InputError, RuleError
+from learndyn.model.point import Point
+from learndyn.model.schedules import Timetable
+from learndyn.simulation.batch import fresh_samples
+from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
+from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
+from learndyn.simulation.batch.learner import PARAMETERS
+from learndyn.simulation.batch.lockstep import Lockstep
+from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
+from learndyn.simulation.batch.stepper import GradientDescent
+
+_LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
+_NOISE_CAVEAT = (
+    f"above N = {_LARGEST_N}, sampling noise is held at D = N step/M = 1/{_LARGEST_N}, not 1/N. "
+    "Set step and batch_size to choose D yourself"
+)
+
+
+def _step(point: Point) -> float:
+    """The step, or the flow's longest. Runge-Kutta's weights (1, 2, 2, 1)/6 make four samples worth 3.6."""
+    return point.step or 3.6 * batch_size(point) / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
+
+
+def _learner_type(point: Point, request: Request) -> type[FreshLearner]:
+    if point.inputs == "binary":
+        return fresh_samples.BinaryLearner
+    if point.labels == "parity":
+        return fresh_samples.ExplicitGaussianLearner
+    if point.averaging_time or "two_time" in request.outputs:
+        return fresh_samples.GaussianLearner
+    return fresh_samples.ChainLearner
+
+
+def _seconds_per_evaluation(point: Point) -> float:
+    per_input = 2e-10 if point.inputs == "binary" else 1.2e-8 if point.labels == "parity" else 0.0
+    per_weight = 1e-7 if point.inputs == "binary" else 3e-8 if point.averaging_time else 0.0
+    return 6e-5 + batch_size(point) * (3e-8 + per_input * point.N) + per_weight * point.N
+
+
+def _timetable(point: Point, request: Request, context: Context) -> Timetable | None:
+    if "error" not in point.rule.asks:
+        return None
+    if context.timetable is None:
+        raise InputError("the rule asks for `error`, and no theory was given to supply it")
+    first, last = point.step / 2 or FIRST_STEP / 2, request.horizon + point.step
+    if request.wants_steady_state:  # as far as a search for the steady state can get
+        windows = 256 * max(last + point.averaging_time, 2 / (point.eta + point.weight_decay or 1), 64 * point.step)
+        last = max(windows, 2 * steady_budget(_seconds_per_evaluation(point)) * _step(point))
+    return context.timetable(point, first, max(last, 2 * first))
+
+
+class FreshBatch(Engine):
+    name = "fresh_batch"
+    kind = "simulation"
+    summary = "batch learning at alpha = inf, any rule: a fresh sample of batch_size examples at every step"
+    rank = 20
+    outputs = frozenset({"fields", "two_time"})
+    uses = PARAMETERS | {"batch_size"}
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.mode != "batch" or not point.complete_set:
+            return "it simulates batch learning at alpha = inf only"
+        return stepping_refusal(point, request, _step(point))
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        each, times = _seconds_per_evaluation(point), len(request.times)
+        evaluations = request.horizon / _step(point)
+        if not point.step:
+            evaluations = 6 * (evaluations + times + request.horizon * (point.eta + 2 * point.weight_decay))
+        if request.wants_steady_state:
+            evaluations = 16 * evaluations + steady_budget(each) / 2
+        weights = 0 if _learner_type(point, request) is fresh_samples.ChainLearner else point.N
+        held = 60 + 150 * (point.inputs == "binary") + (times + 128) * bool(point.averaging_time or request.outputs)
+        return Cost(1e-3 + 2e-4 * times + evaluations * each, 0.0, 2e7 + 8 * held * weights)
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves = Curves(len(points), request)
+        timetables: dict[Point, Timetable | None] = {}
+
+        def begin(point: Point) -> Run:
+            learner = _learner_type(point, request)(point, timetables.pop(point))
+            budget, step = steady_budget(_seconds_per_evaluation(point)), _step(point)
+            if point.step:
+                return Run(GradientDescent(learner), request, budget, math.inf)
+            one_path = not isinstance(learner, fresh_samples.ChainLearner)
+            flow = NoisyFlow(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
+            return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
+
+        lockstep = Lockstep(begin, curves, context.checkpoints)
+        for row, point in enumerate(points):
+            try:
+                timetables[point] = _timetable(point, request, context)
+            except RuleError:
+                raise
+            except InputError as error:
+                curves.flag(row, Status.UNSUPPORTED, str(error))
+            else:
+                lockstep.alone(row, point)
+        return curves

@@ -1,0 +1,122 @@
+"""The gradient flow with noise, from heat or from fresh samples: Runge-Kutta steps chosen before the noise is seen.
+
+The classical fourth-order step is applied to w − W(t), where W is the heat. Its two middle stages see
+W = ΔW/2 + √h (√3 z ± z′)/4, with standard normals z and z′. This gives each stage the variance of W(h/2), and
+Simpson's rule the variance of ∫W, so the step has weak order 2, and at least 3 for a linear force.
+
+Each step is a dyadic part of the leg between two marks, and W is refined by midpoints that are tied to their
+place in the leg. So neighbouring points follow one Brownian path even where their steps differ.
+"""
+
+import math
+
+import numpy as np
+
+from learndyn.simulation import problem
+from learndyn.simulation.batch.learner import Learner, OutOfReach, Work, length
+from learndyn.simulation.batch.reasons import COLLAPSE
+from learndyn.simulation.batch.stepper import Stepper
+
+_DEEPEST = 50
+STEP_TIMES_RATE = 0.5
+FIRST_STEP = 1e-5  # for rules that depend on time, as E(t) starts with a square root
+
+
+class BrownianTree:
+    """W over the halves, quarters, ... of a leg of length 1. Node 1 is the leg, and node n has the halves 2n, 2n + 1."""
+
+    def __init__(self, learner: Learner, leg: int) -> None:
+        self._learner, self._leg = learner, leg
+        self._random = problem.generator(learner.point, problem.Stream.HEAT)
+        self._origin = self._random.bit_generator.state
+        self._path: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
+
+    def normal(self, node: int) -> np.ndarray:
+        """The node's own standard normal vector."""
+        bits = self._random.bit_generator
+        assert isinstance(bits, np.random.PCG64)
+        bits.state = self._origin
+        # An odd multiplier (the golden ratio) scatters the nodes; strides of powers of 2 would correlate them.
+        bits.advance(((self._leg << 64) + node) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
+        return self._learner.isotropic(self._random)
+
+    def __getitem__(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """The increment of W over a node, and the normal that displaces its midpoint."""
+        depth = node.bit_length() - 1
+        if self._path.get(depth, (0,))[0] != node:
+            if node == 1:
+                increment = self.normal(0)
+            else:
+                whole, z = self[node // 2]
+                increment = whole / 2 + (-1) ** node * 2 ** (-(depth + 1) / 2) * z
+            self._path[depth] = node, increment, self.normal(node)
+        return self._path[depth][1:]
+
+
+class NoisyFlow(Stepper):
+    """The next step starts at the left end of `node`, in leg number `leg`, which began at time `began`.
+
+    No step is longer than `longest`. Without `one_path`, the heat is drawn as it is needed.
+    """
+
+    saved = (*Stepper.saved, "leg", "began", "node", "heat")
+
+    def __init__(self, learner: Learner, longest: float = math.inf, one_path: bool = True, caveat: str = "") -> None:
+        super().__init__(learner)
+        self.longest, self.one_path, self.caveat = longest, one_path, caveat
+        self.leg, self.began, self.node = 0, 0.0, 1
+        self.heat = problem.generator(self.point, problem.Stream.HEAT)
+        self._tree: BrownianTree | None = None
+
+    def _fine_enough(self, h: float, span: float, norm: float, speed: float) -> bool:
+        point, learner = self.point, self.learner
+        if h > self.longest:
+            return False
+        if point.schedule == "inverse_time" and h > (self.clock + point.schedule_offset) / 4:
+            return False
+        if point.rule.asks - {"norm"} and h > max(self.clock / 16, FIRST_STEP):
+            return False
+        spread = math.sqrt(2 * point.temperature * h)
+        # A jump is seen as a slope over the distance that the heat, or a tolerable chatter, moves a field.
+        rate = learner.stiffness(max(0.01 * norm, spread / 2, speed * h / 2) if learner.jumps else 1e-4 * norm)
+        if h * rate > STEP_TIMES_RATE:
+            vanishing = h * 256 <= min(self.longest, 1 / (learner.rate or 1)) and norm < 100 * speed * h
+            if learner.jumps and vanishing and not point.temperature:
+                raise OutOfReach(COLLAPSE)
+            return False
+        # Near J = 0 the force changes as fast as the direction of J does.
+        return max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= STEP_TIMES_RATE
+
+    def _heat(self, node: int, span: float, h: float) -> tuple[np.ndarray, ...]:
+        """W at the two middle stages and at the end."""
+        if self.one_path:
+            self._tree = self._tree or BrownianTree(self.learner, self.leg)
+            increment, z = self._tree[node]
+            end, other = math.sqrt(span / h) * increment, self._tree.normal(2 * node)
+        else:
+            end, z, other = (self.learner.isotropic(self.heat) for _ in range(3))
+        amplitude = math.sqrt(2 * self.point.temperature * h / self.point.N)
+        middle = end / 2 + math.sqrt(3) / 4 * z
+        return amplitude * (middle + other / 4), amplitude * (middle - other / 4), amplitude * end
+
+    def step(self, mark: float, end: float) -> Work[None]:
+        learner, w, t, span = self.learner, self.w, self.clock, mark - self.began
+        k1 = yield from learner.velocity(w, t)
+        norm, speed = length(w[:-1]), length(k1)
+        node = self.node if self.node % 2 else self.node // 2
+        depth = node.bit_length() - 1
+        while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, speed):
+            node, depth = 2 * node, depth + 1
+        h = span / 2**depth
+
+        W2, W3, W4 = self._heat(node, span, h) if self.point.temperature else (0.0,) * 3
+        k2 = yield from learner.velocity(w2 := w + h / 2 * k1 + W2, t + h / 2)
+        k3 = yield from learner.velocity(w3 := w + h / 2 * k2 + W3, t + h / 2)
+        k4 = yield from learner.velocity(w4 := w + h * k3 + W4, t + h)
+        self.w = learner.settle(learner.on_sphere(w + h / 6 * (k1 + 2 * (k2 + k3) + k4) + W4))
+        if self.point.averaging_time:
+            self.area += h / 6 * (w + 2 * (w2 + w3) + w4)
+
+        self.node, self.clock = node + 1, self.began + (node + 1 - 2**depth) * h
+        if self.node == 2 ** (depth + 1) or self.clock >= mark:
+            self.leg, self.began, self.node, self.clock, self._tree = self.leg + 1, mark, 1, mark, None

@@ -1,0 +1,174 @@
+"""The drift of a batch student, whatever its examples and however it is integrated.
+
+A state is one vector w = (J, θ). Whatever needs the examples is a generator: it yields vectors to be
+multiplied by the inputs, so that the caller can do this for many students in one matrix product.
+"""
+
+import abc
+import functools
+import math
+from collections.abc import Generator
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from learndyn.model.curves import Request
+from learndyn.model.exceptions import RuleError
+from learndyn.model.force import ERROR, NORM, TIME, Force, force_at
+from learndyn.model.jit import kernel
+from learndyn.model.point import Point
+from learndyn.model.rules import Rule
+from learndyn.model.schedules import Timetable, inverse_time
+
+_Result = TypeVar("_Result")
+Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
+
+# What both stepping engines honour.
+PARAMETERS = frozenset(
+    {"eta", "alpha", "weight_decay", "temperature", "N", "inputs", "init_norm", "init_error", "labels", "label_noise"}
+    | {"teacher_bias", "bias_rate", "init_bias", "schedule", "schedule_offset", "constraint", "step", "input_noise"}
+    | {"averaging_time"}
+)
+
+
+class OutOfReach(Exception):
+    """A run cannot go on. The message is the reason that the user sees."""
+
+
+def length(vector: np.ndarray) -> float:
+    """np.linalg.norm without its overhead."""
+    return math.sqrt(vector.dot(vector))
+
+
+@kernel
+def _forces(address: int, state: np.ndarray, x: np.ndarray, bias: float, S: np.ndarray, f: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(x)):
+        value = force_at(address, state, x[i] + bias, S[i])
+        f[i] = value
+        total += value
+    return total
+
+
+@kernel
+def _slopes(
+    address: int, state: np.ndarray, x: np.ndarray, bias: float, S: np.ndarray, width: float, gentler: bool
+) -> tuple[float, float]:
+    total = steepest = 0.0
+    for i in range(len(x)):
+        field = x[i] + bias
+        f = force_at(address, state, field, S[i])
+        left = abs(force_at(address, state, field - width, S[i]) - f)
+        right = abs(force_at(address, state, field + width, S[i]) - f)
+        total += min(left, right) if gentler else (left + right) / 2
+        steepest = max(steepest, min(left, right) if gentler else max(left, right))
+    return total / (len(x) * width), steepest / width
+
+
+@functools.lru_cache(maxsize=256)
+def _jumps(rule: Rule, arguments: tuple[float, ...], linear: bool) -> bool:
+    """Whether the force is discontinuous in x: bisect each cell of a grid towards its larger change."""
+    force = functools.partial(Force(Point("batch", rule, arguments)), norm=1.0, time=1.0, error=0.25)
+    reach = 30 + 2 * max((abs(a) for a in arguments if abs(a) < 1e6), default=0)
+    grid = np.sinh(np.linspace(-4, 4.01, 200)) * reach / math.sinh(4)
+    S = np.array([-1.7, -0.4, 0.4, 1.7] if linear else [-1.0, 1.0])[:, None]
+    low, width = np.tile(grid[:-1], (len(S), 1)), np.diff(grid)
+    try:
+        with np.errstate(all="ignore"):
+            for _ in range(40):
+                width = width / 2
+                left, middle, right = force(low + np.arange(3)[:, None, None] * width, S)
+                low = low + width * (abs(right - middle) > abs(middle - left))
+            return bool((abs(right - left) > 1e-6 * (abs(left) + abs(right)) + 1e-9).any())
+    except RuleError:  # it matters only if the run meets that field
+        return False
+
+
+class Learner(abc.ABC):
+    """One point's force on its examples. A subclass supplies the examples."""
+
+    saved: tuple[str, ...] = ("evaluations",)  # what a checkpoint keeps
+    block = 1  # how many states are best measured at once
+    smallest_norm = 1e-140  # below it, squares underflow
+    deterministic = False
+    start: np.ndarray
+
+    def __init__(self, point: Point, timetable: Timetable | None = None) -> None:
+        self.point, self.timetable, self.force = point, timetable, Force(point)
+        self.evaluations = 0
+        self.rate = self._base_rate = point.eta * point.kappa
+        self._varies = bool(point.rule.asks) or point.schedule != "constant"
+        self._multiplier = 0.0
+
+    @functools.cached_property
+    def jumps(self) -> bool:
+        """Whether the force is discontinuous in x."""
+        return _jumps(self.point.rule, self.point.rule_arguments, self.point.labels == "linear")
+
+    @abc.abstractmethod
+    def pull(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
+        """scale · (⟨fξ⟩, bias_rate·⟨f⟩), as a new array."""
+
+    @abc.abstractmethod
+    def curvature(self, mean: float, steepest: float) -> float:
+        """About the largest eigenvalue of ⟨|f′| ξξᵀ⟩, from the mean and the largest |f′|."""
+
+    @abc.abstractmethod
+    def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
+        """The variables of several states, one row each."""
+
+    def no_steady_state(self) -> str | None:
+        """Why there is no steady state, if that is known without a run."""
+        return None
+
+    def isotropic(self, random: np.random.Generator) -> np.ndarray:
+        """A standard normal vector of weights, as a state."""
+        z = np.zeros(len(self.start))
+        random.standard_normal(out=z[:-1])
+        return z
+
+    def settle(self, w: np.ndarray) -> np.ndarray:
+        """The state in the form in which the next step starts from it."""
+        return w
+
+    def forces(self, x: np.ndarray, bias: float, S: np.ndarray) -> tuple[np.ndarray, float]:
+        """f at the fields x + bias, and its sum."""
+        f = np.empty_like(x)
+        total = _forces(self.force.address, self.force.state, x, bias, S, f)
+        self.force.check()
+        self._fields = x, bias, S
+        return f, total
+
+    def push(self, w: np.ndarray, time: float, step: float = 1.0) -> Work[np.ndarray]:
+        """step · ηκ(⟨fξ⟩, bias_rate·⟨f⟩): the drift without decay or constraint."""
+        self.evaluations += 1
+        if self._varies:
+            state, norm = self.force.state, length(w[:-1])
+            state[NORM], state[TIME] = norm, time
+            if self.timetable:
+                state[ERROR] = np.interp(time, self.timetable.times, self.timetable.error)
+            if self.point.schedule == "inverse_time":
+                self.rate = self._base_rate * inverse_time(norm, time, self.point.schedule_offset)
+        return self.pull(w, step * self.rate)
+
+    def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:
+        """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0."""
+        v = yield from self.push(w, time)
+        J, self._multiplier = w[:-1], self.point.weight_decay
+        if self.point.constraint != "none":
+            self._multiplier = float((J.dot(v[:-1]) + self.point.temperature) / J.dot(J))
+        v[:-1] -= self._multiplier * J
+        return v
+
+    def on_sphere(self, w: np.ndarray) -> np.ndarray:
+        """The state with |J| put back to init_norm, in place, if there is a constraint."""
+        if self.point.constraint != "none":
+            w[:-1] *= np.divide(self.point.init_norm, length(w[:-1]))
+        return w
+
+    def stiffness(self, width: float, skip_jumps: bool = False) -> float:
+        """About the fastest relaxation rate at the latest `velocity`, with f′ taken over `width` in x."""
+        x, bias, S = self._fields
+        width = max(width, 1e-9 * abs(bias)) or 1e-8
+        mean, steepest = _slopes(self.force.address, self.force.state, x, bias, S, width, skip_jumps)
+        return abs(self._multiplier) + self.rate * (self.curvature(mean, steepest) + self.point.bias_rate * mean)

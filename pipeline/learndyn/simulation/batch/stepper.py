@@ -1,0 +1,71 @@
+"""What a run needs of an integrator, and plain gradient descent."""
+
+import abc
+import math
+
+import numpy as np
+
+from learndyn.simulation import problem
+from learndyn.simulation.batch.learner import Learner, OutOfReach, Work
+
+
+class Stepper(abc.ABC):
+    """Moves the state `w` along its `clock`, which counts steps if the point has them, and else time."""
+
+    saved: tuple[str, ...] = ("w", "clock", "area")
+    caveat = ""
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner, self.point = learner, learner.point
+        self.w, self.clock = learner.start.copy(), 0.0
+        self.area = np.zeros_like(self.w)
+
+    @abc.abstractmethod
+    def step(self, mark: float, end: float) -> Work[None]:
+        """Take one step towards `mark`. Only a stepper that can interpolate may pass it, and none may pass `end`."""
+
+    def read(self, mark: float) -> tuple[np.ndarray, np.ndarray]:
+        """The state at the mark just reached, and (if weights are averaged) its integral since the last mark."""
+        area, self.area = self.area, np.zeros_like(self.w)
+        return self.w, area
+
+
+class GradientDescent(Stepper):
+    """J += s(ηκ⟨fξ⟩ − λJ) + noise of variance 2Ts/N per weight. The area is the sum of the iterates."""
+
+    saved = (*Stepper.saved, "heat")
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__(learner)
+        point = self.point
+        self.heat = problem.generator(point, problem.Stream.HEAT)
+        self._amplitude = math.sqrt(2 * point.temperature * point.step / point.N)
+        self._kept = np.append(np.full(len(self.w) - 1, 1 - point.step * point.weight_decay), 1.0)
+
+    def _holding_decay(self, move: np.ndarray) -> float:
+        """sλ of Mace & Coolen eq. 36: with it, Q after the step is init_norm² in the mean over the heat."""
+        J, point = self.w[:-1], self.point
+        Q = J.dot(J)
+        along = J.dot(move) / Q
+        room = point.init_norm**2 - 2 * point.temperature * point.step - (move.dot(move) - along**2 * Q)
+        if room < 0:
+            raise OutOfReach(
+                "one step moves the weights further than init_norm, so no decay can hold their length. "
+                "Lower step or eta, or use constraint: normalize"
+            )
+        return 1 + along - math.sqrt(room / Q)
+
+    def step(self, mark: float, end: float) -> Work[None]:
+        point, learner = self.point, self.learner
+        w = yield from learner.push(self.w, (self.clock + 0.5) * point.step, point.step)
+        if point.constraint == "decay":
+            self._kept[:-1] = 1 - self._holding_decay(w[:-1])
+        w += self._kept * self.w
+        if self._amplitude:
+            w += self._amplitude * learner.isotropic(self.heat)
+        if point.constraint == "normalize":
+            learner.on_sphere(w)
+        self.w = learner.settle(w)
+        self.clock += 1
+        if point.averaging_time:
+            self.area += w
