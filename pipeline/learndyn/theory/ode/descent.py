@@ -176,7 +176,7 @@ class _PlainMap(Flow):
 
     def rates(self, y: State, terms: Terms) -> list[float]:
         s, (norm, cos, sin, bias, moments, eta, *_) = self.point.step, terms
-        decay, scale = _decay_and_scale(self, terms)
+        decay, _ = _decay_and_scale(self, terms)
         along, across = decay + s * eta * moments[FU] / norm, s * eta * moments[FV] / norm
         noise = _noise(self, terms) / norm**2
         length = math.log1p(max(along * (2 + along) + across**2 + noise, -1 + 1e-16)) / 2

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import owens_t
 
 from learndyn.model import schedules
 from learndyn.model.measures import disagreement
@@ -133,9 +134,15 @@ class Flow:
         return norm, -math.tanh(angle), max(1 / math.cosh(min(abs(angle), 300.0)), LEAST_SIN), bias
 
     def error(self, norm: float, cos: float, sin: float, bias: float) -> float:
-        if self.biased:
-            return float(disagreement(norm * cos, norm * sin, bias, self.point.teacher_bias))
-        return math.atan2(sin, cos) / math.pi
+        """E. The integrator needs it smooth at small angles, so 1 − cos a is not formed by subtraction."""
+        k = self.point.teacher_bias
+        if norm and not (bias or k):
+            return math.atan2(sin, cos) / math.pi
+        if not (norm and bias and k and cos > 0):
+            return float(disagreement(norm * cos, norm * sin, bias, k))
+        h, versine = bias / norm, sin * sin / (1 + cos)
+        both = owens_t(h, (k - h + versine * h) / (h * sin)) + owens_t(k, (h - k + versine * k) / (k * sin))
+        return max(0.0, 2 * float(both) + ((h < 0) != (k < 0)))
 
     def terms(self, time: float, norm: float, cos: float, sin: float, bias: float, told: Told | None = None) -> Terms:
         """With `told`, of a student that strays from the theory's curve but is told what holds on it."""

@@ -48,7 +48,7 @@ def _find_break(address: int, state: np.ndarray, label: float, low: float, high:
     a = force_at(address, state, low, label)
     c = force_at(address, state, middle, label)
     e = force_at(address, state, high, label)
-    first = 0.0
+    earlier = 0.0
     for level in range(64):
         h /= 2
         b, d = force_at(address, state, middle - h, label), force_at(address, state, middle + h, label)
@@ -59,10 +59,10 @@ def _find_break(address: int, state: np.ndarray, label: float, low: float, high:
             middle, c, e = middle - h, b, c
         else:
             middle, a, c = middle + h, c, d
-        if level == 0:
-            first = max(left, centre, right)
-        elif level == 12 and max(left, centre, right) < 1e-5 * first:
-            return math.nan
+        if level % 6 == 0:  # six halvings shrink it 64 times at a kink, and 4096 times where f is smooth
+            if 600 * max(left, centre, right) < earlier and earlier > 1e-12 * abs(c):
+                return math.nan
+            earlier = max(left, centre, right)
         if h < 1e-16 * abs(middle):
             break
     return middle
@@ -74,15 +74,15 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
     low, high = row[LOW], row[HIGH]
     half, kept = (high - low) / 2, 1 - 2 * flip
     blur = _blur(line, low, high)
-    h_middle = steepness * (low + half) + shift
-    sure = abs(h_middle) - abs(steepness) * half > REACH - 1e-6
+    h_low, h_high = steepness * low + shift, steepness * high + shift
+    sure = min(h_low, h_high) > REACH - 1e-6 or max(h_low, h_high) < 1e-6 - REACH  # outside the layer
     for column in range(LOW):
         row[column] = 0.0
 
     tail_plus = tail_minus = slope = largest = 0.0
     for side in range(2):
         sign = 1.0 - 2 * side
-        absent = sure and (flip if sign * h_middle < 0 else 1 - flip) == 0
+        absent = sure and (flip if sign * h_low < 0 else 1 - flip) == 0
         a = b = c = 0.0
         for i in range(ORDER):
             x = norm * (low + half * (1 + NODES[i])) + offset
@@ -105,7 +105,7 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
         rare = 0.0 if sure else 0.5 * math.erfc(abs(h) / math.sqrt(2))
         layer = 0.0 if sure else kept * GAUSS * math.exp(-0.5 * h * h)  # ⟨v; label⟩ at this u
         p, q = 1 - flip - kept * rare, flip + kept * rare
-        if h < 0:
+        if (h_low if sure else h) < 0:
             p, q = q, p
         plus, minus, w = f[0, i], f[1, i], half * WEIGHTS[i] * density
         plus2, minus2 = plus * plus, minus * minus

@@ -69,8 +69,6 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
     if not len(times):
         return
     reached = slice(0, len(times))
-    if path.flow.unbounded and not point.bias_rate:  # a fixed bias is nothing beside such a student
-        seen = seen._replace(bias=np.where(times > 0, 0.0, seen.bias))
     _put(point, curves, row, seen)
 
     if "two_time" in request.outputs:

@@ -42,13 +42,14 @@ def _diffusion(flow: Flow, states: np.ndarray, terms: list[Terms]) -> np.ndarray
     d = np.zeros((len(terms), 3, 6))
     if flow.point.constraint != "normalize":
         d[:, LENGTH, 0], d[:, LENGTH, 2], d[:, LENGTH, 4] = step, step**2 / 2, 1 / norm
-    turning = np.where(abs(states[:, ANGLE]) < ON_AXIS / 2, 1 / sin, 0.0)
+    turning = 1 / sin
     d[:, ANGLE, 1], d[:, ANGLE, 2], d[:, ANGLE, 5] = -step * turning, (step * turning) ** 2 * cos / 2, turning / norm
     if flow.point.bias_rate:
         d[:, BIAS] = -np.tanh(states[:, BIAS, None]) * d[:, LENGTH]
         d[:, BIAS, 3] = flow.point.bias_rate * eta / np.hypot(norm, bias)
     if flow.unbounded:
         d[:, LENGTH] = 0
+    d[abs(states[:, ANGLE]) > ON_AXIS / 2] = 0  # a student stays there only if no example moves it
     return d @ sources @ d.swapaxes(1, 2)
 
 

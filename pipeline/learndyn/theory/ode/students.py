@@ -13,7 +13,7 @@ SMALL = -92.0  # the logarithm of a size below which only the direction matters
 
 
 class Students(NamedTuple):
-    """(R, P, θ)·exp(shift). The shift is 0 but for students that decay would take below the range of floats."""
+    """(R, P, θ)·exp(shift). The shift is 0 but for students that would leave the range of floats."""
 
     R: np.ndarray
     P: np.ndarray
@@ -25,10 +25,11 @@ class Students(NamedTuple):
         """From a trajectory's rows (ln J, ln tan(a/2), asinh(θ/J), θ)."""
         length, angle, tilt, bias = rows.T
         with np.errstate(over="ignore", invalid="ignore"):
-            scalable = np.isfinite(length) & bool(point.bias_rate or not point.init_bias)
-            shift = np.where(scalable, np.minimum(length + abs(tilt) - SMALL, 0), 0.0)
+            scalable = np.isfinite(length) & ((bias == 0) | bool(point.bias_rate))
+            size = length + abs(tilt)
+            shift = np.where(scalable, size - np.clip(size, SMALL, -SMALL), 0.0)
             norm = np.exp(length - shift)
-            bias = np.where(shift < 0, np.sign(tilt) * np.exp(SMALL) * -np.expm1(-2 * abs(tilt)) / 2, bias)
+            bias = np.where(shift != 0, np.sign(tilt) * np.exp(size - shift) * -np.expm1(-2 * abs(tilt)) / 2, bias)
             return cls(0.0 - norm * np.tanh(angle), norm / np.cosh(angle), bias, shift)
 
     def unshifted(self, reference: float = 0.0) -> np.ndarray:

@@ -101,7 +101,7 @@ class Trajectory:
                 bias = np.sign(tilt) * np.exp(length + abs(tilt)) * -np.expm1(-2 * abs(tilt)) / 2
             rows[mine] = np.column_stack([length, angle, tilt, bias])
         if not self.flow.point.bias_rate:
-            rows[:, 3] = self.flow.point.init_bias
+            rows[:, 3] = 0.0 if self.flow.unbounded else self.flow.point.init_bias
         return rows
 
     def samples(self, count: int) -> Iterator[Terms]:
@@ -227,7 +227,7 @@ class Trajectory:
             self._y,
             math.log1p((goal - leg.start) / leg.unit),
             max_step=self._longest_step if near == math.inf else 0.2,
-            rtol=1e-13,
+            rtol=[1e-12, 1e-13, 1e-13],
             atol=[tolerances[0], tolerances[1], tolerances[0]],
             jac=None if self._origin else guarded(self.flow.jacobian, np.zeros((3, 3))),
         )
