@@ -1,0 +1,80 @@
+"""Theory as a line, simulation as symbols with error bars. Further keywords go to Matplotlib."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from learndyn.figures.ruler import Ruler
+from learndyn.figures.style import BLUE, GREY
+
+APPROXIMATE = (0, (4, 1.6))  # the dashes of an approximate theory
+
+
+def _finite(values: ArrayLike) -> np.ndarray:
+    values = np.atleast_1d(np.asarray(values, float))
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def theory_line(
+    ax: Axes,
+    x: ArrayLike,
+    y: ArrayLike,
+    colour: str = BLUE,
+    *,
+    uncertainty: ArrayLike | None = None,
+    approximate: bool = False,
+    ruler: Ruler | None = None,
+    **look: Any,
+) -> Line2D:
+    """A line, dashed for an approximate theory, in a band of one `uncertainty` to either side.
+
+    With a `ruler`, a value that is set apart, such as the steady state, is a short dash. Without, it is left out.
+    """
+    x, y = np.atleast_1d(np.asarray(x)), _finite(y)
+    band = np.zeros_like(y) if uncertainty is None else np.broadcast_to(_finite(uncertainty), y.shape)
+    apart = ruler.apart(x) if ruler else np.isinf(x)
+    places = ruler.places(x) if ruler else x
+    rows = np.flatnonzero(~apart)[np.argsort(places[~apart])]
+    along = places[rows].astype(float)
+    if ruler:
+        for row in np.flatnonzero(apart):
+            along, rows = np.append(along, [np.nan, *ruler.around(x[row])]), np.append(rows, [row] * 3)
+    y, band = np.where(np.isnan(along), np.nan, y[rows]), band[rows]
+
+    look = {"color": colour, "linestyle": APPROXIMATE if approximate else "-"} | look
+    (line,) = ax.plot(along, y, **look)
+    known = np.pad(~np.isnan(y), 1)
+    if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line through one point is invisible
+        ax.plot(along[alone], y[alone], color=colour, linestyle="none", marker="_", markersize=12, markeredgewidth=1.4)
+    if (band > 0).any():
+        ax.fill_between(along, y - band, y + band, color=colour, alpha=0.2, linewidth=0)
+    return line
+
+
+def simulation_points(
+    ax: Axes,
+    x: ArrayLike,
+    mean: ArrayLike,
+    sem: ArrayLike | None = None,
+    colour: str = BLUE,
+    *,
+    ruler: Ruler | None = None,
+    **look: Any,
+) -> Line2D:
+    """Open symbols, with bars of one standard error to either side. x = inf needs a `ruler`."""
+    places, mean = ruler.places(x) if ruler else _finite(x), _finite(mean)
+    if sem is not None:
+        bars = np.broadcast_to(_finite(sem), mean.shape)
+        ends = np.column_stack([mean - bars, mean + bars, np.full_like(mean, np.nan)])
+        ax.plot(np.repeat(places, 3), ends.ravel(), color=colour, linewidth=0.9, solid_capstyle="butt", zorder=3)
+    symbols = {"marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 0.8, "zorder": 3}
+    return ax.plot(places, mean, **({"color": colour} | symbols | look))[0]
+
+
+def key(label: str, colour: str = GREY, *, line: Any = "none", marker: str = "none", **look: Any) -> Line2D:
+    """A legend entry that shows a line, a symbol or both."""
+    symbols = {"markerfacecolor": "none", "markeredgewidth": 0.8}
+    return Line2D([], [], color=colour, label=label, linestyle=line, marker=marker, **(symbols | look))
