@@ -24,6 +24,7 @@ SAMPLES = 63  # per window; odd, so that an orbit of period 2 is seen in both ph
 LEAST_WINDOWS = 3
 
 GROWING = "no steady state: Q kept growing for as long as the run lasted. Set weight_decay above 0, or use finite times"
+DRIFTING = "no steady state: the bias, which does not decay, kept growing. Set bias_rate to 0, or use finite times"
 UNSETTLED = (
     "not settled within the budget of a steady-state run. Raise weight_decay or eta, lower N, or use finite times"
 )
@@ -94,4 +95,6 @@ def judge(samples: Mapping[str, np.ndarray], *, last: bool, may_grow: bool) -> V
         return None
     if may_grow and _growing(samples["Q"]):
         return Verdict(Status.DIVERGED, GROWING, {})
+    if may_grow and "bias" in samples and _growing(samples["bias"] ** 2):
+        return Verdict(Status.DIVERGED, DRIFTING, {})
     return Verdict(Status.UNSUPPORTED, UNSETTLED, {})

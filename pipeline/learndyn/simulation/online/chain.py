@@ -1,0 +1,107 @@
+"""On-line learning of fresh Gaussian examples, as an exact Markov chain in (R, P, θ).
+
+Split an input into z along B, w along the rest of J, and N − 2 components across both. The update and the heat
+across both are one isotropic Gaussian, of which only the length matters. With d = 1 − λ/N, a = ηf/N, σ² = 2T/N² and
+standard normal z, w, g, h:
+
+    x = R z + P w + θ      R ← d R + a z + σ g      P² ← (d P + a w + σ h)² + (a² + σ²) χ²(N − 2)
+
+This holds at every N, and a step costs the same at every N.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from learndyn.model.curves import Request
+from learndyn.model.engine import Context, Cost
+from learndyn.model.force import force_at
+from learndyn.model.jit import kernel
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.simulation.online.draws import chi_square, normal, word
+from learndyn.simulation.online.law import GOOD, NORMALIZE, ending, fresh_label, law_and_table, schedule
+from learndyn.simulation.online.simulator import Simulator, Start
+from learndyn.simulation.online.trajectory import Learner
+
+
+@kernel(_nrt=False)
+def _walk(
+    laws: np.ndarray, table: np.ndarray, force: int, rule: np.ndarray, student: np.ndarray, first: int, last: int
+) -> int:
+    law = laws[0]
+    R, P, theta = student[0], student[1], student[2]
+    N, step = law.N, 1 / law.N
+    sigma = math.sqrt(2 * law.temperature) * step
+    eta, decay, row = law.eta, law.weight_decay, 0
+    for k in range(first, last):
+        if law.varying:
+            eta, decay, row = schedule(law, table, row, rule, k, R * R + P * P)
+        z, w = normal(word(law.input_key, 2 * k)), normal(word(law.input_key, 2 * k + 1))
+        f = force_at(force, rule, R * z + P * w + theta, fresh_label(law, k, z, 0.0))
+        if f != 0 or sigma > 0:
+            a, d = eta * step * f, 1 - decay * step
+            R, P, theta = d * R + a * z, d * P + a * w, theta + law.bias_rate * a
+            if sigma > 0:
+                R += sigma * normal(word(law.heat_key, 2 * k))
+                P += sigma * normal(word(law.heat_key, 2 * k + 1))
+            P = math.sqrt(P * P + (a * a + sigma * sigma) * chi_square(word(law.rest_key, k), N - 2))
+            if law.constraint == NORMALIZE:
+                shrink = law.init_norm / math.sqrt(R * R + P * P)
+                R, P = shrink * R, shrink * P
+        elif decay != 0:
+            R, P = (1 - decay * step) * R, abs(1 - decay * step) * P
+        else:
+            continue
+        if ending(R * R + P * P, theta) != GOOD:
+            break
+    student[0], student[1], student[2] = R, P, theta
+    return ending(R * R + P * P, theta)
+
+
+class _Walker(Learner):
+    """The student is (R, P, θ)."""
+
+    def __init__(self, point: Point, steps: int, context: Context) -> None:
+        super().__init__(point)
+        self.law, self.table = law_and_table(point, steps, context)
+        self.state = {"student": np.array([*point.start, point.init_bias], float)}
+
+    def advance(self, first: int, last: int) -> int:
+        return _walk(self.law, self.table, self.force.address, self.force.state, self.state["student"], first, last)
+
+    def student(self) -> np.ndarray:
+        return self.state["student"].copy()
+
+
+class Chain(Simulator):
+    name = "chain"
+    summary = "On-line, fresh Gaussian inputs: the exact Markov chain of (R, P, bias), at a cost per step free of N"
+    rank = 10
+    uses = frozenset(
+        {"eta", "weight_decay", "temperature", "N", "init_norm", "init_error", "labels", "label_noise", "teacher_bias"}
+        | {"bias_rate", "init_bias", "margin", "schedule", "schedule_offset", "constraint", "input_noise"}
+    )
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.labels == "parity":
+            return "parity labels depend on more than the two fields"
+        if "two_time" in request.outputs:
+            return "the output 'two_time' needs the weights"
+        return super().refusal(point, request)
+
+    def step_seconds(self, point: Point) -> float:
+        return 2e-8
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        return Cost(self.seconds(point, request, 2e-4 if point.rule.output == "tanh" else 4e-6))
+
+    def starter(self, point: Point, request: Request, context: Context) -> Start:
+        def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
+            return _Walker(point, steps, context)
+
+        return start
+
+    def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return measure(point, *rows.T)

@@ -1,0 +1,171 @@
+"""What the on-line engines share: finite times, the steady state, statuses, checkpoints and costs."""
+
+import abc
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from learndyn.model.clock import nearest_step
+from learndyn.model.curves import BLOWN_UP, Curves, Request, Status
+from learndyn.model.engine import Checkpoints, Context, Engine
+from learndyn.model.exceptions import InputError, RuleError
+from learndyn.model.point import Point
+from learndyn.model.schedules import needs_timetable
+from learndyn.simulation import steady
+from learndyn.simulation.online import patience
+from learndyn.simulation.online.law import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
+from learndyn.simulation.online.trajectory import Learner, Trajectory
+from learndyn.simulation.problem import set_size
+from learndyn.simulation.steady import SAMPLES, Verdict
+
+MOST_STEPS = 1e13
+
+_ENDINGS = {
+    BLEW_UP: (Status.DIVERGED, BLOWN_UP),
+    VANISHED: (
+        Status.UNSUPPORTED,
+        f"the weights shrank beyond floating point (Q < {SMALLEST_Q:g}); lower weight_decay, or use earlier times",
+    ),
+}
+
+# A learner at t = 0 that can take the given number of steps. It is also given the rows measured at the finite times.
+Start = Callable[[Point, int, Sequence[np.ndarray] | None], Learner]
+
+
+class _Stages:
+    """The trajectories of one point, which share its checkpoint."""
+
+    def __init__(self, point: Point, checkpoints: Checkpoints) -> None:
+        self.point, self.checkpoints = point, checkpoints
+        self.saved = checkpoints.load(point) or {}
+        self.is_long = bool(self.saved)
+        self.trajectories: dict[str, Trajectory] = {}
+
+    def begin(self, prefix: str, trajectory: Trajectory) -> Trajectory:
+        trajectory.restore(prefix, self.saved)
+        self.trajectories[prefix] = trajectory
+        return trajectory
+
+    def pause(self) -> None:
+        if self.checkpoints.due():
+            self.save()
+
+    def save(self) -> None:
+        self.is_long = True
+        parts = (trajectory.save(prefix) for prefix, trajectory in self.trajectories.items())
+        self.checkpoints.save(self.point, {name: array for part in parts for name, array in part.items()})
+
+
+class Simulator(Engine):
+    """An on-line engine. The steady state has a run of its own from t = 0, along the same examples."""
+
+    kind = "simulation"
+
+    def step(self, point: Point) -> float:
+        """The time that one step takes."""
+        return 1 / point.N
+
+    @abc.abstractmethod
+    def step_seconds(self, point: Point) -> float:
+        """The estimated cost of one step. It sets the budget of a steady-state run, so a change needs a revision."""
+
+    @abc.abstractmethod
+    def starter(self, point: Point, request: Request, context: Context) -> Start:
+        """Prepare what the point's batch shares."""
+
+    @abc.abstractmethod
+    def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The variables (n, ...) that n measurements give."""
+
+    def report(self, curves: Curves, row: int, point: Point, rows: np.ndarray) -> None:
+        """Enter the measurements at the first finite times."""
+        curves.put(row, self.variables(point, curves.request, rows), slice(len(rows)))
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.mode != "online":
+            return "it simulates on-line learning only"
+        if not point.complete_set:
+            if set_size(point) < 1:
+                return "alpha N rounds to an empty training set. Raise alpha or N"
+            if needs_timetable(point):
+                return (
+                    "the schedules normalizing and optimal, and rules that ask for the error, come from the theory of "
+                    "a complete training set. Use alpha: inf, or another schedule or rule"
+                )
+        if request.horizon > MOST_STEPS * self.step(point):
+            return f"the last time lies more than {MOST_STEPS:g} steps away. Use earlier times"
+        return None
+
+    def shared(self, point: Point) -> Hashable:
+        return None if point.complete_set else (point.N, point.inputs, point.alpha)
+
+    def seconds(self, point: Point, request: Request, measurement_seconds: float) -> float:
+        """The estimated cost of a point. A steady state typically takes six windows."""
+        step, step_seconds = self.step(point), self.step_seconds(point)
+        time, measurements = request.horizon, len(request.times)
+        if request.wants_steady_state:
+            plan = patience.windows(point, request, step, step_seconds)
+            if not isinstance(plan, Verdict):
+                count = min(plan[1], 6)
+                time, measurements = time + plan[0] * 2**count, measurements + count * SAMPLES
+        return 1e-4 + time / step * step_seconds + measurements * measurement_seconds
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves = Curves(len(points), request)
+        start = self.starter(points[0], request, context)
+        for row, point in enumerate(points):
+            stages = _Stages(point, context.checkpoints)
+            self._simulate(curves, row, start, stages)
+            if stages.is_long:  # else it would be run again whenever a later point of its batch is cut short
+                stages.save()
+        return curves
+
+    def _simulate(self, curves: Curves, row: int, start: Start, stages: _Stages) -> None:
+        point, request = stages.point, curves.request
+        step = self.step(point)
+        steps = [nearest_step(time, step) for time in request.finite_times]
+        curves["time_reached"][row] = [k * step for k in steps] + [np.inf] * request.wants_steady_state
+        done = 0
+        try:
+            learner = start(point, steps[-1] if steps else 0, None)
+            run = stages.begin("finite_", Trajectory(learner, steps, step, self.step_seconds(point)))
+            run.extend(len(steps), stages.pause)
+            done = len(run.rows)
+            if done:
+                self.report(curves, row, point, np.array(run.rows))
+            if run.ending != GOOD:
+                curves.flag(row, *_ENDINGS[run.ending], slice(done, None))
+            if request.wants_steady_state and run.ending != BLEW_UP:
+                self.conclude(curves, row, self._settle(request, start, stages, run.rows))
+        except RuleError:
+            raise
+        except InputError as error:  # the theory has no timetable
+            curves.flag(row, Status.UNSUPPORTED, str(error), slice(done, None))
+
+    def conclude(self, curves: Curves, row: int, verdict: Verdict) -> None:
+        """Enter the outcome at time inf."""
+        verdict.record(curves, row)
+
+    def _settle(self, request: Request, start: Start, stages: _Stages, earlier: Sequence[np.ndarray]) -> Verdict:
+        point = stages.point
+        step, step_seconds = self.step(point), self.step_seconds(point)
+        plan = patience.windows(point, request, step, step_seconds)
+        if isinstance(plan, Verdict):
+            return plan
+        first, count = plan
+        times = np.concatenate([steady.sample_times(first, window) for window in range(count)])
+        steps = [nearest_step(time, step) for time in times.tolist()]
+        run = stages.begin("steady_", Trajectory(start(point, steps[-1], earlier), steps, step, step_seconds))
+        windows: list[dict[str, Any]] = []
+        verdict = None
+        while verdict is None:
+            wanted = (len(windows) + 1) * SAMPLES
+            run.extend(wanted, stages.pause)
+            if len(run.rows) < wanted:
+                return Verdict(*_ENDINGS[run.ending], {})
+            windows.append(self.variables(point, request, np.array(run.rows[wanted - SAMPLES : wanted])))
+            samples = {name: np.array([window[name] for window in windows]) for name in windows[0]}
+            may_grow = steady.may_grow(point, times[wanted - 1])
+            verdict = steady.judge(samples, last=len(windows) == count, may_grow=may_grow)
+        return verdict

@@ -1,0 +1,95 @@
+"""Lead a learner through its steps: in pieces, measuring on the way, averaging, and able to stop and resume."""
+
+import abc
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from learndyn.model.clock import window_steps
+from learndyn.model.force import Force
+from learndyn.model.point import Point
+from learndyn.simulation.online.law import GOOD
+
+PIECE_SECONDS = 1.0
+
+
+class Learner(abc.ABC):
+    """A student at t = 0 with its supply of examples.
+
+    `state` holds all that changes, in arrays that are updated in place. A measurement is one row of numbers.
+    """
+
+    state: dict[str, np.ndarray]
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.force = Force(point)
+
+    @abc.abstractmethod
+    def advance(self, first: int, last: int) -> int:
+        """Take the steps first, ..., last − 1, and say how they ended: one of the endings in `law`."""
+
+    @abc.abstractmethod
+    def student(self) -> np.ndarray:
+        """A copy of the present student."""
+
+    def drain(self) -> np.ndarray:
+        """The sum of the students after each step since the last call. Needed only for `averaging_time`."""
+        raise NotImplementedError
+
+    def observe(self, student: np.ndarray) -> np.ndarray:
+        """The measurement of a student."""
+        return student
+
+
+class Trajectory:
+    """The measurements of a learner after given numbers of steps, which must not descend.
+
+    Each averaging window sums its own stretch. Differences of one running sum would lose shrinking weights to rounding.
+    """
+
+    def __init__(self, learner: Learner, steps: Sequence[int], step: float, step_seconds: float) -> None:
+        self.learner, self.steps = learner, steps
+        self.piece = max(1, int(PIECE_SECONDS / step_seconds))
+        tau = learner.point.averaging_time
+        self.openings = [k - window_steps(k, tau, step) for k in steps] if tau > 0 else []
+        self.position, self.ending = 0, GOOD
+        self.rows: list[np.ndarray] = []
+        self.sums = np.empty((0, len(learner.student()) if self.openings else 0))  # of the open windows, oldest first
+
+    def extend(self, count: int, pause: Callable[[], None]) -> None:
+        """Go on until there are `count` rows or the learner cannot. `pause` is called wherever `save` may be."""
+        learner = self.learner
+        while len(self.rows) < count and self.ending == GOOD:
+            done = len(self.rows)
+            waiting = done + len(self.sums)
+            opens = waiting < len(self.openings) and self.openings[waiting] <= self.steps[done]
+            stop = self.openings[waiting] if opens else self.steps[done]
+            if self.position < stop:
+                last = min(stop, self.position + self.piece)
+                self.ending, self.position = learner.advance(self.position, last), last
+                if self.ending != GOOD:
+                    learner.force.check()
+                pause()
+            elif self.openings:
+                self.sums += learner.drain()
+                if opens:
+                    self.sums = np.vstack([self.sums, learner.student()])
+                else:
+                    self.rows.append(learner.observe(self.sums[0] / (stop - self.openings[done] + 1)))
+                    self.sums = self.sums[1:]
+            else:
+                self.rows.append(learner.observe(learner.student()))
+
+    def save(self, prefix: str) -> dict[str, np.ndarray]:
+        """Copies of all that `restore` needs."""
+        own = {"progress": [self.position, self.ending], "rows": self.rows, "sums": self.sums}
+        return {prefix + name: np.array(value) for name, value in (own | self.learner.state).items()}
+
+    def restore(self, prefix: str, saved: Mapping[str, np.ndarray]) -> None:
+        """Go back to a saved state, if there is one under this prefix."""
+        if prefix + "progress" in saved:
+            self.position, self.ending = map(int, saved[prefix + "progress"])
+            self.rows, self.sums = list(saved[prefix + "rows"]), saved[prefix + "sums"].copy()
+            for name, array in self.learner.state.items():
+                array[...] = saved[prefix + name]

@@ -1,0 +1,151 @@
+"""On-line learning with all N weights: either kind of input, fresh or from a set. `descent` has the method."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.engine import Context, Cost
+from learndyn.model.measures import measure
+from learndyn.model.point import Point
+from learndyn.simulation import problem
+from learndyn.simulation.observe import field_density, overlaps, set_errors
+from learndyn.simulation.online.chain import Chain
+from learndyn.simulation.online.descent import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
+from learndyn.simulation.online.examples import Examples, set_bytes
+from learndyn.simulation.online.law import law_and_table
+from learndyn.simulation.online.packed import BLOCK, empty_block, padded
+from learndyn.simulation.online.simulator import Simulator, Start
+from learndyn.simulation.online.trajectory import Learner
+from learndyn.simulation.steady import SAMPLES, Verdict
+
+MOST_WEIGHTS = 10**8
+
+
+def _tail(request: Request) -> int:
+    """Where a measurement's part for `two_time` begins."""
+    return 5 + request.field_bins**2 * ("fields" in request.outputs)
+
+
+class _Perceptron(Learner):
+    """The student is (J, θ). A measurement is (R, P, θ, train_error, test_error), then what the outputs need.
+
+    For `two_time` that is J itself, or, where there are `earlier` measurements, its product with each of theirs.
+    """
+
+    def __init__(
+        self,
+        point: Point,
+        request: Request,
+        examples: Examples,
+        law: tuple[np.ndarray, np.ndarray],
+        earlier: Sequence[np.ndarray] | None,
+    ) -> None:
+        super().__init__(point)
+        self.request, self.examples, self.law = request, examples, law
+        self.earlier = None if earlier is None else [row[_tail(request) :] for row in earlier]
+        self.S = examples.labels(point)
+        reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
+        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S
+        J = problem.start(point, examples.B)
+        self.state = {
+            "w": padded(J),
+            "offset": padded(np.zeros(point.N if point.averaging_time > 0 else 0)),
+            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0]),
+            "block": empty_block(point.N),
+            "ahead": padded(np.zeros(3 * BLOCK))[: 3 * BLOCK].reshape(3, BLOCK),
+        }
+
+    def advance(self, first: int, last: int) -> int:
+        w, offset, scalars, block, ahead = self.state.values()
+        rule = self.force.address, self.force.state
+        return descend(*self.law, *rule, *self.data, w, offset, scalars, block, ahead, first, last)
+
+    def student(self) -> np.ndarray:
+        w, scalars = self.state["w"], self.state["scalars"]
+        return np.append(scalars[SCALE] * w[: self.point.N], scalars[BIAS])
+
+    def drain(self) -> np.ndarray:
+        w, offset, scalars, *_ = self.state.values()
+        total = np.append((offset + scalars[SCALE_SUM] * w)[: self.point.N], scalars[BIAS_SUM])
+        offset[:] = scalars[SCALE_SUM] = scalars[BIAS_SUM] = 0.0
+        return total
+
+    def observe(self, student: np.ndarray) -> np.ndarray:
+        point, request, J, theta = self.point, self.request, student[:-1], student[-1]
+        R, P = overlaps(J, self.examples.B)
+        parts = [np.array([R, P, theta, np.nan, np.nan])]
+        if not point.complete_set:
+            x, norm = self.examples.fields(J) + theta, np.hypot(R, P)
+            errors = set_errors(point, x, self.S, norm)
+            parts[0][3:] = errors["train_error"], errors["test_error"]
+            if "fields" in request.outputs:
+                parts.append(field_density(request, x, self.examples.z + point.teacher_bias, float(norm)).ravel())
+        elif "fields" in request.outputs:
+            parts.append(np.full(request.field_bins**2, np.nan))
+        if "two_time" in request.outputs:
+            parts.append(J if self.earlier is None else np.array([J @ other for other in self.earlier]))
+        return np.concatenate(parts)
+
+
+class Weights(Simulator):
+    name = "weights"
+    summary = "On-line, any inputs and any alpha: all N weights, with binary inputs kept as bits"
+    rank = 20
+    outputs = frozenset({"fields", "two_time"})
+    uses = Chain.uses | {"alpha", "inputs", "averaging_time"}
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.N > MOST_WEIGHTS:
+            return f"it keeps at most {MOST_WEIGHTS:g} weights. Lower N"
+        return super().refusal(point, request)
+
+    def step_seconds(self, point: Point) -> float:
+        per_weight = 7e-11 if point.inputs == "binary" else 2.5e-9 if point.complete_set else 5e-10
+        return 3e-8 + per_weight * point.N
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        N, times = point.N, len(request.times) + 2 * SAMPLES * request.wants_steady_state
+        p = 0 if point.complete_set else point.alpha * N
+        kept = times * ((point.averaging_time > 0) + ("two_time" in request.outputs))  # copies of the weights
+        measurement = 1e-4 + 0.5 * p * self.step_seconds(point) + 1e-9 * N * (10 + kept)
+        return Cost(
+            seconds=3e-4 + 3e-8 * N + self.seconds(point, request, measurement),
+            setup=p * N * (1e-10 if point.inputs == "binary" else 1e-8),
+            memory=set_bytes(point) + 8 * N * (16 + 3 * kept),
+        )
+
+    def starter(self, point: Point, request: Request, context: Context) -> Start:
+        shared = None if point.complete_set else Examples(point)
+
+        def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
+            law = law_and_table(point, steps, context)
+            return _Perceptron(point, request, shared or Examples(point), law, earlier)
+
+        return start
+
+    def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
+        values = measure(point, *rows.T[:3])
+        if not point.complete_set:
+            values["train_error"], values["test_error"] = rows.T[3:5]
+        if "fields" in request.outputs:
+            values["field_density"] = rows[:, 5 : _tail(request)].reshape(len(rows), request.field_bins, -1)
+        if "two_time" in request.outputs:
+            values["correlation"] = rows[:, _tail(request) :]
+        return values
+
+    def report(self, curves: Curves, row: int, point: Point, rows: np.ndarray) -> None:
+        values = self.variables(point, curves.request, rows)
+        if "correlation" in values:
+            J = values.pop("correlation")
+            curves["correlation"][row, : len(J), : len(J)] = J @ J.T
+        curves.put(row, values, slice(len(rows)))
+        if "field_density" in values and point.complete_set:
+            curves.flag(row, Status.OK, "field_density is a histogram over a training set, so it needs finite alpha")
+
+    def conclude(self, curves: Curves, row: int, verdict: Verdict) -> None:
+        if "correlation" in verdict.values:
+            earlier, C = verdict.values.pop("correlation"), curves["correlation"][row]
+            C[-1, : len(earlier)] = C[: len(earlier), -1] = earlier
+            C[-1, -1] = verdict.values["Q"]
+        verdict.record(curves, row)

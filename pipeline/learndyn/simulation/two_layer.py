@@ -1,0 +1,177 @@
+"""On-line learning in a network with one layer of tanh units (Mace & Coolen 1998, Fig. 3).
+
+A step takes the time η. `online.backpropagation` has the update. Errors on fresh examples are means over all 2^N
+inputs if these are binary and few, and otherwise over a fixed random probe.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model.curves import Curves, Request
+from learndyn.model.engine import Context, Cost
+from learndyn.model.point import Point
+from learndyn.simulation import problem
+from learndyn.simulation.online.backpropagation import backpropagate
+from learndyn.simulation.online.law import law_of
+from learndyn.simulation.online.simulator import Simulator, Start
+from learndyn.simulation.online.trajectory import Learner
+from learndyn.simulation.problem import Stream
+from learndyn.simulation.steady import Verdict
+
+START_NORM = 0.3  # the root mean square length of J(0), and of each hidden unit's weights
+LARGEST_CUBE = 16
+PROBE_SIZE = 2**LARGEST_CUBE
+MOST_WEIGHTS = 10**8
+_CHUNK = 2**18  # numbers of the probe or of hidden units in one piece
+
+
+class _Sample(NamedTuple):
+    """Inputs, with z = B·ξ and the parity of each."""
+
+    inputs: np.ndarray
+    z: np.ndarray
+    parity: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, B: np.ndarray) -> "_Sample":
+        z = np.concatenate([piece @ B for piece in _pieces(inputs, len(B))])
+        return cls(inputs, z, 1.0 - 2.0 * (np.count_nonzero(inputs < 0, axis=1) % 2))
+
+
+def _pieces(inputs: np.ndarray, width: int) -> list[np.ndarray]:
+    rows = max(1, _CHUNK // width)
+    return [inputs[first : first + rows] for first in range(0, len(inputs), rows)]
+
+
+def _probe_size(point: Point) -> int:
+    return 2 ** min(point.N, LARGEST_CUBE) if point.inputs == "binary" else PROBE_SIZE
+
+
+def _probe(point: Point) -> np.ndarray:
+    """The inputs that stand for all, in a narrow type."""
+    random = problem.generator(point, Stream.PROBE)
+    if point.inputs == "gaussian":
+        return random.standard_normal((PROBE_SIZE, point.N), np.float32)
+    if point.N > LARGEST_CUBE:
+        return 2 * random.integers(2, size=(PROBE_SIZE, point.N), dtype=np.int8) - 1
+    return problem.unpack(np.arange(2**point.N, dtype=np.uint64)[:, None], point.N)
+
+
+class _Task:
+    """What a seed decides."""
+
+    def __init__(self, point: Point) -> None:
+        self.B = problem.teacher(point)
+        self.probe = _Sample.of(_probe(point), self.B)
+        self.set = None if point.complete_set else _Sample.of(problem.inputs(point), self.B)
+
+
+def _error(x: np.ndarray, S: np.ndarray) -> float:
+    return 0.5 - 0.5 * float(np.mean(np.sign(S * x)))
+
+
+class _Network(Learner):
+    """The student is W and J, flattened. A measurement is (sum of squared weights, gen_error, train_error, loss)."""
+
+    def __init__(self, point: Point, task: _Task) -> None:
+        super().__init__(point)
+        self.task, self.law = task, law_of(point)
+        self.inputs, self.S = np.zeros((1, point.N)), np.empty(0)
+        if task.set is not None:
+            self.inputs, self.S = task.set.inputs, problem.labels(point, task.set.z, task.set.parity)
+        start = START_NORM * problem.generator(point, Stream.START).standard_normal((point.hidden, point.N + 1))
+        self.state = {"W": start[:, 1:] / np.sqrt(point.N), "J": start[:, 0] / np.sqrt(point.hidden)}
+
+    def advance(self, first: int, last: int) -> int:
+        force, (W, J) = self.force, self.state.values()
+        examples = self.task.B, self.inputs, self.S
+        return backpropagate(self.law, force.address, force.state, *examples, W, J, np.empty_like(J), first, last)
+
+    def student(self) -> np.ndarray:
+        return np.column_stack([self.state["J"], self.state["W"]]).ravel()
+
+    def observe(self, student: np.ndarray) -> np.ndarray:
+        point, probe = self.point, self.task.probe
+        weights = student.reshape(point.hidden, -1)
+
+        def fields(inputs: np.ndarray) -> np.ndarray:
+            pieces = _pieces(inputs, max(weights.shape))
+            return np.concatenate([np.tanh(piece @ weights[:, 1:].T) @ weights[:, 0] for piece in pieces])
+
+        x, y = fields(probe.inputs), probe.z + point.teacher_bias
+        S = probe.parity if point.labels == "parity" else y if point.labels == "linear" else np.where(y > 0, 1.0, -1.0)
+        kept = 0.0 if point.labels == "random" else 1 - 2 * point.label_noise  # the mean training label is kept · S
+        error = _error(x, S)
+        train_error = (1 - kept) / 2 + kept * error if point.complete_set else _error(fields(self.inputs), self.S)
+        output = np.tanh(x) if point.rule.output == "tanh" else x
+        loss = 0.5 * np.mean((kept * S - output) ** 2 + (1 - kept**2) * S**2)
+        return np.array(
+            [
+                student @ student,
+                np.nan if point.labels == "random" else error,
+                train_error,
+                np.nan if point.rule.output == "sign" else loss,
+            ]
+        )
+
+
+class TwoLayer(Simulator):
+    name = "two_layer"
+    summary = "On-line, network: two_layer: back-propagation of the rule's force through a layer of tanh units"
+    rank = 30
+    uses = frozenset(
+        {"network", "hidden", "eta", "weight_decay", "alpha", "N", "inputs", "labels", "label_noise", "teacher_bias"}
+        | {"margin"}
+    )
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.network != "two_layer":
+            return "it simulates network: two_layer only"
+        if point.eta == 0:
+            return "a step of a two-layer network takes the time eta. Set eta above 0"
+        if "error" in point.rule.asks:
+            return "no theory tells a two-layer network its error. Use a rule that does not ask for it"
+        if point.hidden * point.N > MOST_WEIGHTS:
+            return f"it keeps at most {MOST_WEIGHTS:g} weights. Lower N or hidden"
+        return super().refusal(point, request)
+
+    def step(self, point: Point) -> float:
+        return point.eta
+
+    def step_seconds(self, point: Point) -> float:
+        return 5e-8 + 2e-9 * point.N + point.hidden * (2.5e-8 + 4e-10 * point.N)
+
+    def shared(self, point: Point) -> tuple[int, str, float]:
+        return point.N, point.inputs, point.alpha
+
+    def cost(self, point: Point, request: Request) -> Cost:
+        N, probe, p = point.N, _probe_size(point), 0 if point.complete_set else point.alpha * point.N
+        measurement = 1e-4 + (probe + p) * (2e-8 + 5e-10 * N + point.hidden * (3e-9 + 5e-11 * N))
+        memory = (5 * probe + 17 * p + 40 * point.hidden) * N + 100 * (probe + p) + 32 * _CHUNK
+        return Cost(self.seconds(point, request, measurement), setup=1e-8 * (probe + p) * N, memory=memory)
+
+    def starter(self, point: Point, request: Request, context: Context) -> Start:
+        task = _Task(point)
+
+        def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
+            return _Network(point, task)
+
+        return start
+
+    def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Here Q is the sum of all squared weights. It is not reported, but keeps a plateau from passing as steady."""
+        Q, gen_error, train_error, loss = rows.T
+        return {"Q": Q, "gen_error": gen_error, "train_error": train_error, "test_error": train_error, "loss": loss}
+
+    def report(self, curves: Curves, row: int, point: Point, rows: np.ndarray) -> None:
+        super().report(curves, row, point, rows)
+        curves["Q"][row] = np.nan
+
+    def conclude(self, curves: Curves, row: int, verdict: Verdict) -> None:
+        verdict.record(curves, row)
+        curves["Q"][row] = np.nan
+
+
+ENGINES = (TwoLayer(),)

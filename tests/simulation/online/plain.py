@@ -1,0 +1,140 @@
+"""On-line learning as it is defined, one NumPy line at a time, on the random numbers that the kernels use."""
+
+import numpy as np
+from numba import njit
+
+from learndyn.model.engine import Checkpoints
+from learndyn.model.force import Force
+from learndyn.simulation import problem
+from learndyn.simulation.online import draws
+from learndyn.simulation.online.law import law_of
+from learndyn.simulation.online.packed import BLOCK
+
+
+def splitmix(key, count):
+    z = np.uint64(key) + np.arange(count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> 27)) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> 31)
+
+
+def words(point, stream, count):
+    return splitmix(law_of(point)[f"{stream}_key"][0], count)
+
+
+def uniforms(bits):
+    return (bits >> 11) / 2**53
+
+
+def signs(bits):
+    return np.where(bits & 1, 1.0, -1.0)
+
+
+@njit
+def normals(bits):
+    out = np.empty(len(bits))
+    for i in range(len(bits)):
+        out[i] = draws.normal(bits[i])
+    return out
+
+
+def order_of_examples(point, steps):
+    return (uniforms(words(point, "input", steps)) * problem.set_size(point)).astype(int)
+
+
+def training_set(point):
+    X = problem.inputs(point)
+    return X, problem.labels(point, X @ problem.teacher(point), np.sign(X).prod(axis=1))
+
+
+def fresh_inputs(point, steps):
+    if point.inputs == "gaussian":
+        return normals(words(point, "input", steps * point.N)).reshape(steps, point.N)
+    if point.network == "two_layer":
+        return signs(words(point, "input", steps * point.N)).reshape(steps, point.N)
+    blocks, size = -(-steps // BLOCK), -(-point.N // 64)
+    bits = words(point, "input", blocks * size * BLOCK).reshape(blocks, size, BLOCK).swapaxes(1, 2)
+    return problem.unpack(bits.reshape(-1, size).copy(), point.N)[:steps]
+
+
+def examples(point, steps):
+    """The input and the label of each step."""
+    if not point.complete_set:
+        X, S = training_set(point)
+        order = order_of_examples(point, steps)
+        return X[order], S[order]
+    X = fresh_inputs(point, steps)
+    y = X @ problem.teacher(point) + point.teacher_bias
+    labels = {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}
+    S = labels.get(point.labels, signs(words(point, "label", steps)))
+    return X, np.where(uniforms(words(point, "flip", steps)) < point.label_noise, -S, S)
+
+
+def iterates(point, steps, table=None):
+    """J and θ after 0, 1, ..., `steps` steps."""
+    N, T, force = point.N, point.temperature, Force(point)
+    J, theta = problem.start(point, problem.teacher(point)), point.init_bias
+    heat = words(point, "heat", steps)
+    path = [np.append(J, theta)]
+    for k, (xi, S) in enumerate(zip(*examples(point, steps), strict=True)):
+        t, norm = (k + 0.5) / N, np.linalg.norm(J)
+        eta, decay, error = point.eta, point.weight_decay, np.nan
+        if point.schedule == "inverse_time":
+            eta *= 2 * np.sqrt(2 * np.pi) * norm / (t + point.schedule_offset)
+        if table:
+            eta *= np.interp(t, table.times, table.rate) * norm**table.norm_power
+            decay += np.interp(t, table.times, table.decay)
+            error = np.interp(t, table.times, table.error)
+        a = eta * float(force(J @ xi + theta, S, norm, t, error)) / N
+        d = 1 - decay / N
+        if point.constraint == "decay" and not point.complete_set:
+            d = np.roots([J @ J, 2 * a * J @ xi, a * a * xi @ xi + 2 * T / N - point.init_norm**2]).max()
+        J, theta = d * J + a * xi, theta + point.bias_rate * a
+        J[int(uniforms(heat[k]) * N)] += np.sqrt(2 * T / N) * signs(heat[k])
+        if point.constraint == "normalize":
+            J *= point.init_norm / np.linalg.norm(J)
+        path.append(np.append(J, theta))
+    return np.array(path)
+
+
+def ensemble(point, steps, runs, force):
+    """J and θ of many runs with Gaussian inputs, sign labels and Gaussian heat on every weight."""
+    N, random, B = point.N, np.random.default_rng(0), problem.teacher(point)
+    J, theta = np.tile(problem.start(point, B), (runs, 1)), np.full(runs, float(point.init_bias))
+    for _ in range(steps):
+        xi = random.standard_normal((runs, N))
+        S = np.sign(xi @ B + point.teacher_bias) * np.where(random.random(runs) < point.label_noise, -1, 1)
+        a = point.eta * force((J * xi).sum(axis=1) + theta, S) / N
+        J += a[:, None] * xi - point.weight_decay * J / N
+        J += np.sqrt(2 * point.temperature) / N * random.standard_normal((runs, N))
+        theta += point.bias_rate * a
+        if point.constraint == "normalize":
+            J *= point.init_norm / np.linalg.norm(J, axis=1, keepdims=True)
+    return J, theta
+
+
+def seeds(point, count):
+    return [point._replace(seed=seed) for seed in range(count)]
+
+
+def assert_mean(samples, expected, finite_size=0.0):
+    """Within four standard errors, plus an allowance for terms of order 1/N."""
+    samples = np.asarray(samples)
+    error = samples.std(axis=0, ddof=1) / np.sqrt(len(samples))
+    assert (np.abs(samples.mean(axis=0) - expected) <= 4 * error + finite_size).all(), (samples.mean(axis=0), error)
+
+
+class Recorder(Checkpoints):
+    """Keeps every checkpoint, and offers one to resume from."""
+
+    def __init__(self, resume=None):
+        self.resume, self.states = resume, []
+
+    def due(self):
+        return True
+
+    def save(self, point, state):
+        self.states.append(state)
+
+    def load(self, point):
+        return self.resume

@@ -1,0 +1,85 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from learndyn.model.curves import Status
+from learndyn.simulation import problem
+from learndyn.simulation.online import patience
+from learndyn.simulation.two_layer import START_NORM, TwoLayer
+from tests.points import compute, point
+from tests.simulation.online import plain
+
+
+def network(rule="backprop", **parameters):
+    return point("online", rule, **{"network": "two_layer", "inputs": "binary", "N": 5, "hidden": 3} | parameters)
+
+
+def output(weights, X):
+    """Column 0 holds J, and the others W."""
+    return np.tanh(np.tanh(X @ weights[:, 1:].T) @ weights[:, 0])
+
+
+def descend(p, steps):
+    """Gradient descent on ½(S − output)², with the gradient taken numerically by a complex step."""
+    weights = START_NORM * problem.generator(p, problem.Stream.START).standard_normal((p.hidden, p.N + 1))
+    weights /= np.sqrt([p.hidden, *[p.N] * p.N])
+    nudges = 1e-30j * np.eye(weights.size).reshape(-1, *weights.shape)
+    for xi, S in zip(*plain.examples(p, steps), strict=True):
+        gradient = np.array([(0.5 * (S - output(weights + nudge, xi)) ** 2).imag / 1e-30 for nudge in nudges])
+        weights = weights - p.eta * (gradient.reshape(weights.shape) + p.weight_decay * weights)
+    return weights
+
+
+def targets(p, X):
+    y = X @ problem.teacher(p) + p.teacher_bias
+    return {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}[p.labels]
+
+
+@pytest.mark.parametrize("alpha", [3.0, np.inf])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"labels": "parity"}, {"label_noise": 0.2, "teacher_bias": 0.4, "weight_decay": 0.05}]
+)
+def test_is_gradient_descent_measured_on_the_whole_cube(alpha, parameters):
+    p = network(eta=0.3, alpha=alpha, **parameters)
+    curves, weights = compute(TwoLayer(), p, [18.1]), descend(p, 60)
+    cube = np.array(list(itertools.product([-1.0, 1.0], repeat=p.N)))
+    S, out, noise = targets(p, cube), output(weights, cube), p.label_noise
+    assert curves["time_reached"][0, 0] == pytest.approx(18)
+    assert curves["loss"][0, 0] == pytest.approx(np.mean((1 - noise) * (S - out) ** 2 + noise * (S + out) ** 2) / 2)
+    error = np.mean(S * out < 0)
+    assert curves["gen_error"][0, 0] == pytest.approx(error)
+    if p.complete_set:
+        assert curves["train_error"][0, 0] == pytest.approx(noise + (1 - 2 * noise) * error)
+    else:
+        X, labels = plain.training_set(p)
+        assert curves["train_error"][0, 0] == pytest.approx(np.mean(labels * output(weights, X) < 0))
+    assert np.isnan([curves[name] for name in ("Q", "R", "bias")]).all()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "N", "labels"), [("gaussian", 3, "parity"), ("gaussian", 5, "linear"), ("binary", 18, "sign")]
+)
+def test_probe_agrees_with_an_independent_sample(inputs, N, labels):
+    p = network(eta=0.3, inputs=inputs, N=N, labels=labels, hidden=2)
+    X = np.random.default_rng(0).standard_normal((20_000, N))
+    X = np.sign(X) if inputs == "binary" else X
+    losses = (targets(p, X) - output(descend(p, 60), X)) ** 2 / 2
+    plain.assert_mean(losses, compute(TwoLayer(), p, [18])["loss"][0, 0])
+
+
+def test_learns_the_separable_task_and_not_parity():
+    """Mace & Coolen's Fig. 3."""
+    tasks = [network(N=15, hidden=10, eta=0.01, labels=labels) for labels in ("sign", "parity")]
+    separable, parity = compute(TwoLayer(), tasks, [0, 200])["loss"]
+    assert separable[0] == pytest.approx(0.5, abs=0.06)
+    assert separable[1] < 0.05
+    assert parity == pytest.approx([0.5, 0.5], abs=0.01)
+
+
+def test_steady_state_needs_weight_decay(monkeypatch):
+    monkeypatch.setattr(patience, "LEAST_SECONDS", 0.0)
+    curves = compute(TwoLayer(), [network(eta=0.1, weight_decay=decay) for decay in (0.05, 0.0)], [500, np.inf])
+    assert curves.status[:, 1].tolist() == [Status.OK, Status.DIVERGED]
+    assert curves["loss"][0, 1] == pytest.approx(curves["loss"][0, 0], rel=0.3)
+    assert np.isnan(curves["Q"]).all()
