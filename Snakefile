@@ -4,6 +4,7 @@ from learndyn.bundled import bundled
 
 
 include: "workflow/rules/sweep.smk"
+include: "workflow/rules/paper.smk"
 
 
 rule all:

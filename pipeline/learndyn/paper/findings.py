@@ -1,0 +1,74 @@
+"""The ways to reach a verdict. A value that is missing raises, so that it can never pass for `differs`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from learndyn.paper.entries import Verdict
+
+FALSE_ALARM = 1e-3  # chance that a true statistical claim is rejected, over all of its comparisons
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What we find for a claim. `evidence` says at which settings, and how."""
+
+    ours: str
+    tolerance: str
+    verdict: Verdict
+    evidence: str = ""
+
+
+def known(values: ArrayLike) -> np.ndarray:
+    """The values as a flat array. Raises if there are none, or if one is NaN."""
+    flat = np.asarray(values, float).ravel()
+    if not flat.size or np.isnan(flat).any():
+        raise ValueError(f"{np.isnan(flat).sum()} of the {flat.size} values that it needs are missing")
+    return flat
+
+
+def _aligned(*arrays: ArrayLike) -> list[np.ndarray]:
+    """Flat arrays of one length. Labelled ones are matched by dimension."""
+    zero = sum(np.isnan(array) * 0.0 for array in arrays)
+    return [known(zero + array) for array in arrays]
+
+
+def judge(holds: object, ours: str, tolerance: str, evidence: str = "", *, approximately: object = False) -> Finding:
+    """A verdict from conditions. Pass their numbers through `known`: a comparison with NaN is just false."""
+    verdict: Verdict = "holds" if holds else "approximate" if approximately else "differs"
+    return Finding(ours, tolerance, verdict, evidence)
+
+
+def compare(
+    ours: ArrayLike, stated: ArrayLike, *, atol: float = 0, rtol: float = 0, rough: float = 0, evidence: str = ""
+) -> Finding:
+    """`holds` if every value is within atol + rtol·|stated|; else `approximate` if within the fraction `rough`."""
+    found, wanted = _aligned(ours, stated)
+    miss, allowed = abs(found - wanted), atol + rtol * abs(wanted)
+    worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
+    text = f"{found[worst]:.6g}"
+    if found.size > 1:
+        text += f" against {wanted[worst]:.6g}, the worst of {found.size} (off by {miss[worst]:.2g})"
+    limits = [f"{atol:g}"] * bool(atol) + [f"{rtol:g} relative"] * bool(rtol)
+    tolerance = (" + ".join(limits) or "exact") + (f"; approximate within {rough:.0%}" if rough else "")
+    is_near = np.all(miss <= allowed + rough * abs(wanted))
+    return judge(np.all(miss <= allowed), text, tolerance, evidence, approximately=is_near)
+
+
+def z_limit(comparisons: int, seeds: int | None) -> float:
+    """The |z| that noise exceeds with chance FALSE_ALARM: Student's t, with Bonferroni's correction."""
+    from scipy import special
+
+    tail = FALSE_ALARM / (2 * comparisons)
+    return float(-special.ndtri(tail) if seeds is None else -special.stdtrit(seeds - 1, tail))
+
+
+def agree(z: ArrayLike, seeds: int | None, evidence: str = "") -> Finding:
+    """`holds` if differences `z`, in standard errors from `seeds` runs (None: known errors), could be noise."""
+    sizes = abs(known(z))
+    limit = z_limit(sizes.size, seeds)
+    ours = f"{sizes.max():.1f} standard errors off"
+    if sizes.size > 1:
+        ours = f"at most {ours} in {sizes.size} comparisons (rms {np.sqrt(np.mean(sizes**2)):.1f})"
+    return judge(sizes.max() <= limit, ours, f"{limit:.1f} standard errors", evidence)

@@ -1,0 +1,34 @@
+import numpy as np
+import xarray as xr
+
+from learndyn.figures.labels import label, setting
+from learndyn.figures.marks import key, simulation_points, theory_line
+from learndyn.figures.phase import phase_diagram
+from learndyn.figures.ruler import Ruler
+from learndyn.figures.style import Figure, colour, marker, new_figure
+from learndyn.paper.entries import figure
+
+
+@figure("Fig. 1: overtraining of the generalization error")
+def draw(wlt_fig01: xr.DataTree, wlt_fig01_inset: xr.DataTree) -> Figure:
+    """(a) Batch Adaline at α = 0.8 and T = 0, from J = 0. Below λ = π/2 − 1 ≈ 0.571 the error passes through a
+    minimum. The weight decays and N = 1000 are our choice. (b) The paper's inset: at α = 5 the best weight decay
+    lies inside the region of overtraining.
+    """
+    picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0))
+    ruler = Ruler(wlt_fig01["theory"]["time"].values, log=True).apply(curves)
+    keys = []
+    for i, decay in enumerate(wlt_fig01["theory"]["weight_decay"].values):
+        theory = wlt_fig01["theory"].dataset.sel(weight_decay=decay)
+        runs = wlt_fig01["summary"].dataset.sel(weight_decay=decay).isel(time=np.r_[0:81:5, -1])
+        theory_line(curves, theory.time, theory.gen_error, colour(i), ruler=ruler)
+        simulation_points(
+            curves, runs.time, runs.gen_error_mean, runs.gen_error_sem, colour(i), ruler=ruler, marker=marker(i)
+        )
+        keys.append(key(setting("weight_decay", decay, 3), colour(i), line="-", marker=marker(i)))
+    curves.set(xlabel=label("time"), ylabel=label("gen_error"), title=r"(a) $\alpha = 0.8$, $T = 0$")
+    curves.legend(handles=keys)
+
+    inset.legend(handles=phase_diagram(inset, wlt_fig01_inset["phase"].to_dataset(), "temperature"))
+    inset.set_title(r"(b) $\alpha = 5$")
+    return picture
