@@ -195,7 +195,7 @@ def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | N
     decays = [point.weight_decay] if point.weight_decay else [equations.drive * decay for decay in _VANISHING]
     with np.errstate(all="ignore"):
         solutions = equations.follow(decays)
-        if len(solutions) < len(decays):
+        if len(solutions) < min(len(decays), 2):  # rounding can bar the last λ if the labels are fitted exactly
             return None
         unknowns, n = solutions[-1], equations.fewest
         values = equations.observables(equations.cavity(unknowns))
@@ -209,7 +209,7 @@ def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | N
         change = dict.fromkeys(values, 0.0)
         while n < equations.most:
             n, coarse = 2 * n, unknowns
-            finer = equations.root(coarse, decays[-1], n)
+            finer = equations.root(coarse, decays[len(solutions) - 1], n)
             if finer is None:
                 return None
             unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer))

@@ -1,12 +1,12 @@
 """The solution at finite times: choose steps and samples, and refine them until the tolerance is met."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, Request, Status
+from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
@@ -17,33 +17,33 @@ from learndyn.theory.dmft.survey import Survey, ranks, survey
 
 BEYOND_REACH = (
     "beyond the reach of dmft, which would need too many steps or samples. "
-    "Ask for earlier or fewer times, a smaller eta or a smaller alpha; for a very large alpha, use alpha: inf"
+    "Ask for earlier or fewer times, or lower eta or alpha; for a very large set, use alpha: inf"
 )
 LOOSE = (
     f"dmft did not reach the tolerance within its work limit (about {work.WORK_LIMIT:.0f} s a point); "
     "the uncertainties say how far it got"
 )
 _MOST_ROUNDS = 6
+_REPLICAS = (8, 12, 16, 24, 32, 48, 64, 128)
 
 
 @dataclass
 class Solution:
-    """Values for the first `count` times. The others have `status` and `reason`; `loose` marks a missed tolerance."""
+    """Values for the first `count` times. The later ones have `status` and `reason`; with OK that is a caveat."""
 
     count: int
     status: Status
     reason: str
-    values: Record
-    uncertainties: Record
-    loose: np.ndarray
-    seconds: float = 0.0
+    values: Record = field(default_factory=dict)
+    uncertainties: Record = field(default_factory=dict)
+    seconds: float = 0.0  # nominal
 
 
 @dataclass(frozen=True)
 class _Plan:
     grid: Grid
     load: work.Load
-    fineness: float
+    fineness: np.ndarray  # steps for each step of the survey
     size: int
     replicas: int
 
@@ -54,70 +54,84 @@ def aim(point: Point) -> str:
 
 
 class _Solver:
-    """The times of `request` shrink to those within reach."""
+    """`pace` holds the survey's times. Only the uncertainties at the times `judged` must meet the tolerance."""
 
-    def __init__(self, point: Point, force: Force, request: Request, pace: np.ndarray, budget: float) -> None:
-        self.point, self.force, self.request, self.pace, self.budget = point, force, request, pace, budget
-        self.spent = 0.0
+    def __init__(
+        self, point: Point, force: Force, request: Request, pace: np.ndarray, budget: float, judged: slice
+    ) -> None:
+        self.point, self.force, self.request, self.pace = point, force, request, pace
+        self.budget, self.judged, self.spent = budget, judged, 0.0
 
-    def _grid(self, fineness: float) -> Grid:
+    def _grid(self, fineness: np.ndarray) -> Grid:
         times = np.array(self.request.times)
         if self.point.step:
             return descent_grid(self.point, times)
         return flow_grid(self.point, times, self.pace, fineness, thin=not self.request.outputs)
 
-    def _loads(self, grid: Grid) -> list[work.Load]:
-        """The load of a run that ends at each mark."""
-        finest = grid if self.point.step else grid.divided(LEVELS[-1])
-        rank = ranks(self.point, self.force, finest.nodes[: work.MOST_STEPS + 1])
-        last = np.count_nonzero(rank) - 1
-        stops = finest.marks if last == len(rank) - 1 else np.minimum(finest.marks, last)
-        return [work.Load(k, rank[min(k, last)], finest.nodes[k], i) for i, k in enumerate(stops, 1)]
-
-    def _seconds(self, load: work.Load, size: int) -> float:
-        """Of one replica; inf if it cannot be run."""
-        if load.steps > work.MOST_STEPS or work.replica_memory(self.request, load, size) > work.MEMORY_LIMIT:
+    def _seconds(self, load: work.Load, size: int, replicas: int = work.LEAST_REPLICAS) -> float:
+        """Of one replica; inf if they cannot be run."""
+        if load.steps > work.MOST_STEPS or work.memory(self.request, load, size, replicas) > work.MEMORY_LIMIT:
             return math.inf
         return work.replica_seconds(self.point, self.request, load, size)
 
-    def first_plan(self) -> _Plan | None:
-        """The cheapest plan for as many of the times as the budget allows."""
-        grid = self._grid(1.0)
-        plans = [
-            _Plan(grid, load, 1.0, work.least_size(self.point, load), work.LEAST_REPLICAS) for load in self._loads(grid)
-        ]
-        count = sum(plan.replicas * self._seconds(plan.load, plan.size) <= self.budget for plan in plans)
-        if count < len(plans):
-            last = grid.marks[count - 1] if count else -1
-            grid = Grid(grid.nodes[: last + 1], grid.marks[:count], grid.starts[:count])
-            times = self.request.times
-            kept = count if self.point.step or not count else np.searchsorted(times, grid.nodes[-1] * (1 + 1e-9))
-            self.request = replace(self.request, times=times[: max(kept, count)])
-        return replace(plans[count - 1], grid=grid) if count else None
+    def first_plan(self, rank: np.ndarray | None) -> _Plan | None:
+        """The cheapest plan for as many of the times as the budget allows. The others leave the request."""
+        fineness = np.ones(len(self.pace) - 1)
+        grid = self._grid(fineness)
+        finest = grid if self.point.step else grid.divided(LEVELS[-1])
+        if rank is None:
+            rank = ranks(self.point, self.force, finest.nodes[: work.MOST_STEPS + 1])[0]
+        plan, count = None, 0
+        for reports, k in enumerate(finest.marks, 1):
+            load = work.Load(int(k), int(rank[min(k, len(rank) - 1)]), finest.nodes[k], reports)
+            size = work.least_size(self.point, load)
+            if work.LEAST_REPLICAS * self._seconds(load, size) > self.budget:
+                break
+            plan, count = _Plan(grid, load, fineness, size, work.LEAST_REPLICAS), reports
+        if plan is None or count == len(grid.marks):
+            return plan
+        grid, times = (
+            Grid(grid.nodes[: grid.marks[count - 1] + 1], grid.marks[:count], grid.starts[:count]),
+            self.request.times,
+        )
+        kept = count if self.point.step else np.searchsorted(times, grid.nodes[-1] * (1 + 1e-9), "right")
+        self.request = replace(self.request, times=times[:kept])
+        return replace(plan, grid=grid)
+
+    def _refined(self, plan: _Plan, factor: float, until: float) -> _Plan:
+        """The plan with shorter steps up to a time."""
+        if factor == 1:
+            return plan
+        fineness = plan.fineness * np.where(self.pace[:-1] < until, factor, 1.0)
+        grid, (before, rank, horizon, _) = self._grid(fineness), plan.load
+        steps = grid.steps * LEVELS[-1]
+        saturated = rank < min(64, 0.8 * before)  # then the basis grows little with more steps
+        rank = rank + 4 if saturated else math.ceil(rank * (steps + 1) / (before + 1))
+        return replace(plan, grid=grid, load=work.Load(steps, rank, horizon, len(grid.marks)), fineness=fineness)
 
     def next_plan(self, plan: _Plan, estimate: Estimate) -> _Plan | None:
         """A plan that should meet the tolerance, or the best that the budget allows. None if that gains little."""
-        name, tolerance, left = aim(self.point), self.point.tolerance, self.budget - self.spent
-        sampling, step, bias = (np.nanmax(part[name], initial=0) for part in estimate[1:])
-        wanted = min(max(math.sqrt(step / (0.4 * tolerance)), 1.4), 4) if step > 0.6 * tolerance else 1.0
+        tolerance, left = self.point.tolerance, self.budget - self.spent
+        parts = np.nan_to_num([part[aim(self.point)][self.judged] for part in estimate[1:]])
+        sampling, step, bias = parts.max(axis=1)
+        wanted, until = 1.0, 0.0
+        if step > 0.6 * tolerance:
+            wanted = min(max(math.sqrt(step / (0.4 * tolerance)), 1.4), 4)
+            until = np.array(self.request.times[self.judged])[parts[1] > 0.3 * tolerance][-1]
         options = []
-        for finer in sorted({1.0, math.sqrt(wanted), wanted}):
-            grid = self._grid(plan.fineness * finer) if finer > 1 else plan.grid
-            load = plan.load
-            if finer > 1:  # a basis that has saturated grows little with more steps
-                steps = grid.steps * LEVELS[-1]
-                saturated = load.rank < 64 and load.rank < 0.8 * load.steps
-                rank = load.rank + 4 if saturated else math.ceil(load.rank * (steps + 1) / (load.steps + 1))
-                load = work.Load(steps, rank, load.horizon, len(grid.marks))
-            least = max(plan.size, work.least_size(self.point, load))
-            for size in (least << doublings for doublings in range(8)):
-                each, kept = self._seconds(load, size), plan.replicas * (finer == 1 and size == plan.size)
-                for count in (8, 12, 16, 24, 32, 48, 64, 128):
-                    if count > kept and (count - kept) * each <= left:
-                        noise = sampling * math.sqrt((plan.replicas - 3) * plan.size / ((count - 3) * size))
-                        error = math.hypot(noise, step / finer**2, bias * plan.size / size)
-                        new = _Plan(grid, load, plan.fineness * finer, size, count)
-                        options.append((max(error, 0.85 * tolerance), (count - kept) * each, new))
+        for factor in sorted({1.0, math.sqrt(wanted), wanted}):
+            finer = self._refined(plan, factor, until)
+            least = max(plan.size, work.least_size(self.point, finer.load))
+            for size in (least << doublings for doublings in range(10)):
+                kept = plan.replicas * (factor == 1 and size == plan.size)
+                for count in (count for count in _REPLICAS if count > kept):
+                    seconds = (count - kept) * self._seconds(finer.load, size, count)
+                    noise = sampling * math.sqrt((plan.replicas - 3) * plan.size / ((count - 3) * size))
+                    error = math.hypot(noise, step / factor**2, bias * plan.size / size)
+                    if seconds <= left:
+                        options.append(
+                            (max(error, 0.9 * tolerance), seconds, replace(finer, size=size, replicas=count))
+                        )
         error, _, best = min(options, key=lambda option: option[:2], default=(math.inf, 0.0, None))
         return best if error <= max(0.7 * math.hypot(sampling, step, bias), tolerance) else None
 
@@ -128,7 +142,7 @@ class _Solver:
                 replicas.append(replica(self.point, self.force, self.request, plan.grid, plan.size, number))
                 self.spent += self._seconds(plan.load, plan.size)
             estimate = combine(self.point, replicas, plan.size)
-            if not (estimate.uncertainty(aim(self.point)) > self.point.tolerance).any():
+            if not (estimate.uncertainty(aim(self.point))[self.judged] > self.point.tolerance).any():
                 break
             following = self.next_plan(plan, estimate)
             if following is None:
@@ -139,34 +153,44 @@ class _Solver:
         return estimate
 
 
+def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.ndarray, list[float], np.ndarray]:
+    """The times within the limit on steps, a further one at which to confirm a blow-up, and the rank by step."""
+    marks = [nearest_step(min(time, 2 * work.MOST_STEPS * point.step), point.step) for time in times]
+    last = min(marks[-1], work.MOST_STEPS)
+    rank, blow_up = ranks(point, force, point.step * np.arange(last + 1))
+    if blow_up:
+        last = min(last, 2 * blow_up + 10)
+    return times[np.array(marks) <= last], [last * point.step] if blow_up and marks[-1] > last else [], rank
+
+
 def solve(
-    point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: Survey | None = None
-) -> Solution:
+    point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: Survey | None = None,
+    judged: slice = slice(None),
+) -> Solution:  # fmt: skip
     """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already."""
-    times, status, reason = np.array(request.times), Status.UNSUPPORTED, BEYOND_REACH
-    pace = np.array([0.0, 1.0])
-    if point.step:  # one time past the limit stays, since the weights may blow up before it
-        within = sum(
-            t / point.step < work.MOST_STEPS + 1 and nearest_step(t, point.step) <= work.MOST_STEPS for t in times
-        )
-        times = np.minimum(times[: within + 1], (work.MOST_STEPS + 1) * point.step)
+    times, pace, rank = np.array(request.times), np.array([0.0, 1.0]), None
+    further: list[float] = []
+    if point.step:
+        times, further, rank = _descent_reach(point, force, times)
     elif times[-1] > 0:
         rough = rough or survey(point, force, times[times > 0][0], times[-1])
         pace = rough.times
-        times = times[times <= pace[-1]]
-        if rough.blew_up:
-            status, reason = Status.DIVERGED, BLOWN_UP
-    solver = _Solver(point, force, replace(request, times=tuple(times)), pace, budget)
-    plan = solver.first_plan() if len(times) else None
-    if len(solver.request.times) < len(times):
-        status, reason = Status.UNSUPPORTED, BEYOND_REACH
-    if plan is None:
-        return Solution(0, status, reason, {}, {}, np.zeros(0, bool))
-    with np.errstate(all="ignore"):  # NaN and overflow, after a blow-up
-        estimate = solver.refine(plan)
-        uncertainties = {name: estimate.uncertainty(name) for name in estimate.values}
-    count = int(np.cumprod(np.isfinite(uncertainties["Q"])).sum())
-    if count < len(solver.request.times):
-        status, reason = (Status.DIVERGED, BLOWN_UP) if point.step or (rough and rough.blew_up) else (status, reason)
-    loose = uncertainties[aim(point)][:count] > point.tolerance
-    return Solution(count, status, reason, estimate.values, uncertainties, loose, solver.spent)
+        times = times[times < pace[-1] if rough.blew_up else times <= pace[-1]]
+
+    solution = Solution(0, Status.UNSUPPORTED, BEYOND_REACH)
+    solver = _Solver(point, force, replace(request, times=(*times, *further)), pace, budget, judged)
+    plan = solver.first_plan(rank) if solver.request.times else None
+    finite = np.ones(0, bool)
+    if plan:
+        with np.errstate(all="ignore"):  # NaN and overflow, after a blow-up
+            estimate = solver.refine(plan)
+            solution.uncertainties = {name: estimate.uncertainty(name) for name in estimate.values}
+        finite = np.logical_and.accumulate(np.isfinite(solution.uncertainties["Q"]))
+        solution.count, solution.values = min(int(finite.sum()), len(times)), estimate.values
+        solution.seconds = solver.spent
+    # A flow is taken to blow up only if the survey, whose steps adapt, also grows beyond all measure.
+    if (rough and rough.blew_up and not point.step and len(finite) == len(times)) or (
+        not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q))
+    ):
+        solution.status, solution.reason = Status.DIVERGED, BLOWN_UP
+    return solution

@@ -17,13 +17,13 @@ from learndyn.theory.dmft import dynamics, steady, work
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
-_MOST_TIMES = 20_000
-_MOST_TIMES_WITH_OUTPUTS = 1000
+_MOST_TIMES = 5000
+_MOST_TIMES_WITH_OUTPUTS = 300
 
 UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
 
 
-def _enter(curves: Curves, row: int, solution: dynamics.Solution, when: range) -> None:
+def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, when: range) -> None:
     """Put a solution for the times `when`."""
     good, count = slice(when.start, when.start + solution.count), solution.count
     uncertainties = {f"{name}_uncertainty": values for name, values in solution.uncertainties.items()}
@@ -34,8 +34,9 @@ def _enter(curves: Curves, row: int, solution: dynamics.Solution, when: range) -
             curves[name][row, good] = values[:count]
     if solution.status == Status.OK and solution.reason:
         curves.flag(row, Status.OK, solution.reason, good)
-    if solution.loose.any():
-        curves.flag(row, Status.OK, dynamics.LOOSE, when.start + np.flatnonzero(solution.loose))
+    loose = np.flatnonzero(curves[f"{dynamics.aim(point)}_uncertainty"][row, good] > point.tolerance)
+    if len(loose):
+        curves.flag(row, Status.OK, dynamics.LOOSE, when.start + loose)
     if count < len(when):
         curves.flag(row, solution.status, solution.reason, slice(good.stop, when.stop))
 
@@ -47,9 +48,9 @@ def _solve(point: Point, curves: Curves, row: int) -> None:
         curves.flag(row, Status.OK, UNAVERAGED)
     reached = np.array(request.times)
     if times:
-        _enter(curves, row, dynamics.solve(point, force, replace(request, times=times)), range(len(times)))
+        _enter(point, curves, row, dynamics.solve(point, force, replace(request, times=times)), range(len(times)))
         if point.step:
-            reached[: len(times)] = [point.step * nearest_step(time, point.step) for time in times]
+            reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
     if reached[0] == 0:  # the start knows nothing of the training set
         start = measure(point._replace(alpha=math.inf), *point.start, point.init_bias)
         curves.put(row, start | {f"{name}_uncertainty": 0 * start[name] for name in OBSERVABLES}, reached == 0)
@@ -58,7 +59,7 @@ def _solve(point: Point, curves: Curves, row: int) -> None:
         if times and curves.status[row, -2] == Status.DIVERGED:
             curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
         else:
-            _enter(curves, row, steady.solve(point, force, request), range(len(times), len(times) + 1))
+            _enter(point, curves, row, steady.solve(point, force, request), range(len(times), len(times) + 1))
 
 
 class Dmft(Engine):
@@ -91,7 +92,11 @@ class Dmft(Engine):
         return None
 
     def cost(self, point: Point, request: Request) -> Cost:
-        return Cost(1.0, memory=work.MEMORY_LIMIT / 10)
+        finite = work.forecast(point, request, request.horizon, len(request.times)) if request.horizon else Cost(0.01)
+        if not request.wants_steady_state:
+            return finite
+        last = steady.forecast(point, request)
+        return Cost(finite.seconds + last.seconds, memory=max(finite.memory, last.memory))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)

@@ -24,7 +24,7 @@ from learndyn.theory.dmft.shape import shape_of
 
 LEVELS = (1, 2, 4)
 _RICHARDSON = np.array([[1 / 3, -2, 8 / 3], [0, -1, 2], [0, 0, 1]])  # A3, A2 and the finest run
-_ORDERS = (3, 2, 3)  # of the interpolation in time, whose error A3 − A2 thus includes
+_ORDERS = (4, 3, 4)  # of the interpolation in time, whose error A3 − A2 thus includes
 _SHARES = ("train_error", "test_error")
 
 # A flow whose force jumps holds examples at the jump, and its error falls only about as √h. For that order,

@@ -1,5 +1,6 @@
 """The steps of a run, and where on them the requested times and their averaging windows lie."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from learndyn.model.clock import nearest_step, window_steps
 from learndyn.model.point import Point
 
 _ALWAYS_KEPT = 24  # up to this many times are all made nodes
+_WIDEST_GAP = 0.7  # in steps, across which values are interpolated
 
 
 class Grid(NamedTuple):
@@ -36,43 +38,44 @@ def descent_grid(point: Point, times: np.ndarray) -> Grid:
 
 
 def _thinned(clock: np.ndarray) -> list[int]:
-    """Indices of enough times to interpolate the others, given the time in steps."""
+    """Indices of enough times to interpolate the others, given each time in steps."""
     kept = [0]
     for i in range(1, len(clock) - 1):
-        if clock[i + 1] - clock[kept[-1]] > 1 or i < 4:
+        if clock[i + 1] - clock[kept[-1]] > _WIDEST_GAP or i < 3 or i & (i - 1) == 0:  # curves bend most at the start
             kept.append(i)
     return [*kept, len(clock) - 1]
 
 
-def flow_grid(point: Point, times: np.ndarray, pace: np.ndarray, fineness: float, thin: bool) -> Grid:
-    """A grid with `fineness` steps for each of those between the times `pace`.
+def flow_grid(point: Point, times: np.ndarray, pace: np.ndarray, fineness: np.ndarray, thin: bool) -> Grid:
+    """A grid with fineness[i] steps from pace[i] to pace[i + 1].
 
     With `thin`, times that lie much closer than the steps are left to `interpolation`.
     """
-    ticks = np.arange(len(pace))
-    if thin and len(times) > _ALWAYS_KEPT:
-        times = times[_thinned(fineness * np.interp(times, pace, ticks))]
-        least = 0.0
-    else:
-        least = 0.5  # so that a finer grid is finer everywhere
+    ticks = np.concatenate([[0.0], np.cumsum(fineness)])
+    thin = thin and len(times) > _ALWAYS_KEPT
+    if thin:
+        times = times[_thinned(np.interp(times, pace, ticks))]
     starts = np.maximum(times - point.averaging_time, 0)
     anchors = np.unique(np.concatenate([[0.0], times, starts]))
     anchors = anchors[np.diff(anchors, prepend=-1.0) > 1e-9 * anchors]  # t − τ can miss another time by rounding
     clock = np.interp(anchors, pace, ticks)
+    counts = np.diff(clock)
+    if not thin:  # a finer grid is finer also where the times lie closer than its steps
+        counts = np.maximum(counts, 0.5 * fineness[np.searchsorted(pace, anchors[1:]) - 1])
     nodes = [anchors[:1]]
-    for begin, end, anchor in zip(clock[:-1], clock[1:], anchors[1:], strict=True):
-        count = max(1, math.ceil(max(end - begin, least) * fineness - 0.1))
-        nodes += [np.interp(np.linspace(begin, end, count + 1)[1:-1], ticks, pace), np.array([anchor])]
+    for begin, end, count, anchor in zip(clock[:-1], clock[1:], counts, anchors[1:], strict=True):
+        inner = np.linspace(begin, end, max(1, math.ceil(count - 0.1)) + 1)[1:-1]
+        nodes += [np.interp(inner, ticks, pace), np.array([anchor])]
     joined = np.concatenate(nodes)
     return Grid(joined, *(np.searchsorted(joined, t * (1 + 1e-12), "right") - 1 for t in (times, starts)))
 
 
 def interpolation(known: np.ndarray, times: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
-    """Indices into `known` and weights, both (time, node), of Lagrange interpolation through the nearest ones."""
-    nearest = np.argsort(np.abs(times[:, None] - known), axis=1)[:, : order + 1]
-    at, weights = known[nearest], np.ones(nearest.shape)
-    for i in range(nearest.shape[1]):
-        for j in range(nearest.shape[1]):
-            if i != j:
-                weights[:, i] *= (times - at[:, j]) / (at[:, i] - at[:, j])
-    return np.where(weights == 0, nearest[:, :1], nearest), weights  # a later NaN must not spread by 0·NaN
+    """Indices into `known` and weights, both (time, node), of Lagrange interpolation through its neighbours."""
+    size = min(order + 1, len(known))
+    first = np.clip(np.searchsorted(known, times) - (size + 1) // 2, 0, len(known) - size)
+    stencil = first[:, None] + np.arange(size)
+    at, weights = known[stencil], np.ones(stencil.shape)
+    for i, j in itertools.permutations(range(size), 2):
+        weights[:, i] *= (times - at[:, j]) / (at[:, i] - at[:, j])
+    return np.where(weights == 0, stencil[:, :1], stencil), weights  # a later NaN must not spread by 0·NaN

@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from learndyn.model.curves import BLOWN_UP, Request, Status
+from learndyn.model.engine import Cost
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import cavity, dynamics, work
 from learndyn.theory.dmft.dynamics import Solution
+from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.run import Record
 from learndyn.theory.dmft.survey import Survey, survey
 
@@ -26,40 +28,38 @@ _WATCHED = ("Q", "R", "bias", "gen_error", "train_error")
 _PROBES = np.array([0.5, 0.75, 1.0])  # of the length of a run
 
 
-def _none(status: Status, reason: str) -> Solution:
-    return Solution(0, status, reason, {}, {}, np.zeros(0, bool))
-
-
-def _found(values: Record, uncertainties: Record, point: Point, caveat: str = "") -> Solution:
+def _found(values: Record, uncertainties: Record, caveat: str = "") -> Solution:
     values, uncertainties = ({name: np.asarray(a)[None] for name, a in r.items()} for r in (values, uncertainties))
-    return Solution(1, Status.OK, caveat, values, uncertainties, uncertainties[dynamics.aim(point)] > point.tolerance)
+    return Solution(1, Status.OK, caveat, values, uncertainties)
 
 
 def _settling_time(point: Point, rough: Survey) -> float | None:
     """When the survey seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
-    if not point.temperature and not point.weight_decay:  # nothing erases the start, and nothing drifts unseen
-        settled = np.logical_and.accumulate(rough.remaining[::-1] < 0.02)[::-1]
-        settled &= rough.times <= rough.times[-1] / 2
-        settled |= np.abs(rough.memory) < _FORGOTTEN
+    forgotten = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
+    still = rough.remaining < (_FORGOTTEN if is_stochastic(point) else 2 * point.tolerance)
+    still = np.logical_and.accumulate(still[::-1])[::-1] & (rough.times <= rough.times[-1] / 2)
+    if not point.temperature and not point.weight_decay:  # nothing drifts unseen, and the start may stay for ever
+        settled = still | (forgotten & is_stochastic(point))
     else:
-        settled = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
-    settled[0] = False
-    return float(rough.times[settled.argmax()]) if settled.any() else None
+        settled = forgotten & (still | is_stochastic(point))
+    return float(rough.times[1:][settled[1:].argmax()]) if settled[1:].any() else None
 
 
 def _drift(point: Point, solution: Solution) -> Record | None:
     """How far each observable may still move, or None if one of them is not steady."""
     drifts, norm = {}, math.sqrt(solution.values["Q"][-1])
-    scales = {"Q": norm**2, "R": norm, "bias": max(norm, abs(solution.values["bias"][-1]))}
+    scales = {"Q": 2 * norm**2, "R": norm, "bias": max(norm, abs(solution.values["bias"][-1]))}
     for name, (first, second, last) in solution.values.items():
-        noise = math.sqrt(2) * solution.uncertainties[name][-1]
+        # Without fresh noise, the sampling error is the same at all three times, but for counts of examples.
+        noisy = is_stochastic(point) or name not in (*scales, "gen_error", "loss")
+        noise = math.sqrt(2) * solution.uncertainties[name][-1] * noisy
         before, now = np.abs(second - first), np.abs(last - second)
         if name in _WATCHED:
             allowed = point.tolerance * scales.get(name, 0.5)
-            if now > 3 * noise + allowed or abs(last - first) > 3 * noise + 5 * allowed:
+            if now > 3 * noise + allowed or abs(last - first) > 3 * noise + 10 * allowed:
                 return None
-        ratio = np.minimum(now / np.maximum(before, 1e-300), 0.75)  # of a geometric approach
-        drifts[name] = np.where(now > 2 * noise, now * np.maximum(1, ratio / (1 - ratio)), 0.0)
+        # An approach as slow as 1/t has three times the last change still to come.
+        drifts[name] = np.where(now > 2 * noise, now * np.where(now > 0.3 * before, 3, 1), 0.0)
     return drifts
 
 
@@ -68,13 +68,13 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
     horizon = 64 / point.weight_decay + 4 * point.averaging_time if point.weight_decay else 1e4 / rate
     rough = survey(point, force, math.inf, horizon)
     if rough.blew_up:
-        return _none(Status.DIVERGED, BLOWN_UP)
+        return Solution(0, Status.DIVERGED, BLOWN_UP)
     if rough.norm[-1] < 1e-6 * rough.norm.max():
-        return _none(Status.UNSUPPORTED, VANISHING)
+        return Solution(0, Status.UNSUPPORTED, VANISHING)
     settling, budget = _settling_time(point, rough), work.WORK_LIMIT
     if settling is None:
-        return _none(Status.UNSUPPORTED, UNSETTLED)
-    length = 2 * settling
+        return Solution(0, Status.UNSUPPORTED, UNSETTLED)
+    length = (2 if is_stochastic(point) else 1.5) * settling
     if point.step:  # unequal parities, so that an orbit of period 2 does not pass for a fixed point
         length = max(length, 32 * point.step)
     request = replace(request, outputs=request.outputs - {"two_time"})
@@ -83,23 +83,33 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
         if point.step:
             times = point.step * (2 * np.round(times / (2 * point.step)) + [0, 1, 0])
         probes = replace(request, times=tuple(times))
-        solution = dynamics.solve(point, force, probes, budget, rough)
+        solution = dynamics.solve(point, force, probes, budget, rough, judged=slice(-1, None))
         if solution.count < len(times):
-            return _none(solution.status, solution.reason if solution.status == Status.DIVERGED else UNSETTLED)
+            return Solution(0, solution.status, solution.reason if solution.status == Status.DIVERGED else UNSETTLED)
         drift = _drift(point, solution)
         if drift is not None:
             values = {name: series[-1] for name, series in solution.values.items()}
-            return _found(values, {n: np.hypot(solution.uncertainties[n][-1], drift[n]) for n in values}, point)
+            return _found(values, {n: np.hypot(solution.uncertainties[n][-1], drift[n]) for n in values})
         length, budget = 2 * length, budget - solution.seconds
-    return _none(Status.UNSUPPORTED, UNSETTLED)
+    return Solution(0, Status.UNSUPPORTED, UNSETTLED)
 
 
 def solve(point: Point, force: Force, request: Request) -> Solution:
     """The steady state, or why there is none."""
     if point.schedule != "constant" or "time" in point.rule.asks:
-        return _none(Status.UNSUPPORTED, CHANGING)
+        return Solution(0, Status.UNSUPPORTED, CHANGING)
     if cavity.has_equilibrium(point) and (found := cavity.equilibrium(point, force, request)):
-        return _found(found.values, found.uncertainties, point, "" if found.convex else NOT_CONVEX)
+        return _found(found.values, found.uncertainties, "" if found.convex else NOT_CONVEX)
     if cavity.runs_away(point, force):
-        return _none(Status.DIVERGED, RUNAWAY)
+        return Solution(0, Status.DIVERGED, RUNAWAY)
     return _run_on(point, force, request)
+
+
+def forecast(point: Point, request: Request) -> Cost:
+    """The cost of `solve`, guessed without looking at the force."""
+    if point.mode == "batch" and point.batch_fraction == 1 and cavity.is_gradient_descent(point):
+        axes = (point.temperature > 0) + (point.labels == "linear")
+        if not (point.temperature and (point.step or point.averaging_time)):
+            return Cost((0.02, 0.08, 0.3)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
+    horizon = 8 / (point.weight_decay + 0.05 * point.eta * point.kappa or 1.0) + point.averaging_time
+    return work.forecast(point, request, horizon, len(_PROBES))

@@ -91,21 +91,20 @@ def survey(point: Point, force: Force, first: float, horizon: float, pace: int =
     return Survey(times, norm, start / (start[0] or np.nan), remaining, blew_up)
 
 
-def ranks(point: Point, force: Force, nodes: np.ndarray) -> np.ndarray:
-    """About how many directions W has taken by each node. Smooth flows need few, however fine the steps.
+def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+    """About how many directions W has taken by each node, and the step at which the weights blew up, or 0.
 
-    It is 0 from where the weights have blown up, as no further step will be taken.
+    Smooth flows need few directions, however fine the steps.
     """
     rank = np.arange(1, len(nodes) + 1)
     if is_stochastic(point) and not point.step:
-        return rank
+        return rank, 0
+    if point.step and point.alpha > _LARGEST_ALPHA:  # keep the fastest rate, so that stable steps stay stable
+        point = point._replace(eta=point.eta * ((1 + point.alpha**-0.5) / (1 + _LARGEST_ALPHA**-0.5)) ** 2)
     process = _trial(point, force, min(len(nodes), _MOST_RANK))
     for k, time in enumerate(nodes[1:], 1):
-        if process.rank >= _MOST_RANK:
+        if process.rank >= _MOST_RANK or process.advance(time) is None:
             rank[k:] -= k - process.rank
-            break
-        if process.advance(time) is None:
-            rank[k:] = 0
-            break
+            return rank, k if process.rank < _MOST_RANK else 0
         rank[k] = process.rank
-    return rank
+    return rank, 0

@@ -4,13 +4,24 @@ import math
 from typing import NamedTuple
 
 from learndyn.model.curves import Request
+from learndyn.model.engine import Cost
 from learndyn.model.point import Point
 from learndyn.theory.dmft.estimate import LEVELS
+from learndyn.theory.dmft.process import is_stochastic
 
 WORK_LIMIT = 60.0  # seconds on one core, for the finite times of a point; as much again for its steady state
 MEMORY_LIMIT = 1.5e9  # bytes
 MOST_STEPS = 20_000
 LEAST_REPLICAS = 8
+
+# For the forecast only: a typical slope, and whether the force is smooth.
+_KNOWN_FORCES = {
+    "hebb": (0.0, True),
+    "adaline": (1.0, True),
+    "logistic": (0.17, True),
+    "backprop": (0.5, True),
+    "perceptron": (0.55, False),
+}
 
 
 class Load(NamedTuple):
@@ -51,10 +62,51 @@ def replica_seconds(point: Point, request: Request, load: Load, size: int) -> fl
         steps = load.steps * parts // LEVELS[-1]
         level = Load(steps, min(load.rank, steps + 1), load.horizon, load.reports)
         seconds += _run_seconds(point, request, level, size) + _run_seconds(point, request, level, size // 4)
-    return seconds + 2e-3 + 4e-7 * size
+    measuring = len(request.times) * (5e-4 if point.rule.output == "tanh" else 4e-6)
+    return seconds + measuring + 2e-3 + 4e-7 * size
 
 
-def replica_memory(request: Request, load: Load, size: int) -> float:
+def memory(request: Request, load: Load, size: int, replicas: int) -> float:
     """The peak, in bytes."""
-    replayed = 40 * load.steps * (size + load.steps) if "two_time" in request.outputs else 0
-    return size * (600 + 16 * load.rank) + 100.0 * load.rank**2 + replayed
+    running, results = size * (600 + 16 * load.rank) + 100.0 * load.rank**2, 0
+    if "two_time" in request.outputs:
+        running += 40 * load.steps * (size + load.steps)
+        results += 2 * load.reports**2
+    if "fields" in request.outputs:
+        results += load.reports * request.field_bins**2
+    return running + 80 * replicas * results
+
+
+def forecast(point: Point, request: Request, horizon: float, reports: int) -> Cost:
+    """The cost of solving up to a time, guessed without a trial run."""
+    slope, smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))
+    eta, alpha, accuracy = point.eta * point.kappa, point.alpha, 1e-3 / point.tolerance
+    if point.mode == "online":
+        rate = eta * slope * (1 + 2 / math.sqrt(max(alpha, 1))) + eta * eta * slope * slope + point.weight_decay
+    else:
+        rate = eta * slope * (1 + alpha**-0.5) ** 2 + point.weight_decay * (1 if point.temperature else 0.25)
+    if point.step:
+        steps = horizon / point.step
+    else:
+        coarse = 1.25 * horizon * rate + 2.5 * math.log1p(2 * horizon * eta)
+        anchors = (reports if request.outputs else min(reports, 24 + 2 * coarse)) * (1 + (point.averaging_time > 0))
+        steps = LEVELS[-1] * max(coarse * max(1, accuracy**0.4) + 0.3 * anchors, anchors)
+    low_rank = smooth and not is_stochastic(point)
+    count = int(min(steps, MOST_STEPS if low_rank else 1200))
+    load = Load(
+        count, min(count + 1, 30 if low_rank else 1200), horizon * count / max(steps, 1), min(reports, count + 1)
+    )
+
+    # Samples in all, for an uncertainty of 1e-3.
+    if point.mode == "online":
+        samples = 9e4 * alpha
+    else:
+        samples = (1e3 if smooth else 4e4) + 1e4 * (1 / point.batch_fraction - 1) * point.step
+    size = least_size(point, load)
+    wanted = (samples if point.has_teacher else 3e5 + samples) * accuracy**2 / LEAST_REPLICAS
+    seconds = replica_seconds(point, request, load, size)
+    if wanted > size:
+        size = int(min(wanted, 2**21))
+        seconds += replica_seconds(point, request, load, size)
+    peak = memory(request, load, size, LEAST_REPLICAS)
+    return Cost(0.02 + min(LEAST_REPLICAS * seconds, WORK_LIMIT), memory=min(peak, MEMORY_LIMIT))
