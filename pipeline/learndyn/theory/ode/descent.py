@@ -54,7 +54,7 @@ class Descent:
         self.status, self.reason = Status.OK, ""
         # Each iterate is (R, P, θ, shift, the factor that took the part across the teacher here from the last one).
         self._iterates = array("d", (*flow.point.start, flow.point.init_bias, 0.0, 1.0))
-        self.steps = 0
+        self.steps, self.collapsed = 0, False
         self._advance(steps)
 
     def _terms(self, k: int) -> Terms:
@@ -145,7 +145,8 @@ class Descent:
                 y[:, BIAS] *= bool(self.flow.point.bias_rate)
                 if np.abs(y[0] - 2 * y[1] + y[2]).max() < 1e-8:
                     return self._continue(y[-1].tolist())
-                if np.hypot(R, P).max() < 1e-13 * min(1.0, self._longest()):
+                if np.hypot(R, P).max() < 1e-13 * min(math.sqrt(self._terms(self.steps).moments[FF]), self._longest()):
+                    self.collapsed = True  # the force cancels, to rounding, while the student shrinks
                     return Limit(Status.OK, "", np.array([-np.inf, 0, 0, bias[-1] * math.exp(shift[-1])])), math.nan
         if self.status == Status.OK:
             return Limit(Status.DIVERGED, OSCILLATES), math.nan
@@ -158,7 +159,7 @@ class Descent:
         s, flow = self.flow.point.step, _SmoothedMap(self.flow.point, self.flow.averages.fineness)
         now = self.steps * s
         path = Trajectory(flow, late_time(flow, now), Watch(flow, now), now, y)
-        found = limit(path)
+        found, self.collapsed = limit(path, now), path.collapse < math.inf
         last = path(np.array([path.end]))[0, :3].tolist()
         if found.status != Status.OK or last[0] == -math.inf:
             return found, math.nan

@@ -131,7 +131,8 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
         if abs(u) > REACH - 1e-9 and f2 > 1e6 * (1 + (norm * REACH) ** 2 + offset**2 + label**2):
             row[RIM] += density * f2
     row[ROUNDING] = 4 * blur * slope * (mass_plus + mass_minus)
-    row[ERROR] = max(0.0, tail_plus * mass_plus + tail_minus * mass_minus - row[ROUNDING])
+    if half * norm > 4 * blur:  # a narrower panel holds nothing that can be resolved
+        row[ERROR] = max(0.0, tail_plus * mass_plus + tail_minus * mass_minus - row[ROUNDING])
     row[WORST_LABEL] = label if tail_plus * mass_plus > tail_minus * mass_minus else -label
 
 

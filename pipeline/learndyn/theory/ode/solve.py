@@ -57,7 +57,7 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
     if first:
         plain, seen = _start(point).joined(plain), _start(point).joined(seen)
 
-    steady = limit(path) if request.wants_steady_state else Limit(Status.PENDING)
+    steady = limit(path, request.horizon) if request.wants_steady_state else Limit(Status.PENDING)
     if request.wants_steady_state:
         curves.flag(row, steady.status, steady.reason, -1)
     if steady.row is not None:
@@ -68,7 +68,6 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
         times = np.r_[times, path.end]
     if not len(times):
         return
-    reached = slice(0, len(times))
     _put(point, curves, row, seen)
 
     if "two_time" in request.outputs:
@@ -88,9 +87,12 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
         if "two_time" in request.outputs:
             C, G = curves["correlation"][row], curves["response"][row]
             C[later] = C[:, later] = G[later, :first] = np.nan
-    vanished = (times > path.collapse) & (seen.R == 0) & (seen.P == 0) & (seen.bias == 0)
-    if point.has_teacher and vanished.any():
-        when = np.arange(reached.stop)[vanished]
+    _flag_vanished(point, curves, row, seen, times > path.collapse)
+
+
+def _flag_vanished(point: Point, curves: Curves, row: int, students: Students, collapsed: np.ndarray) -> None:
+    when = np.flatnonzero(collapsed & ~np.any(students[:3], axis=0))
+    if point.has_teacher and when.size:
         curves.flag(row, Status.OK, VANISHED, when)
         curves.put(row, dict.fromkeys(_ERRORS, np.nan), when)
 
@@ -149,6 +151,7 @@ def _solve_descent(point: Point, curves: Curves, row: int) -> None:
         shrinkage = _steady_mean(factor, nearest_step(point.averaging_time, s) + 1) if end.P[0] else 1.0
         plain, seen = plain.joined(end), seen.joined(end._replace(P=end.P * math.sqrt(shrinkage)))
     _put(point, curves, row, seen)
+    _flag_vanished(point, curves, row, seen, descent.collapsed & (np.arange(len(seen.R)) >= len(steps)))
 
     if "two_time" in request.outputs and len(plain.R):
         # A field at s first moves the weights at s + step.

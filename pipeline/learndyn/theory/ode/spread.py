@@ -60,8 +60,8 @@ def _coefficients(path: Trajectory, grid: np.ndarray) -> tuple[np.ndarray, np.nd
     places = list(zip(times.tolist(), states.tolist(), strict=True))
     terms = [flow.at(*place) for place in places]
     A = np.array([flow.jacobian(*place, t.told) for place, t in zip(places, terms, strict=True)])
-    if flow.unbounded:
-        A[:, LENGTH] = 0
+    if flow.unbounded or flow.point.constraint == "normalize":
+        A[:, LENGTH] = A[:, :, LENGTH] = 0
     return A.reshape(-1, 3, 3, 3), _diffusion(flow, states, terms).reshape(-1, 3, 3, 3)
 
 
@@ -122,6 +122,8 @@ def spreads(path: Trajectory, times: np.ndarray) -> np.ndarray:
 
     result = unknown.copy()
     result[known] = np.sqrt(np.maximum(variances(maps[:, :-1, -1]), 0))
+    if flow.point.constraint == "normalize":
+        result[:, 0] = 0.0
     if flow.singular:  # the first steps are not small: their variance, of order 1, must have been forgotten
         remembered = variances(maps[:, :-1, ANGLE * n + ANGLE])
         result[known] = np.where(remembered <= 1e-3 * result[known] ** 2, result[known], np.nan)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.curves import BLOWN_UP, Status
+from learndyn.model.curves import Status
+from learndyn.theory.ode.averages import ROUGH
 from learndyn.theory.ode.flow import ANGLE, LENGTH, ON_AXIS, Flow, State
 from learndyn.theory.ode.trajectory import RESTLESS, Trajectory
 
@@ -19,6 +20,7 @@ UNSTABLE = "no steady state: the start leads to an unstable fixed point; change 
 UNSETTLED = "no steady state was reached: the student still moves at very late times; use finite times"
 _STRIDE = 10.0
 _SETTLED = 1e-9
+_PATIENCE = 6000  # steps of the solver past the last finite time
 
 
 class Limit(NamedTuple):
@@ -39,19 +41,22 @@ def late_time(flow: Flow, horizon: float) -> float:
 
 
 class Watch:
-    """Ends a trajectory past the horizon once a tenfold time has changed nothing."""
+    """Ends a trajectory past the horizon once a tenfold time has changed nothing, or its patience is spent."""
 
     def __init__(self, flow: Flow, horizon: float) -> None:
         late = late_time(flow, horizon)
         self._earliest = late if "time" in flow.point.rule.asks else max(horizon, late * 1e-8)
         self._time, self._y = 0.0, [math.nan] * 3
+        self._horizon, self._steps = horizon, 0
+        self.settled = False
 
     def __call__(self, time: float, y: State) -> bool:
+        self._steps += time > self._horizon
         if time < max(self._earliest, _STRIDE * self._time):
-            return False
-        still = all(abs(now - then) < _SETTLED / 10 for now, then in zip(y, self._y, strict=True))
+            return self._steps > _PATIENCE
+        self.settled = all(abs(now - then) < _SETTLED / 10 for now, then in zip(y, self._y, strict=True))
         self._time, self._y = time, list(y)
-        return still
+        return self.settled
 
 
 def _extrapolate(values: np.ndarray) -> float:
@@ -74,11 +79,15 @@ def _extrapolate(values: np.ndarray) -> float:
     return math.copysign(math.inf, changes[-1]) if ratios[-1] > max(0.85, ratios[0]) else math.nan
 
 
-def limit(path: Trajectory) -> Limit:
-    """Where a trajectory that was followed to `late_time` ends up."""
-    if path.status != Status.OK:
-        reasons = {BLOWN_UP: GROWS, RESTLESS: UNSETTLED}
-        return Limit(path.status, reasons.get(path.reason, path.reason))
+def limit(path: Trajectory, horizon: float) -> Limit:
+    """Where a trajectory that was followed towards `late_time` under a `Watch` ends up."""
+    if path.status == Status.DIVERGED:
+        return Limit(path.status, GROWS)
+    if path.status != Status.OK and path.reason not in (RESTLESS, ROUGH):
+        return Limit(path.status, path.reason)
+    # Rounding may stop it short of that time, where it has long shown its trend.
+    if path.end < 1e-5 * late_time(path.flow, horizon) and not (isinstance(path.enough, Watch) and path.enough.settled):
+        return Limit(Status.UNSUPPORTED, ROUGH if path.reason == ROUGH else UNSETTLED)
     rows = path(path.end / _STRIDE ** np.arange(3.0, -1, -1))
     row = np.array([_extrapolate(column) for column in rows.T])
     if abs(rows[-1, ANGLE]) > ON_AXIS / 2:

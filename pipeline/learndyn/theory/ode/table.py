@@ -33,7 +33,8 @@ def timetable(point: Point, first: float, last: float) -> Timetable:
             )
         if reason := undefined(point):
             raise OutOfReach(reason)
-        return _tabulate(plain, first, max(last, 2 * first))
+        with np.errstate(all="ignore"):
+            return _tabulate(plain, first, max(last, 2 * first))
     except OutOfReach as obstacle:
         raise InputError(str(obstacle)) from None
 

@@ -61,7 +61,7 @@ class Trajectory:
         begin: float = 0.0,
         state: State | None = None,
     ) -> None:
-        self.flow, self._until, self._enough = flow, until, enough
+        self.flow, self._until, self.enough = flow, until, enough
         self.status, self.reason = Status.OK, ""
         self.end = begin
         self.collapse = math.inf  # the time at which the weights shrank to 0 for good
@@ -277,7 +277,7 @@ class Trajectory:
     def _event(self, previous: State) -> bool:
         """Act on the step just taken, and say whether the leg is over."""
         y, flow = self._y, self.flow
-        if self._enough and self._enough(self.end, y):
+        if self.enough and self.enough(self.end, y):
             self._done = True
         if self._done or self._origin:
             return self._done
@@ -296,10 +296,8 @@ class Trajectory:
             return True
         # Beyond this the angle is lost: to rounding with a bias or real labels, else nearly to underflow.
         furthest = 24.0 if flow.biased or flow.point.labels == "linear" else 200.0
-        if (
-            (furthest < abs(y[ANGLE]) < ON_AXIS / 2
-            and abs(y[ANGLE]) > abs(previous[ANGLE]))
-            or (abs(previous[ANGLE]) < ON_AXIS / 2 <= abs(y[ANGLE]))
+        if (furthest < abs(y[ANGLE]) < ON_AXIS / 2 and abs(y[ANGLE]) > abs(previous[ANGLE])) or (
+            abs(previous[ANGLE]) < ON_AXIS / 2 <= abs(y[ANGLE])
         ):
             y[ANGLE], self._resolved = math.copysign(ON_AXIS, y[ANGLE]), True
             return True
