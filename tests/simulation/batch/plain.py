@@ -99,13 +99,14 @@ def assert_same(one, other, row=0, other_row=0, tolerance=1e-9):
 
 
 class EveryCheckpoint(Checkpoints):
-    """Saves as often as it may, and keeps every state."""
+    """Saves as often as it may, or with `thinning` ever more rarely, and keeps every state."""
 
-    def __init__(self, resume=None):
-        self.states, self.resume = {}, resume or {}
+    def __init__(self, resume=None, thinning=False):
+        self.states, self.resume, self.thinning, self.asked = {}, resume or {}, thinning, 0
 
     def due(self):
-        return True
+        self.asked += 1
+        return not self.thinning or self.asked.bit_count() <= 2
 
     def save(self, point, state):
         assert all(value.dtype != object for value in state.values())

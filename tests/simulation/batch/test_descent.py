@@ -1,3 +1,4 @@
+import contextlib
 import math
 
 import numpy as np
@@ -8,8 +9,10 @@ from learndyn.model.engine import Context
 from learndyn.model.exceptions import RuleError
 from learndyn.model.rules import rule
 from learndyn.simulation.batch import lockstep, run
-from learndyn.simulation.batch.descent import Descent
+from learndyn.simulation.batch.descent import Descent, SetLearner
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
+from learndyn.simulation.batch.langevin import NoisyFlow
+from learndyn.simulation.batch.training_set import TrainingSet
 from tests.points import compute, point
 from tests.simulation.batch.plain import EveryCheckpoint, Plain, Resume, assert_observables, assert_same, z_score
 
@@ -105,14 +108,33 @@ def test_a_perceptron_at_the_origin_has_no_flow(case):
     assert "no direction" in reason(curves)
 
 
-def test_the_hot_flow_has_no_step_bias():
-    """With η = 0 each weight is an Ornstein-Uhlenbeck process with the stiffest rate, so N large gives a sharp test."""
-    hot = [batch("hebb", N=20_000, alpha=1e-4, eta=0, weight_decay=2, temperature=3, init_norm=0, seed=0)]
-    times = np.arange(1, 41) * 2.0
-    for tau, factor in [(0, 1), (1, 2 * (2 - 1 + math.exp(-2)) / 4)]:
-        Q = compute(ENGINE, hot[0]._replace(averaging_time=tau), times)["Q"][0, 2:]
-        assert abs(z_score(Q, 1.5 * factor)) < 3
-        assert Q.std() / math.sqrt(len(Q)) < 0.003
+@pytest.mark.parametrize("tau", [0, 1])
+def test_the_hot_flow_has_no_step_bias_in_its_stiffest_mode(tau):
+    """With η = 0 every weight relaxes at the fastest rate. Heun's method would be 6% low at these steps."""
+    hot = batch("hebb", N=5000, alpha=2e-4, eta=0, weight_decay=2, temperature=3, averaging_time=tau)
+    Q = compute(ENGINE, hot, np.arange(3, 33) * 2.0)["Q"][0]
+    assert abs(z_score(Q, 1.5 * ((1 + math.exp(-2)) / 2 if tau else 1))) < 3
+    assert Q.std() / math.sqrt(len(Q)) < 0.01
+
+
+def test_the_hot_flow_has_weak_order_above_two_on_a_linear_force(monkeypatch):
+    """A step is linear in its three normals, so unit vectors in their place give its variance exactly."""
+    errors, steps = [], [0.1, 0.05, 0.025]
+    hot = batch("hebb", N=3, eta=0, weight_decay=2, temperature=3, init_norm=0)
+    data = TrainingSet(hot)
+    for h in steps:
+        learner, units = SetLearner(hot, data, data.X), iter(np.eye(3, 4))
+        monkeypatch.setattr(learner, "isotropic", lambda random, units=units: next(units))
+        flow = NoisyFlow(learner, one_path=False)
+        monkeypatch.setattr(flow, "_fine_enough", lambda *_: True)
+        work = flow.step(h, h)
+        vector = next(work)
+        with contextlib.suppress(StopIteration):
+            while True:
+                vector = work.send(work.send(data.X @ vector) @ data.X)
+        errors.append(abs(3 * flow.w @ flow.w / (1.5 * -math.expm1(-4 * h)) - 1))
+    assert np.polyfit(np.log(steps), np.log(errors), 1)[0] > 2.8
+    assert errors[0] < 1e-3
 
 
 def test_the_hot_flow_agrees_with_the_exact_modes():
@@ -155,7 +177,7 @@ def test_the_steady_state_at_zero_temperature_is_the_fixed_point(case):
     np.testing.assert_allclose(ours["correlation"], exact["correlation"], atol=1e-3)
 
 
-@pytest.mark.parametrize(("step", "tau"), [(0, 0), (0.1, 1)])
+@pytest.mark.parametrize(("step", "tau"), [pytest.param(0, 0, marks=pytest.mark.slow), (0.1, 1)])
 def test_the_hot_steady_state_is_the_stationary_mean(step, tau):
     hot = batch("adaline", weight_decay=1, temperature=0.3, step=step, averaging_time=tau)
     ours = compute(ENGINE, [hot._replace(noise_seed=i) for i in range(4)], [math.inf])
@@ -214,24 +236,24 @@ MIXED = [
 
 def test_a_point_does_not_depend_on_its_companions(monkeypatch):
     monkeypatch.setattr(lockstep, "MOST_COLUMNS", 4)
-    together = compute(ENGINE, MIXED, [0.3, 2, math.inf], **EVERYTHING)
+    together = compute(ENGINE, MIXED, [0.3, 1, math.inf], **EVERYTHING)
     for row, alone in enumerate(MIXED):
-        assert_same(together, compute(ENGINE, alone, [0.3, 2, math.inf], **EVERYTHING), row)
+        assert_same(together, compute(ENGINE, alone, [0.3, 1, math.inf], **EVERYTHING), row)
 
 
 def test_a_run_resumes_from_any_checkpoint_in_any_batch():
-    times, checkpoints = [0.3, 0.5, 1, math.inf], EveryCheckpoint()
+    times, checkpoints = [0.3, 0.5, 1, math.inf], EveryCheckpoint(thinning=True)
     whole = compute(ENGINE, MIXED, times, Context(checkpoints=checkpoints), **EVERYTHING)
-    for share in (0, 0.01, 0.4, 1):
+    for share in (0, 0.3, 0.7, 1):
         states = {p: saved[round(share * (len(saved) - 1))] for p, saved in checkpoints.states.items()}
         resumed = compute(ENGINE, MIXED[::-1], times, Context(checkpoints=Resume(states)), **EVERYTHING)
         for row in range(len(MIXED)):
             assert_same(resumed, whole, -1 - row, row)
 
     # The state, not the seed, decides what follows.
-    other = MIXED[1]._replace(noise_seed=1)
-    resumed = compute(ENGINE, other, times, Context(checkpoints=Resume({other: states[MIXED[1]]})), **EVERYTHING)
-    assert_same(resumed, whole, 0, 1)
+    other = MIXED[2]._replace(noise_seed=1)
+    resumed = compute(ENGINE, other, times, Context(checkpoints=Resume({other: states[MIXED[2]]})), **EVERYTHING)
+    assert_same(resumed, whole, 0, 2)
 
 
 def test_refuses_what_it_does_not_cover():

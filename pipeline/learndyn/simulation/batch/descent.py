@@ -11,6 +11,7 @@ import numpy as np
 
 from learndyn.model.curves import Curves, Request
 from learndyn.model.engine import Context, Cost, Engine
+from learndyn.model.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
@@ -35,6 +36,15 @@ def _seconds_per_evaluation(point: Point) -> float:
     return 3e-5 + point.alpha * point.N * (1e-8 + point.N * (6e-11 if _single(point) else 1.2e-10))
 
 
+@kernel
+def _scaled(on_weights: np.ndarray, on_bias: float, scale: float) -> np.ndarray:
+    v = np.empty(len(on_weights) + 1)
+    for i in range(len(on_weights)):
+        v[i] = scale * on_weights[i]
+    v[-1] = scale * on_bias
+    return v
+
+
 class SetLearner(Learner):
     """A student of a fixed set. `X` is the set's inputs, in the precision of the products."""
 
@@ -56,10 +66,7 @@ class SetLearner(Learner):
         if point.batch_fraction < 1:
             f *= self.examples.random(len(f)) < point.batch_fraction
             total = float(f.sum())
-        v = np.empty(len(w))
-        v[:-1], v[-1] = (yield f), point.bias_rate * total
-        v *= scale / (len(f) * point.batch_fraction)
-        return v
+        return _scaled((yield f), point.bias_rate * total, scale / (len(f) * point.batch_fraction))
 
     def curvature(self, mean: float, steepest: float) -> float:
         """For equal slopes this is the edge of the Marchenko-Pastur law."""

@@ -30,7 +30,7 @@ def _chebyshev(stages: int) -> tuple[float, list[tuple[float, ...]]]:
         T.append(2 * w0 * T[-1] - T[-2])
     w1 = dT[-1] / ddT[-1]
     b = [ddT[max(j, 2)] / dT[max(j, 2)] ** 2 for j in range(stages + 1)]
-    later = []
+    later: list[tuple[float, ...]] = []
     for j in range(2, stages + 1):
         mu = 2 * b[j] / b[j - 1]
         later.append((mu * w0, -b[j] / b[j - 2], mu * w1, (b[j - 1] * T[j - 1] - 1) * mu * w1, w1 * ddT[j] / dT[j]))

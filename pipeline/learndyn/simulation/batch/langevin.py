@@ -9,6 +9,7 @@ place in the leg. So neighbouring points follow one Brownian path even where the
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -23,12 +24,12 @@ FIRST_STEP = 1e-5  # for rules that depend on time, as E(t) starts with a square
 
 
 class BrownianTree:
-    """W over the halves, quarters, ... of a leg of length 1. Node 1 is the leg, and node n has the halves 2n, 2n + 1."""
+    """W over the halves, quarters, ... of a leg of length 1. Node 1 is the leg; node n has the halves 2n, 2n + 1."""
 
     def __init__(self, learner: Learner, leg: int) -> None:
         self._learner, self._leg = learner, leg
         self._random = problem.generator(learner.point, problem.Stream.HEAT)
-        self._origin = self._random.bit_generator.state
+        self._origin: Any = self._random.bit_generator.state
         self._path: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
 
     def normal(self, node: int) -> np.ndarray:
@@ -78,7 +79,7 @@ class NoisyFlow(Stepper):
             return False
         spread = math.sqrt(2 * point.temperature * h)
         # A jump is seen as a slope over the distance that the heat, or a tolerable chatter, moves a field.
-        rate = learner.stiffness(max(0.01 * norm, spread / 2, speed * h / 2) if learner.jumps else 1e-4 * norm)
+        rate = learner.stiffness(max(0.01 * norm, 1.5 * spread, speed * h / 2) if learner.jumps else 1e-4 * norm)
         if h * rate > STEP_TIMES_RATE:
             vanishing = h * 256 <= min(self.longest, 1 / (learner.rate or 1)) and norm < 100 * speed * h
             if learner.jumps and vanishing and not point.temperature:

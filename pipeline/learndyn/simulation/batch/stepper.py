@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from learndyn.model.jit import kernel
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, OutOfReach, Work
 
@@ -30,6 +31,13 @@ class Stepper(abc.ABC):
         return self.w, area
 
 
+@kernel
+def _add_decayed(move: np.ndarray, w: np.ndarray, decay: float) -> None:
+    for i in range(len(w) - 1):
+        move[i] += (1.0 - decay) * w[i]
+    move[-1] += w[-1]
+
+
 class GradientDescent(Stepper):
     """J += s(ηκ⟨fξ⟩ − λJ) + noise of variance 2Ts/N per weight. The area is the sum of the iterates."""
 
@@ -40,7 +48,6 @@ class GradientDescent(Stepper):
         point = self.point
         self.heat = problem.generator(point, problem.Stream.HEAT)
         self._amplitude = math.sqrt(2 * point.temperature * point.step / point.N)
-        self._kept = np.append(np.full(len(self.w) - 1, 1 - point.step * point.weight_decay), 1.0)
 
     def _holding_decay(self, move: np.ndarray) -> float:
         """sλ of Mace & Coolen eq. 36: with it, Q after the step is init_norm² in the mean over the heat."""
@@ -58,9 +65,8 @@ class GradientDescent(Stepper):
     def step(self, mark: float, end: float) -> Work[None]:
         point, learner = self.point, self.learner
         w = yield from learner.push(self.w, (self.clock + 0.5) * point.step, point.step)
-        if point.constraint == "decay":
-            self._kept[:-1] = 1 - self._holding_decay(w[:-1])
-        w += self._kept * self.w
+        decay = self._holding_decay(w[:-1]) if point.constraint == "decay" else point.step * point.weight_decay
+        _add_decayed(w, self.w, float(decay))
         if self._amplitude:
             w += self._amplitude * learner.isotropic(self.heat)
         if point.constraint == "normalize":
