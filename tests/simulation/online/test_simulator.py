@@ -175,6 +175,14 @@ def test_rule_that_returns_nan_is_named(engine, p):
         compute(engine, p._replace(rule=root.freeze()), [5])
 
 
+def test_decay_constraint_that_misses_the_length_says_so():
+    points = [point("online", "optimal", constraint="decay", init_error=error) for error in (0.5, 0.3)]
+    curves = compute(Chain(), points, [0, 1], Context(timetable))
+    assert (curves.status == Status.OK).all()
+    assert (curves.reason > 0).tolist() == [[False, True], [False, False]]
+    assert "normalize" in reason(curves)
+
+
 def test_missing_timetable_is_unsupported_with_the_theorys_reason():
     curves = compute(Chain(), point("online", "hebb", schedule="normalizing"), [1], Context(timetable))
     assert curves.status[0, 0] == Status.UNSUPPORTED

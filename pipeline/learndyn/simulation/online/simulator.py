@@ -21,6 +21,10 @@ from learndyn.simulation.steady import SAMPLES, Verdict
 
 MOST_STEPS = 1e13
 
+_STRAYED = (
+    "Q is far from init_norm squared: the theory's decay has no feedback, and misses where a rate diverges at "
+    "E = 1/2 or the length is unstable. Use constraint: normalize"
+)
 _ENDINGS = {
     BLEW_UP: (Status.DIVERGED, BLOWN_UP),
     VANISHED: (
@@ -117,6 +121,9 @@ class Simulator(Engine):
         for row, point in enumerate(points):
             stages = _Stages(point, context.checkpoints)
             self._simulate(curves, row, start, stages)
+            if point.constraint == "decay" and point.averaging_time == 0:
+                strayed = np.abs(curves["Q"][row] / point.init_norm**2 - 1) > 10 / np.sqrt(point.N)
+                curves.flag(row, Status.OK, _STRAYED, strayed)
             if stages.is_long:  # else it would be run again whenever a later point of its batch is cut short
                 stages.save()
         return curves
