@@ -187,46 +187,58 @@ def runs_away(point: Point, force: Force) -> bool:
     return _grows([equations.cavity(unknowns) for unknowns in solutions], point.temperature)
 
 
+def _polished(equations: _Equations, unknowns: np.ndarray, decay: float) -> tuple[Cavity, Record] | None:
+    """The solution on ever finer quadratures, and the error of each observable. None if it is lost, or unstable."""
+    n, values = equations.fewest, equations.observables(equations.cavity(unknowns))
+    change = {name: 0 * value for name, value in values.items()}
+    while n < equations.most:
+        n, coarse = 2 * n, unknowns
+        finer = equations.root(coarse, decay, n)
+        if finer is None:
+            return None
+        unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer))
+        # At a kink of the force the error falls unevenly, and one change can be small by chance.
+        change = {name: np.maximum(abs(values[name] - earlier[name]), change[name] / 8) for name in values}
+        if np.abs(unknowns - coarse).max() < _ACCURACY:
+            break
+    cavity = equations.cavity(unknowns)
+    return (cavity, change) if equations.is_stable(cavity, n) else None
+
+
+def _without_decay(equations: _Equations) -> tuple[Cavity, Record] | None:
+    """The limit λ → 0, if χ stays finite. Otherwise some directions are free, and the start decides."""
+    decays = [equations.drive * decay for decay in _VANISHING]
+    solutions = equations.follow(decays)
+    for i in reversed(range(1, len(solutions))):  # rounding bars the least λ if the labels can be fitted exactly
+        if found := _polished(equations, solutions[i], decays[i]):
+            (cavity, change), before = found, equations.cavity(solutions[i - 1])
+            if cavity.chi > 1.1 * before.chi:
+                return None
+            now, then = equations.observables(cavity), equations.observables(before)
+            share = decays[i] / (decays[i - 1] - decays[i])
+            return cavity, {name: change[name] + share * abs(now[name] - then[name]) for name in now}
+    return None
+
+
+@np.errstate(all="ignore")  # the root finder tries wild values
 def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | None:
     """The steady state of a point that `has_equilibrium`. None if the equations do not determine it."""
-    equations = _Equations(point, force)
-    if equations.rise and not point.weight_decay:
+    equations, decay = _Equations(point, force), point.weight_decay
+    if decay:
+        solutions = equations.follow([decay])
+        found = _polished(equations, solutions[0], decay) if solutions else None
+    else:
+        found = None if equations.rise else _without_decay(equations)
+    if found is None:
         return None
-    decays = [point.weight_decay] if point.weight_decay else [equations.drive * decay for decay in _VANISHING]
-    with np.errstate(all="ignore"):
-        solutions = equations.follow(decays)
-        if len(solutions) < min(len(decays), 2):  # rounding can bar the last λ if the labels are fitted exactly
-            return None
-        unknowns, n = solutions[-1], equations.fewest
-        values = equations.observables(equations.cavity(unknowns))
-        limit = dict.fromkeys(values, 0.0)
-        if not point.weight_decay:
-            before = equations.cavity(solutions[-2])
-            if equations.cavity(unknowns).chi > 1.1 * before.chi:  # some directions are free
-                return None
-            limit = {name: abs(value - values[name]) / 100 for name, value in equations.observables(before).items()}
-
-        change = dict.fromkeys(values, 0.0)
-        while n < equations.most:
-            n, coarse = 2 * n, unknowns
-            finer = equations.root(coarse, decays[len(solutions) - 1], n)
-            if finer is None:
-                return None
-            unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer))
-            # At a kink of the force the error falls unevenly, and one change can be small by chance.
-            change = {name: np.maximum(abs(values[name] - earlier[name]), change[name] / 8) for name in values}
-            if np.abs(unknowns - coarse).max() < _ACCURACY:
-                break
-        cavity, norm = equations.cavity(unknowns), math.sqrt(values["Q"])
-        if not equations.is_stable(cavity, n):
-            return None
-        uncertainties = {name: change[name] + limit[name] + 1e-10 * abs(values[name]) for name in values}
-        blurred = np.array([equations.errors(cavity, norm, equations.most // parts) for parts in (1, 2, 4)])
-        fine, coarse = (4 * blurred[:-1] - blurred[1:]) / 3
-        inherited = np.fmax(uncertainties["gen_error"], uncertainties["Q"] / values["Q"])
-        for i, name in enumerate(("train_error", "test_error")):
-            values[name] = np.clip(fine[i], 0, 1)
-            uncertainties[name] = abs(fine[i] - coarse[i]) / 3 + inherited
-        if "fields" in request.outputs:
-            values["field_density"], uncertainties["field_density"] = equations.density(cavity, norm, request)
+    cavity, change = found
+    values = equations.observables(cavity)
+    uncertainties = {name: change[name] + 1e-10 * abs(values[name]) for name in values}
+    norm, inherited = math.sqrt(values["Q"]), np.fmax(uncertainties["gen_error"], uncertainties["Q"] / values["Q"])
+    blurred = np.array([equations.errors(cavity, norm, equations.most // parts) for parts in (1, 2, 4)])
+    fine, coarse = (4 * blurred[:-1] - blurred[1:]) / 3
+    for name, value, other in zip(("train_error", "test_error"), fine, coarse, strict=True):
+        values[name], uncertainties[name] = np.clip(value, 0, 1), abs(value - other) / 3 + inherited
+    if "fields" in request.outputs:
+        values["field_density"], uncertainties["field_density"] = equations.density(cavity, norm, request)
     return Equilibrium(values, uncertainties, not equations.rise)

@@ -14,12 +14,17 @@ from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.theory.dmft import dynamics, steady, work
+from learndyn.theory.dmft.process import StepTooLong
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
 _MOST_TIMES = 5000
 _MOST_TIMES_WITH_OUTPUTS = 300
 
+STEP_TOO_LONG = (
+    "one step moves the weights further than init_norm, so no decay can hold their length. "
+    "Lower step or eta, or use constraint: normalize"
+)
 UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
 
 
@@ -85,8 +90,6 @@ class Dmft(Engine):
             return "a rule that asks for 'error' has a theory only at alpha = inf"
         if point.schedule not in ("constant", "inverse_time"):
             return f"schedule '{point.schedule}' is defined only at alpha = inf; use 'constant' or 'inverse_time'"
-        if point.constraint == "decay" and point.step:
-            return "constraint 'decay' holds the length only in continuous time; use 'normalize', or step: 0"
         if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.outputs else _MOST_TIMES):
             return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
         return None
@@ -101,5 +104,8 @@ class Dmft(Engine):
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)
         for row, point in enumerate(points):
-            _solve(point, curves, row)
+            try:
+                _solve(point, curves, row)
+            except StepTooLong:
+                curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
         return curves

@@ -94,10 +94,11 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     count = len(replicas)
     stack = {name: np.array([record[name] for record in replicas]) for name in replicas[0]}
     mean = {name: values[:, 0].mean(axis=0) for name, values in stack.items()}
-    mean["P"] = np.sqrt((stack["P"][:, 0] ** 2).mean(axis=0))
+    # The mean direction at the mean Q, so that a constraint holds exactly.
+    length, norm = np.hypot(mean["R"], mean["P"]), np.sqrt((stack["R"] ** 2 + stack["P"] ** 2)[:, 0].mean(axis=0))
+    mean |= {name: mean[name] * norm / np.where(length == 0, 1, length) for name in "RP"}
     estimate = Estimate(_observables(point, mean), {}, {}, {})
     sliding = point.mode == "batch" and shape_of(point).jumps
-    norm = np.sqrt(estimate.values["Q"])
     scales = {"Q": norm**2, "loss": estimate.values["loss"], "R": norm, "bias": np.abs(mean["bias"]), "gen_error": 0.2}
     for name, values in _observables(point, stack).items():
         third, second, finest, small = np.moveaxis(values, 1, 0)

@@ -34,6 +34,10 @@ CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait un
 _ONE, _Z = 0, 1  # the first of the U_i
 
 
+class StepTooLong(Exception):
+    """No decay can hold the weights at their length."""
+
+
 class Step(NamedTuple):
     """What happened in a step: J ← shrink·(keep·J + kicks + heat), with kicks from `gain` times the force."""
 
@@ -100,6 +104,11 @@ class Process:
         return self._W[: self._length]
 
     @property
+    def directions(self) -> int:
+        """A measure of the size of the basis. A force with a kink gives it more vectors than W has directions."""
+        return max(self.rank, (self.basis.rank - 3) // 2)
+
+    @property
     def norm(self) -> float:
         return math.sqrt(self.R * self.R + self.W @ self.W)
 
@@ -126,12 +135,12 @@ class Process:
     def _update_fields(self) -> None:
         W = self.W
         self._O = enlarged(self._O, self.rank + 1, len(W))
-        directions = self._O[: self.rank, : len(W)]
-        along = directions @ W
-        rest, square = W - along @ directions, W @ W
+        spanned = self._O[: self.rank, : len(W)]
+        along = spanned @ W
+        rest, square = W - along @ spanned, W @ W
         if rest @ rest > max(CUTOFF**2 * square, 1e-280):
             if rest @ rest < 1e-4 * square:  # cancellation has spoilt its orthogonality
-                rest -= (directions @ rest) @ directions
+                rest -= (spanned @ rest) @ spanned
             length = math.sqrt(rest @ rest)
             self._O[self.rank, : len(W)] = rest / length
             along = np.append(along, length)
@@ -141,6 +150,15 @@ class Process:
         coordinates[_Z] += self.R
         coordinates[self._gaussian] += along
         self.weights = self.basis.weights(coordinates)
+
+    def _holding_factor(self, rise: float, move: np.ndarray, heat: float) -> float:
+        """The factor a that leaves Q as it is, in a step that adds `rise` to R (Mace & Coolen 1998, eq. 36)."""
+        Q = self.point.init_norm**2
+        along = (self.R * rise + self.W @ move) / Q
+        room = 1 + along**2 - (rise**2 + move @ move + heat) / Q
+        if room < 0:
+            raise StepTooLong
+        return math.sqrt(room) - along
 
     def advance(self, end: float) -> Step | None:
         """Take one step, to the time `end`. None if the weights have blown up."""
@@ -159,16 +177,18 @@ class Process:
         self._register(math.sqrt(max(0.0, 1 - alpha * (self.rank + 1) / self.draws.size)))
 
         self._O = enlarged(self._O, self.rank, self._length)
-        W = self.W
-        W *= keep
-        W += alpha * c[self._gaussian] @ self._O[: self.rank, : len(W)]
-        W[self._slot] += math.sqrt(alpha) * self._rho * c
+        move = alpha * c[self._gaussian] @ self._O[: self.rank, : self._length]
+        move[self._slot] += math.sqrt(alpha) * self._rho * c
+        holds_by_decay = point.constraint == "decay" and point.step > 0  # in continuous time the two constraints agree
+        if holds_by_decay:
+            keep = self._holding_factor(alpha * c[_Z], move, heat)
+        self._W[: len(move)] = keep * self.W + move
         if heat:
             slot = self._new_coordinate()
             self._W[slot] = math.sqrt(heat)
         self.R = keep * self.R + alpha * c[_Z]
         self.bias += point.bias_rate * alpha * c[_ONE] * h / duration
-        shrink = 1.0 if point.constraint == "none" else point.init_norm / self.norm
+        shrink = 1.0 if point.constraint == "none" or holds_by_decay else point.init_norm / self.norm
         self.R *= shrink
         self._W *= shrink
         self.count, self.time = self.count + 1, end

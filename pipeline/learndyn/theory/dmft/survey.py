@@ -73,7 +73,7 @@ def survey(point: Point, force: Force, first: float, horizon: float, pace: int =
     if point.mode == "online":
         longest = min(longest, 16 * point.alpha)  # every presentation is drawn
     trace, blew_up = [(0.0, process.norm, process.R, process.bias, process.W[0])], False
-    while process.time < horizon and process.count < pace * _MOST_STEPS and process.rank < pace * _MOST_RANK:
+    while process.time < horizon and process.count < pace * _MOST_STEPS and process.directions < pace * _MOST_RANK:
         h = min(STRIDE / max(stiffness, 1e-300), GROWTH * (process.time + onset), longest) / pace
         if not process.time + h > process.time:
             break
@@ -103,8 +103,8 @@ def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, in
         point = point._replace(eta=point.eta * ((1 + point.alpha**-0.5) / (1 + _LARGEST_ALPHA**-0.5)) ** 2)
     process = _trial(point, force, min(len(nodes), _MOST_RANK))
     for k, time in enumerate(nodes[1:], 1):
-        if process.rank >= _MOST_RANK or process.advance(time) is None:
-            rank[k:] -= k - process.rank
-            return rank, k if process.rank < _MOST_RANK else 0
-        rank[k] = process.rank
+        if process.directions >= _MOST_RANK or process.advance(time) is None:
+            rank[k:] -= k - process.directions
+            return rank, k if process.directions < _MOST_RANK else 0
+        rank[k] = process.directions
     return rank, 0
