@@ -143,9 +143,10 @@ def test_an_unstable_step_blows_up():
 def test_small_steps_approach_the_flow_and_times_go_to_the_nearest_step():
     points = [hebb("batch", alpha=2, weight_decay=0.5, temperature=0.3, step=step) for step in (0, 1e-7, 0.3)]
     curves = compute(ENGINE, points, [1, 2], outputs=frozenset({"two_time"}))
-    for name in ("Q", "R", "train_error", "correlation", "response"):
+    for name in ("Q", "R", "train_error", "correlation"):
         assert curves[name][1] == pytest.approx(curves[name][0], rel=1e-6)
-    assert curves["response"][0, 1, 0] == pytest.approx(math.exp(-0.5))
+    assert curves["response"][0] == pytest.approx(np.array([[1, 0], [math.exp(-0.5), 1]]))
+    assert curves["response"][2] == pytest.approx(np.array([[0, 0], [0.85**3, 0]]))  # steps 3 and 7
     assert curves["time_reached"][2] == pytest.approx([0.9, 2.1])
 
 

@@ -159,20 +159,23 @@ def _set_error(point: Point, student: _Student, shifts: _Shifts) -> float:
 
 def _field_density(point: Point, student: _Student, shifts: _Shifts, edges: np.ndarray) -> np.ndarray:
     norm = math.hypot(student.R, student.P)
-    below = [sum(_below(point, student, shifts, S, norm * x, edges) for S in (1, -1)) for x in edges]
+    below = np.sum([[_below(point, student, shifts, S, norm * x, edges) for x in edges] for S in (1, -1)], axis=0)
     return np.maximum(np.diff(np.diff(below, axis=0), axis=1), 0) / (edges[1] - edges[0]) ** 2
 
 
 def _two_time(point: Point, students: list[_Student]) -> dict[str, np.ndarray]:
-    """C(t, s), and G(t, s) for a field applied just before s."""
+    """C(t, s) and G(t, s). With discrete steps, a field applied at s shows one step later."""
     t, g, drive, noise, R = np.array(students).T[:5]
     with np.errstate(over="ignore", invalid="ignore"):
         lags = np.where(t[:, None] == t, 0.0, np.abs(t[:, None] - t))
         distinct, index = np.unique(lags, return_inverse=True)
-        memory = np.array([_decay(point, lag)[0] for lag in distinct])[index].reshape(lags.shape)
+        memory, response = (
+            np.array([_decay(point, lag - delay)[0] if lag >= delay / 2 else 0.0 for lag in distinct])[index]
+            for delay in (0.0, point.step)
+        )
         earlier = np.minimum.outer(np.arange(t.size), np.arange(t.size))
         across = point.start[1] ** 2 * np.outer(g, g) + np.outer(drive, drive) / point.alpha + memory * noise[earlier]
-        return {"correlation": np.outer(R, R) + across, "response": np.where(t[:, None] >= t, memory, 0.0)}
+        return {"correlation": np.outer(R, R) + across, "response": np.where(t[:, None] >= t, response, 0.0)}
 
 
 def _solve(point: Point, curves: Curves, row: int) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.curves import Curves, Request
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
@@ -25,8 +26,10 @@ class _ReplicaEngine(Engine):
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.complete_set:
             return "it needs a finite alpha; use solver 'ode' at alpha = inf"
-        if point.init_norm < 1e-50:
-            return "it needs weights to start from; set init_norm above 0, such as 0.001"
+        if point.init_norm < 1e-12:
+            return "it needs weights to start from; set init_norm to at least 1e-12, such as 0.001"
+        if point.init_error >= 0.5 and point.rule == BUILTIN_RULES["optimal"]:
+            return "the optimal rule's force is infinite at an error of 1/2; set init_error below 0.5"
         least = self.closure.least_error
         if not least <= point.init_error <= 1 - least:
             return f"it needs a start at an angle to the teacher; set init_error between {least} and {1 - least}"

@@ -10,7 +10,6 @@ from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.replica.closure import Closure, OutOfReach
 
-APPROXIMATE = "dynamical replica theory is an approximation; solver 'dmft' is exact"
 _SETTLED = 1e-4
 _LEVELS = np.linspace(-6, 6, 601)
 _LEGENDRE = np.polynomial.legendre.leggauss(16)
@@ -35,7 +34,7 @@ def _field_density(state: Closure, edges: np.ndarray) -> np.ndarray:
 
 
 def _settle(state: Closure, point: Point) -> None:
-    """Go on until |J|, its angle and the training error all stay put over two spans of 4/λ in a row."""
+    """Go on until |J|, its angle and the training error all stay put over two spans of 2/λ in a row."""
     if point.weight_decay == 0 or "time" in point.rule.asks:
         raise OutOfReach(
             "the replica solvers verify a steady state only with weight_decay above 0 and a rule that does not "
@@ -46,9 +45,9 @@ def _settle(state: Closure, point: Point) -> None:
         return np.array([math.log(state.Q) / 2, math.atan2(math.sqrt(state.C), state.R), state.error()])
 
     quiet = 0
-    for _ in range(16):
+    for _ in range(32):
         before = signature()
-        state.advance(state.time + 4 / point.weight_decay)
+        state.advance(state.time + 2 / point.weight_decay)
         quiet = quiet + 1 if np.abs(signature() - before).max() < _SETTLED else 0
         if quiet == 2 or state.Q > LARGEST_Q:
             return
@@ -70,7 +69,7 @@ def trace(closure: type[Closure], point: Point, curves: Curves, row: int) -> Non
                 return
             errors = {"train_error": state.error(), "test_error": state.error(point.input_noise * math.sqrt(state.Q))}
             curves.put(row, measure(point, state.R, math.sqrt(state.C)) | errors, when)
-            curves.flag(row, Status.OK, state.caveat() or APPROXIMATE, when)
+            curves.flag(row, Status.OK, state.caveat(), when)
             if "fields" in request.outputs:
                 curves.put(row, {"field_density": _field_density(state, request.field_edges)}, when)
     except OutOfReach as obstacle:

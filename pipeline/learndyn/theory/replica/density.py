@@ -11,12 +11,14 @@ from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
 from learndyn.theory.replica.landmarks import FoldedForce
 from learndyn.theory.replica.mesh import Layout, remap
 from learndyn.theory.replica.saddle import Saddle
-from learndyn.theory.replica.transport import MIDDLE, Grid, march
+from learndyn.theory.replica.transport import Grid, march
 
 # Work is counted in steps of one cell, so that where a point stops does not depend on the machine.
 _MOST_WORK = 1.5e8
-_MOST_CHANGE = 0.03  # of P, in the L1 norm, between two looks at the grid and the saddle point
 _TAIL = 1e-11
+_NARROWEST = 1e-13  # over √C
+_SQUEEZED = "train_error is missing: it would count examples that are wrong by less than the grid resolves"
+_CAPPED = "the replicas' overlap reached the largest value that the solver resolves; this shifts errors by about 0.003"
 
 
 class LargeAlpha(Closure):
@@ -30,32 +32,52 @@ class LargeAlpha(Closure):
         self.y, self.weights = teacher_nodes(24, 0.5, 5.5)
         self.folded = FoldedForce(point)
         self.work = 0.0
+        self._at_zero, self._squeezed = math.inf, False
+        self.overlaps = np.r_[self.R, self.C, np.zeros(self.y.size)]  # then the shifts m − Ry
         mean, scale = self.R * self.y, math.sqrt(self.C)
         low, high = mean.min() - 7 * scale, mean.max() + 7 * scale
-        faces = self._faces(mean, np.full(mean.size, scale), np.linspace(low, high, 200))
+        faces, sharp = self._faces(mean, np.full(mean.size, scale), np.linspace(low, high, 200))
         z = (faces[:, None] - mean) / scale
-        self._adopt(faces, np.where(z[1:] < 0, np.diff(ndtr(z), axis=0), -np.diff(ndtr(-z), axis=0)))
+        self._adopt(faces, sharp, np.where(z[1:] < 0, np.diff(ndtr(z), axis=0), -np.diff(ndtr(-z), axis=0)))
 
-    def _adopt(self, faces: np.ndarray, masses: np.ndarray) -> None:
+    def _adopt(self, faces: np.ndarray, sharp: np.ndarray, masses: np.ndarray) -> None:
         self.masses = masses
         centres, force = (faces[1:] + faces[:-1]) / 2, np.zeros((len(masses), 3))
-        self.grid = Grid(faces, centres, np.diff(faces), self.y, self.weights, force, np.zeros_like(masses))
+        after, before = np.isin(faces[:-1], sharp), np.isin(faces[1:], sharp)
+        places = np.select([after & ~before, before & ~after], [faces[:-1], faces[1:]], centres)
+        self.grid = Grid(faces, centres, np.diff(faces), places, self.y, self.weights, force, np.zeros_like(masses))
 
     def _layout(self, mean: np.ndarray, spread: np.ndarray, low: float, high: float) -> Layout:
         scale = math.sqrt(self.C)
         first, last = mean.min() - 6 * scale, mean.max() + 6 * scale
         marks = self.folded.landmarks(first, last, scale, max(first - low, high - last, 0))
-        return Layout.of(self.y, mean, spread, marks, scale)
+        return Layout.of(self.y, mean, spread, marks, scale, self._at_zero)
 
-    def _faces(self, mean: np.ndarray, spread: np.ndarray, support: np.ndarray) -> np.ndarray:
-        """Faces with room for the support to move, and for a jump from anywhere in it."""
+    def _faces(self, mean: np.ndarray, spread: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Faces with room for the support to move and to jump, and the sharp landmarks among them."""
         self.folded.follow(self.R, self.C, self.time)
         if self.dynamics.online:
             support = np.r_[support, support + self.dynamics.eta * self.folded(support)]
         low, high = min(support.min(), mean.min()), max(support.max(), mean.max())
         room = 1.5 * math.sqrt(self.C)
         low, high = low - room - 0.3 * (mean.min() - low), high + room + 0.3 * (high - mean.max())
-        return self._layout(mean, spread, low, high).faces(low, high)
+        layout = self._layout(mean, spread, low, high)
+        return layout.faces(low, high), layout.sharp
+
+    def _watch_zero(self) -> None:
+        """A force that fades out at u = 0, as AdaTron's does, squeezes the wrong examples against 0 for ever.
+
+        The training error counts them however close they are, so the cells there must shrink with them.
+        """
+        u, held, least = self.grid.centres, self.masses @ self.weights, _NARROWEST * math.sqrt(self.C)
+        near, far = np.abs(self.folded(np.array([[-1, 1], [-1e4, 1e4]]) * least)).max(axis=1)
+        push = held * np.abs(self.folded(u))
+        fades = near < 1e-3 * far and push.sum() > 0
+        self._at_zero = max(0.02 * push @ np.abs(u) / push.sum(), least) if fades else math.inf
+        self._squeezed |= bool(fades and held[(-2 * least < u) & (u < 0)].sum() > 3e-3)
+
+    def caveat(self) -> str:
+        return _SQUEEZED if self._squeezed else ""
 
     def _adapt(self) -> None:
         """Rebuild the grid if its cells are too wide, needlessly narrow, or if a tail nears an end."""
@@ -64,17 +86,19 @@ class LargeAlpha(Closure):
         squares = self.masses * (u[:, None] - mean) ** 2
         spread, tails = np.sqrt(squares.sum(axis=0)), (self.masses + squares / self.C) @ self.weights
         self.folded.follow(self.R, self.C, self.time)
+        self._watch_zero()
         excess = widths / self._layout(mean, spread, faces[0], faces[-1]).widths(u)
         narrowest = widths.argmin()
         wasteful = excess[narrowest] < 0.7 and excess[max(narrowest - 3, 0) : narrowest + 4].max() < 0.7
         if excess[tails > _TAIL].max() > 1.5 or wasteful or max(tails[0], tails[-1]) > 100 * _TAIL:
             held = (tails.cumsum() > _TAIL) & (tails[::-1].cumsum()[::-1] > _TAIL)
-            new_faces = self._faces(mean, spread, u[held])
-            self._adopt(new_faces, remap(self.masses, faces, new_faces))
+            new_faces, sharp = self._faces(mean, spread, u[held])
+            self._adopt(new_faces, sharp, remap(self.masses, faces, new_faces))
             self.work += 100 * u.size
 
-    def _close(self) -> None:
-        """Bring `grid.correction` up to date."""
+    def _close(self) -> float:
+        """Bring `grid.correction` up to date, and return the mean size of its slope."""
+        return 0.0
 
     def advance(self, time: float) -> None:
         force = self.folded.force
@@ -84,26 +108,26 @@ class LargeAlpha(Closure):
                     "the grid needs too many steps, as the weights move fast for their length; ask for earlier "
                     "times, lower eta or weight_decay, or use solver 'replica_gaussian'"
                 )
-            self._close()
+            stiffness = self._close()
             longest = 1e-3 * (1 + self.time) if "time" in force.rule.asks else math.inf
-            self.R, self.C, self.time, steps = march(
+            self.time, steps = march(
                 self.grid, self.dynamics, force.address, force.state, self.folded.varies, self.masses,
-                (self.R, self.C, self.time), float(time), longest, _MOST_CHANGE, 100 if self.folded.varies else 400,
+                self.overlaps, self.time, float(time), longest, stiffness, 100 if self.folded.varies else 400,
             )  # fmt: skip
             force.check()
+            self.R, self.C = self.overlaps[:2]
             self.work += (steps + 10) * len(self.masses)
             self.check_resolution()
             self._adapt()
 
     def error(self, noise: float = 0.0) -> float:
-        faces, widths = self.grid.faces, self.grid.widths
-        if noise > 1e6 * (faces[-1] - faces[0]):  # the difference below would be lost to rounding
-            return float(ndtr(-self.grid.centres / noise) @ self.masses @ self.weights)
-        below = np.minimum(faces, 0)  # an antiderivative of the chance of an error at u
-        if noise:
-            z = np.minimum(np.abs(faces), 40 * noise) / noise
-            below = below + noise * (z * ndtr(-z) - np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
-        return float(np.clip(np.diff(below) / widths @ self.masses @ self.weights, 0, 1))
+        faces, u, widths = self.grid[:3]
+        if not noise:
+            return math.nan if self._squeezed else float((u < 0) @ self.masses @ self.weights)
+        z = np.minimum(np.abs(faces), 40 * noise) / noise
+        integral = np.minimum(faces, 0) + noise * (z * ndtr(-z) - np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi))
+        chance = np.where(widths > 1e-4 * noise, np.diff(integral) / widths, ndtr(-u / noise))
+        return float(chance @ self.masses @ self.weights)
 
     def quantiles(self, z: np.ndarray) -> np.ndarray:
         below = np.r_[np.zeros((1, self.y.size)), self.masses.cumsum(axis=0)]
@@ -115,9 +139,13 @@ class ReplicaSymmetric(LargeAlpha):
 
     def __init__(self, point: Point) -> None:
         super().__init__(point)
-        self.saddle = Saddle(self.dynamics.alpha, self.y, self.weights)
+        self.saddle = Saddle(self.dynamics.alpha, self.weights)
 
-    def _close(self) -> None:
-        before = self.saddle.work
-        self.grid.correction[:] = self.saddle.correction(self.grid.centres, self.masses, self.R, self.C)
+    def _close(self) -> float:
+        before, u, correction = self.saddle.work, self.grid.centres, self.grid.correction
+        correction[:] = self.saddle.correction(self.grid.places, self.masses, self.overlaps[2:], self.C)
         self.work += self.saddle.work - before
+        return float((self.masses * np.abs(np.gradient(correction, u, axis=0))).sum(axis=0) @ self.weights)
+
+    def caveat(self) -> str:
+        return super().caveat() or (_CAPPED if self.saddle.capped else "")

@@ -1,5 +1,6 @@
 """Cells in u that follow the density and the force's landmarks."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from learndyn.theory.replica.closure import OutOfReach
 from learndyn.theory.replica.landmarks import Landmarks
 
-MOST_CELLS = 3000
-_GROWTH = 0.04  # of the width, from one cell to the next
-_BULK = 0.08  # width within three standard deviations of a mean, in standard deviations
+_MOST_CELLS = 4000
+_GROWTH = 0.03  # of the width, from one cell to the next
+_BULK = 0.06  # width within three standard deviations of a mean, in standard deviations
 _FINEST = 0.004  # width at a landmark, over √C
 
 
@@ -19,19 +20,24 @@ class Layout(NamedTuple):
     centres: np.ndarray
     radii: np.ndarray
     finest: np.ndarray
-    anchors: np.ndarray  # these must be faces
+    sharp: np.ndarray  # these must be faces, and so must 0
 
     @classmethod
-    def of(cls, y: np.ndarray, mean: np.ndarray, spread: np.ndarray, marks: Landmarks, scale: float) -> "Layout":
-        """For densities P(u|y) of a given mean and spread, with scale = √C. Rare y make do with wider cells."""
+    def of(
+        cls, y: np.ndarray, mean: np.ndarray, spread: np.ndarray, marks: Landmarks, scale: float, at_zero: float
+    ) -> "Layout":
+        """For densities P(u|y) of a given mean and spread, with scale = √C. Rare y make do with wider cells.
+
+        `at_zero` bounds the width at a landmark at u = 0.
+        """
         spread = np.clip(spread, scale * _FINEST / _BULK, scale)
         places = np.concatenate(marks)
-        finest = np.full(places.size, _FINEST * scale)
+        finest = np.minimum(_FINEST * scale, np.where(places == 0, at_zero, np.inf))
         return cls(
             np.r_[mean, places],
             np.r_[3 * spread, finest / (2 * _GROWTH)],
             np.r_[_BULK * spread * (1 + y**2 / 8), finest],
-            np.union1d(marks.sharp, [0.0]),
+            marks.sharp,
         )
 
     def widths(self, u: np.ndarray) -> np.ndarray:
@@ -41,17 +47,18 @@ class Layout(NamedTuple):
     def faces(self, low: float, high: float) -> np.ndarray:
         """Faces from `low` to `high`, evenly spaced in ∫du/width between anchors."""
         margin = self.widths(np.array([low, high]))
-        inside = self.anchors[(self.anchors > low + margin[0]) & (self.anchors < high - margin[1])]
+        anchors = np.union1d(self.sharp, [0.0])
+        inside = anchors[(anchors > low + margin[0]) & (anchors < high - margin[1])]
         ends = np.r_[low, inside, high]
         extent = np.arcsinh((high - low) / self.radii.min())
         offsets = np.sinh(np.linspace(-extent, extent, 2 * int(8 * extent) + 1))
         u = np.union1d(np.clip(self.centres[:, None] + self.radii[:, None] * offsets, low, high), ends)
         count = np.r_[0, np.cumsum(np.diff(u) / self.widths((u[1:] + u[:-1]) / 2))]
-        if not count[-1] < MOST_CELLS:
+        if not count[-1] < _MOST_CELLS:
             raise OutOfReach("the fields spread over too many scales for the grid; lower eta, or use solver 'dmft'")
-        at = np.interp(ends, u, count)
+        at = np.asarray(np.interp(ends, u, count))
         faces = [ends]
-        for first, last in zip(at[:-1], at[1:], strict=True):
+        for first, last in pairwise(at):
             faces.append(np.interp(np.linspace(first, last, max(round(last - first), 1) + 1)[1:-1], count, u))
         return np.unique(np.concatenate(faces))
 

@@ -10,6 +10,7 @@ The first line asks for a joint law of u and z with given marginals, which is ma
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -96,27 +97,27 @@ def _scale(
 class Saddle:
     """Follows the saddle point: each solution starts from the last one."""
 
-    def __init__(self, alpha: float, y: np.ndarray, weights: np.ndarray) -> None:
-        self.alpha, self.y, self.weights = alpha, y, weights
-        self.r = _LEAST
+    def __init__(self, alpha: float, weights: np.ndarray) -> None:
+        self.alpha, self.weights = alpha, weights
+        self.r, self.capped = _LEAST, False
         self.work = 0.0  # in steps of one cell
         self._slope = -1.0
-        self._potential = np.tile(_Z**2 / 2, (y.size, 1))
+        self._potential = np.tile(_Z**2 / 2, (weights.size, 1))
 
-    def correction(self, u: np.ndarray, masses: np.ndarray, R: float, C: float) -> np.ndarray:
-        """Φ − (u − m)/C as (cell, y). It is continued as a constant where there is no mass to speak of."""
+    def correction(self, u: np.ndarray, masses: np.ndarray, shift: np.ndarray, C: float) -> np.ndarray:
+        """Φ − (u − m)/C as (cell, y), for shift = m − Ry. It is constant beyond the last mass to speak of."""
         mean = u @ masses
         d, p = (u - mean[:, None]) / math.sqrt(C), np.ascontiguousarray(masses.T)
         held = [np.flatnonzero(row > 1e-13) for row in p]
         rows = [(d[j, cells], p[j, cells] / p[j, cells].sum(), np.empty(cells.size)) for j, cells in enumerate(held)]
-        r = self._root(self.weights @ (mean - R * self.y) ** 2 / C, rows)
+        r = self._root(self.weights @ shift**2 / C, rows)
         columns = [np.interp(d[j], at, mean_z / math.sqrt(r) - at) for j, (at, _, mean_z) in enumerate(rows)]
         return np.stack(columns, axis=1) / math.sqrt(C)
 
-    def _excess(self, r: float, displacement: float, rows: list[tuple[np.ndarray, ...]]) -> float:
+    def _excess(self, r: float, displacement: float, rows: Sequence[tuple[np.ndarray, ...]]) -> float:
         total = displacement
         for (d, p, mean_z), weight, potential in zip(rows, self.weights, self._potential, strict=True):
-            tolerance = 1e-5 * math.sqrt(r) / max(weight * self.y.size, 1e-2)
+            tolerance = 1e-5 * math.sqrt(r) / max(weight * self.weights.size, 1e-2)
             mismatch, sweeps = _scale(d, p, r, tolerance, potential, mean_z)
             if sweeps >= _MOST_SWEEPS:
                 raise OutOfReach("the saddle point was not found; use solver 'replica_large_alpha' or 'dmft'")
@@ -124,7 +125,7 @@ class Saddle:
             total += weight * mismatch
         return self.alpha * total - r
 
-    def _root(self, displacement: float, rows: list[tuple[np.ndarray, ...]]) -> float:
+    def _root(self, displacement: float, rows: Sequence[tuple[np.ndarray, ...]]) -> float:
         """Secant steps, with bisection as a safeguard. r stays at an end of its range if there is no root inside."""
         r, excess = self.r, self._excess(self.r, displacement, rows)
         low, high = -math.inf, math.inf
@@ -138,5 +139,5 @@ class Saddle:
             following = self._excess(guess, displacement, rows)
             self._slope = min((following - excess) / (guess - r), -0.01)
             r, excess = guess, following
-        self.r = r
+        self.r, self.capped = r, self.capped or r >= _MOST
         return r

@@ -5,6 +5,9 @@
 An example's own term is the drift ηF/α in batch learning. On-line it is a jump from u to u + ηF at rate 1/α:
 Mace & Coolen's eq. 111 keeps only the first order of that jump, which is not small, as ξ·ξ = N.
 
+The shift m − Ry of the mean m = ⟨u⟩_y has an equation of its own, d(shift)/dt = η[⟨F⟩_y/α + U·shift] − λ·shift.
+Taken from the grid it would be a small difference of large numbers, on which dC/dt depends.
+
 Cells hold masses p(cell, y). Fluxes are upwind, with monotonised-central slopes. Time steps are Heun's, with
 backward-Euler diffusion as an integrating factor, and keep the masses positive.
 """
@@ -20,15 +23,22 @@ from learndyn.theory.replica.closure import Dynamics
 
 _COURANT = 0.45
 _STEP = 0.02  # the largest relative change of C, or of J, in a step
+_EMPTY = 1e-8
+_MOST_CHANGE = 0.03  # in the L1 norm
+_MOST_STRETCH = 0.05
 LEFT, MIDDLE, RIGHT = range(3)
 
 
 class Grid(NamedTuple):
-    """`force` is F at the LEFT, MIDDLE and RIGHT of each cell; `correction` (cell, y) is Φ − (u − ⟨u⟩_y)/C."""
+    """`force` is F at the LEFT, MIDDLE and RIGHT of each cell; `correction` (cell, y) is Φ − (u − ⟨u⟩_y)/C.
+
+    `places` are where the masses count as sitting: the centres, or the face next to which examples can pile up.
+    """
 
     faces: np.ndarray
     centres: np.ndarray
     widths: np.ndarray
+    places: np.ndarray
     y: np.ndarray
     weights: np.ndarray
     force: np.ndarray
@@ -37,7 +47,11 @@ class Grid(NamedTuple):
 
 @kernel
 def _tabulate(grid: Grid, address: int, state: np.ndarray, R: float, C: float, time: float) -> None:
-    """A cell with a jump inside gets its mean force throughout: examples can then be pinned at one of its faces."""
+    """Fill in `grid.force`.
+
+    A cell with a jump inside gets its mean force throughout, so that examples can be pinned at one of its faces.
+    Examples come to rest where F falls to 0: the force in the middle of that cell would push J for ever.
+    """
     state[NORM], state[TIME], state[ERROR] = math.sqrt(R * R + C), time, math.atan2(math.sqrt(C), R) / math.pi
     for i in range(grid.centres.size):
         u, h = grid.centres[i], grid.widths[i]
@@ -49,6 +63,8 @@ def _tabulate(grid: Grid, address: int, state: np.ndarray, R: float, C: float, t
             for part in range(16):
                 middle += force_at(address, state, u + (part - 7.5) / 16 * h, 1.0) / 16
             left = right = middle
+        elif left > right and left * right < 1e-4 * (left - right) ** 2:
+            middle = 0.0
         grid.force[i, LEFT], grid.force[i, MIDDLE], grid.force[i, RIGHT] = left, middle, right
 
 
@@ -100,14 +116,59 @@ def _jump(grid: Grid, p: np.ndarray, tilt: np.ndarray, eta: float, rate: float, 
 
 
 @kernel(fastmath=True)
+def _drift(
+    grid: Grid,
+    p: np.ndarray,
+    tilt: np.ndarray,
+    base: np.ndarray,
+    slope: float,
+    gain: float,
+    own: float,
+    change: np.ndarray,
+) -> float:
+    """Move mass at the speed base(y) + slope·u + gain·correction + own·F. Returns the fastest rate of leaving a cell.
+
+    Cells that are all but empty would set that rate, and so the time step: they are slowed to the pace of the others.
+    """
+    faces, u, h, _, y, weights, F, correction = grid
+    up, down, fastest = np.empty(p.shape), np.empty(p.shape), np.zeros(y.size)
+    for i in range(u.size - 1):
+        gap = u[i + 1] - u[i]
+        # Where mass piles up, equal widths make the pinned examples' share of the force come out right.
+        left, right = (1 / gap, 1 / gap) if _breaks(F, i) else (1 / h[i], 1 / h[i + 1])
+        before, after = gain * h[i + 1] / (2 * gap), gain * h[i] / (2 * gap)
+        from_left, from_right = slope * faces[i + 1] + own * F[i, RIGHT], slope * faces[i + 1] + own * F[i + 1, LEFT]
+        for j in range(y.size):
+            v = base[j] + before * correction[i, j] + after * correction[i + 1, j]
+            rising, falling = max(v + from_left, 0.0) * left, max(-v - from_right, 0.0) * right
+            up[i, j], down[i, j] = rising, falling
+            held = weights[j] * (p[i, j] + p[i + 1, j]) > _EMPTY
+            fastest[j] = max(fastest[j], max(rising, falling) * held)
+    outflow = 0.0
+    for j in range(y.size):
+        outflow = max(outflow, fastest[j])
+    for i in range(u.size - 1):
+        for j in range(y.size):
+            flux = min(up[i, j], outflow) * (p[i, j] + tilt[i, j])
+            flux -= min(down[i, j], outflow) * (p[i + 1, j] - tilt[i + 1, j])
+            change[i, j] -= flux
+            change[i + 1, j] += flux
+    return outflow
+
+
+@kernel(fastmath=True)
 def _rates(
-    grid: Grid, dynamics: Dynamics, p: np.ndarray, R: float, C: float, tilt: np.ndarray, change: np.ndarray
-) -> tuple[float, float, float, float]:
-    """Put dp/dt without diffusion in `change`. Returns dR/dt, dC/dt, the diffusion constant, and 1/(longest step)."""
+    grid: Grid, dynamics: Dynamics, p: np.ndarray, overlaps: np.ndarray, change: np.ndarray, rates: np.ndarray
+) -> tuple[float, float, float]:
+    """Put dp/dt without diffusion in `change`, and the derivative of `overlaps` = (R, C, shifts) in `rates`.
+
+    Returns ηK, the diffusion constant, and 1/(longest step).
+    """
+    R, C, shift = overlaps[0], overlaps[1], overlaps[2:]
     eta, alpha, decay, temperature, online = dynamics
-    faces, u, h, y, weights, F, correction = grid
-    sums = np.zeros((8, y.size))
-    mean, offset, f, uf, ff, cf, base, fastest = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6], sums[7]
+    _, _, _, u, y, weights, F, correction = grid
+    sums = np.zeros((7, y.size))
+    mean, offset, f, uf, ff, cf, base = sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]
     for i in range(u.size):
         here, force = u[i], F[i, MIDDLE]
         for j in range(y.size):
@@ -122,43 +183,31 @@ def _rates(
                 uf[j] += pushed * here
                 ff[j] += pushed * force
                 cf[j] += pushed * correction[i, j]
-    W = V = Z = U = 0.0
+    W = Z = U = across = 0.0  # across = V − RW
     for j in range(y.size):
         W += weights[j] * y[j] * f[j]
-        V += weights[j] * uf[j]
+        across += weights[j] * (uf[j] - mean[j] * f[j] + shift[j] * f[j])
         Z += weights[j] * ff[j]
         U += weights[j] * ((uf[j] - mean[j] * f[j]) / C + cf[j] - offset[j] * f[j])
-    K = V - R * W - C * U
+    K = across - C * U
     slope = eta * (U + K / C) - decay
     for j in range(y.size):
         base[j] = eta * ((W - U * R) * y[j] - K * (mean[j] / C + offset[j]))
+        rates[2 + j] = eta * (f[j] / alpha + U * shift[j]) - decay * shift[j]
 
+    tilt = np.zeros(p.shape)
     _reconstruct(grid, p, tilt)
-    own = 0.0 if online else eta / alpha
-    for i in range(u.size - 1):
-        gap = u[i + 1] - u[i]
-        # Where mass piles up, equal widths make the pinned examples' share of the force come out right.
-        left, right = (1 / gap, 1 / gap) if _breaks(F, i) else (1 / h[i], 1 / h[i + 1])
-        before, after = eta * K * h[i + 1] / (2 * gap), eta * K * h[i] / (2 * gap)
-        from_left, from_right = slope * faces[i + 1] + own * F[i, RIGHT], slope * faces[i + 1] + own * F[i + 1, LEFT]
-        for j in range(y.size):
-            v = base[j] + before * correction[i, j] + after * correction[i + 1, j]
-            up, down = max(v + from_left, 0.0) * left, max(-v - from_right, 0.0) * right
-            flux = up * (p[i, j] + tilt[i, j]) - down * (p[i + 1, j] - tilt[i + 1, j])
-            change[i, j] -= flux
-            change[i + 1, j] += flux
-            fastest[j] = max(fastest[j], max(up, down))
-    outflow = 0.0
-    for j in range(y.size):
-        outflow = max(outflow, fastest[j])
+    outflow = _drift(grid, p, tilt, base, slope, eta * K, 0.0 if online else eta / alpha, change)
     if online:
         _jump(grid, p, tilt, eta, 1 / alpha, change)
         outflow += 4 / alpha
 
     diffusion = temperature + (eta * eta * Z / 2 if online else 0.0)
-    dR, dC = eta * W - decay * R, 2 * eta * (V - R * W) + 2 * diffusion - 2 * decay * C
+    dR, dC = eta * W - decay * R, 2 * eta * across + 2 * diffusion - 2 * decay * C
     pace = (abs(dC) + 2 * diffusion) / C + abs(dR) / math.sqrt(R * R + C) + decay
-    return dR, dC, diffusion, max(outflow / _COURANT, pace / _STEP)
+    feedback = eta * (abs(U) + abs(K) / C)  # limits the step even where the speeds cancel
+    rates[0], rates[1] = dR, dC
+    return eta * K, diffusion, max(max(outflow, 4 * feedback) / _COURANT, pace / _STEP)
 
 
 @kernel(fastmath=True)
@@ -188,35 +237,39 @@ def march(
     state: np.ndarray,
     varies: bool,
     p: np.ndarray,
-    start: tuple[float, float, float],
+    overlaps: np.ndarray,
+    time: float,
     until: float,
     longest: float,
-    most_change: float,
+    stiffness: float,
     most_steps: int,
-) -> tuple[float, float, float, int]:
-    """Advance p in place from `start` = (R, C, time), and return these three and the steps tried.
+) -> tuple[float, int]:
+    """Advance p and `overlaps` in place, and return the time reached and the steps tried.
 
-    Stops at `until`, after `most_steps`, when mass nears an end, or when p has moved `most_change` in the L1 norm.
+    Stops at `until`, after `most_steps`, when mass nears an end, or when the grid or its correction may be out of
+    date: p has moved, or the correction, whose typical slope is `stiffness`, has had time to stretch it.
     """
-    R, C, time = start
     cells, nodes = p.shape
-    first, tilt, change, trial = p.copy(), np.zeros(p.shape), np.zeros(p.shape), np.zeros(p.shape)
-    _tabulate(grid, address, state, R, C, time)
-    steps, limit = 0, longest
-    while time < until and steps < most_steps:
+    first, change, trial = p.copy(), np.zeros(p.shape), np.zeros(p.shape)
+    rates, trial_overlaps = np.zeros(overlaps.size), np.zeros(overlaps.size)
+    _tabulate(grid, address, state, overlaps[0], overlaps[1], time)
+    steps, limit, stretch = 0, longest, 0.0
+    while time < until and steps < most_steps and stretch < _MOST_STRETCH:
         steps += 1
         if varies:
-            _tabulate(grid, address, state, R, C, time)
-        dR, dC, diffusion, pace = _rates(grid, dynamics, p, R, C, tilt, change)
+            _tabulate(grid, address, state, overlaps[0], overlaps[1], time)
+        gain, diffusion, pace = _rates(grid, dynamics, p, overlaps, change, rates)
         dt = min(1 / pace, limit, until - time)
+        for k in range(overlaps.size):
+            trial_overlaps[k] = overlaps[k] + dt * rates[k]
         for i in range(cells):
             for j in range(nodes):
                 trial[i, j] = p[i, j] + dt * change[i, j]
         if diffusion > 0:
             _diffuse(grid, trial, diffusion * dt)
         if varies:
-            _tabulate(grid, address, state, R + dt * dR, C + dt * dC, time + dt)
-        dR2, dC2, diffusion, pace = _rates(grid, dynamics, trial, R + dt * dR, C + dt * dC, tilt, change)
+            _tabulate(grid, address, state, trial_overlaps[0], trial_overlaps[1], time + dt)
+        gain, diffusion, pace = _rates(grid, dynamics, trial, trial_overlaps, change, rates)
         if not dt * pace < 2:  # the force has grown abruptly
             limit = dt / 4
             continue
@@ -226,14 +279,17 @@ def march(
             for j in range(nodes):
                 mass = (p[i, j] + trial[i, j] + dt * change[i, j]) / 2
                 p[i, j] = mass if mass > 1e-60 else 0.0  # subnormal numbers are slow
-        R, C, limit = R + dt * (dR + dR2) / 2, C + dt * (dC + dC2) / 2, min(2 * limit, longest)
+        for k in range(overlaps.size):
+            overlaps[k] = (overlaps[k] + trial_overlaps[k] + dt * rates[k]) / 2
+        limit = min(2 * limit, longest)
         time = until if dt == until - time else time + dt
+        stretch += dt * abs(gain) * stiffness
         if steps % 4 == 0:
             moved = at_ends = 0.0
             for j in range(nodes):
                 at_ends += grid.weights[j] * (p[0, j] + p[cells - 1, j])
                 for i in range(cells):
                     moved += grid.weights[j] * abs(p[i, j] - first[i, j])
-            if moved > most_change or at_ends > 1e-8:
+            if moved > _MOST_CHANGE or at_ends > 1e-8:
                 break
-    return R, C, time, steps
+    return time, steps
