@@ -8,14 +8,42 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from learndyn.api import open, run, simulate, solve
+    from learndyn.figures.plots import plot
     from learndyn.model.exceptions import InputError, RunError
     from learndyn.model.rules import rule
+    from learndyn.results.description import info
+    from learndyn.results.merging import merge
+    from learndyn.results.queries import query
 
+from learndyn.bundled import bundled as _bundled_file
+
+SNAKEFILE = str(_bundled_file("Snakefile"))  # for `module:` in a Snakefile of your own
 __version__ = "0.1.0"
-__all__ = ["InputError", "RunError", "open", "rule", "run", "simulate", "solve"]
+__all__ = [
+    "SNAKEFILE",
+    "InputError",
+    "RunError",
+    "info",
+    "merge",
+    "open",
+    "plot",
+    "query",
+    "rule",
+    "run",
+    "simulate",
+    "solve",
+]
 
 # Imported on first use, so that `learndyn --help` and a worker load only what they need.
-_HOMES = {"InputError": "model.exceptions", "RunError": "model.exceptions", "rule": "model.rules"}
+_HOMES = {
+    "InputError": "model.exceptions",
+    "RunError": "model.exceptions",
+    "rule": "model.rules",
+    "info": "results.description",
+    "merge": "results.merging",
+    "plot": "figures.plots",
+    "query": "results.queries",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import learndyn
-from learndyn.cli import sweeps
+from learndyn.cli import paper, setup, stores, sweeps
 from learndyn.model.exceptions import InputError, RunError
 
 
@@ -31,6 +31,6 @@ def main() -> None:
     """
 
 
-for _module in (sweeps,):
+for _module in (setup, sweeps, stores, paper):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from numpy.typing import ArrayLike
 
 from learndyn.figures.labels import shown
@@ -76,34 +77,52 @@ class Ruler:
         half = 0.3 if self.words else 0.035 * self._length
         return self._back(self._forward(self.places(value)) + np.array([-half, half]))
 
-    def apply(self, ax: Axes) -> "Ruler":
-        """Make this the horizontal axis."""
-        if self.words:
-            slanted = sum(len(str(word)) + 2 for word in self.values) > 36
-            look: dict[str, Any] = {"rotation": 30, "ha": "right"} if slanted else {}
-            ax.set_xticks(self.places(self.values), [shown(word) for word in self.values], **look)
-            ax.set_xlim(-0.6, self._high + 0.6)
-            return self
-        ax.set_xscale("log" if self.log else "linear")
+    def cells(self) -> tuple[np.ndarray, np.ndarray]:
+        """The edges of a heat map's cells, and for each cell the position of its value among the values."""
+        order = np.argsort(self.places(self.values))
+        centres = self._forward(self.places(self.values))[order]
+        if len(centres) == 1:
+            return self._back(centres + np.array([-0.5, 0.5]) * self._length), order
+        inner = (centres[1:] + centres[:-1]) / 2
+        edges = np.concatenate([[2 * centres[0] - inner[0]], inner, [2 * centres[-1] - inner[-1]]])
+        return self._back(edges), order
+
+    def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False) -> "Ruler":
+        """Make this the horizontal axis, or the vertical. With `cells`, it ends where a heat map does."""
+        axis, letter = (ax.yaxis, "y") if vertical else (ax.xaxis, "x")
+        ax.set(**{f"{letter}scale": "log" if self.log else "linear"})
         ends = np.unique(self.values[self.apart(self.values)])
-        reach = self._forward(self.places(self.values))
-        margins = [0.06 if (ends <= 0).any() else 0.03, 0.06 if (ends > 0).any() else 0.03]
-        ax.set_xlim(*self._back([reach.min() - margins[0] * self._length, reach.max() + margins[1] * self._length]))
-        if self.log or len(ends):
-            self._set_ticks(ax, ends)
-        elif self.values.dtype.kind != "f":
-            ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+        if self.words:
+            slanted = not vertical and sum(len(str(word)) + 2 for word in self.values) > 36
+            look: dict[str, Any] = {"rotation": 30, "ha": "right"} if slanted else {}
+            axis.set_ticks(self.places(self.values), [shown(word) for word in self.values], **look)
+            limits = np.array([-0.6, self._high + 0.6])
+        else:
+            reach = self._forward(self.places(self.values))
+            margins = self._length * np.array(
+                [-0.06 if (ends <= 0).any() else -0.03, 0.06 if (ends > 0).any() else 0.03]
+            )
+            limits = self._back(np.array([reach.min(), reach.max()]) + margins * (1 if np.ptp(reach) else 4))
+            if self.log or len(ends) or len(self.values) == 1:
+                self._set_ticks(axis, ends)
+            elif self.values.dtype.kind != "f":
+                axis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+            for end in ends if len(self._on_scale) else ():
+                edge = self._high + _GAP * self._length / 2 if end > 0 else self._low - _GAP * self._length / 2
+                look = (
+                    {"color": "white", "linewidth": 2}
+                    if cells
+                    else {"color": "0.6", "linewidth": 0.7, "linestyle": ":"}
+                )
+                (ax.axhline if vertical else ax.axvline)(float(self._back(edge)), **look)
+        ax.set(**{f"{letter}lim": self.cells()[0][[0, -1]] if cells else limits})
         return self
 
-    def _set_ticks(self, ax: Axes, ends: np.ndarray) -> None:
+    def _set_ticks(self, axis: Axis, ends: np.ndarray) -> None:
         ticks = np.unique(self._on_scale)
         low, high = self._back([self._low - 0.02 * self._length, self._high + 0.02 * self._length])
         if len(ticks) > 1:
             even = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
             ticks = log_ticks(low, high) if self.log else even[(even >= low) & (even <= high)]
-            for end in ends:
-                edge = self._high + _GAP * self._length / 2 if end > 0 else self._low - _GAP * self._length / 2
-                ax.axvline(float(self._back(edge)), color="0.6", linewidth=0.7, linestyle=":", zorder=0)
-        labels = [shown(float(tick), 6) for tick in (*ticks, *ends)]
-        ax.set_xticks([*ticks, *self.places(ends)], labels)
-        ax.xaxis.set_minor_locator(ticker.NullLocator())
+        axis.set_ticks([*ticks, *self.places(ends)], [shown(float(tick), 6) for tick in (*ticks, *ends)])
+        axis.set_minor_locator(ticker.NullLocator())

@@ -1,0 +1,139 @@
+"""The commands that take a store."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from learndyn.cli import options
+
+_store = click.argument("store", type=options.PATH)
+_where = click.option(
+    "--where",
+    "-w",
+    multiple=True,
+    metavar="FILTER",
+    help="Such as alpha=5, rule=hebb,adaline, lambda=0.1:1 or time=last. Repeat it for several.",
+)
+
+
+@contextmanager
+def _quiet_pipe() -> Iterator[None]:
+    """A reader that has seen enough, such as `head`, is no error."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
+
+
+@click.command()
+@_store
+@click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
+def info(store: Path, format: str) -> None:
+    """Describe a store: axes, variables, statuses and provenance."""
+    from learndyn.results.description import info
+
+    description = info(store)
+    with _quiet_pipe():
+        click.echo(description.to_json() if format == "json" else description)
+
+
+@click.command()
+@_store
+@click.option("--group", "-g", metavar="GROUP", help="simulation, theory, summary or phase.  [default: what fits]")
+@click.option("--var", "-v", multiple=True, metavar="NAME", help="Variables, such as gen_error,Q.  [default: all]")
+@_where
+@click.option(
+    "--reduce",
+    "-r",
+    multiple=True,
+    metavar="OP:AXIS",
+    help="mean, median, std, sem, min, max, count, argmin or argmax over axes, as in argmin:lambda.",
+)
+@click.option("--skip-missing", is_flag=True, help="Reduce what there is. Otherwise a missing value gives NaN.")
+@click.option("--format", "-f", type=click.Choice(["table", "csv", "json"]), help="[default: table]")
+@click.option("--out", "-o", type=options.PATH, metavar="FILE", help="Write a .csv, .json, .txt, .nc or .parquet file.")
+def query(store: Path, format: str | None, out: Path | None, **question: Any) -> None:
+    """Select from a store, reduce, and print or export.
+
+    A filter can also test a variable, as in 'abs(z)>4' or status=diverged. Notes go to standard error.
+
+    \b
+    learndyn query S.zarr --var gen_error --where alpha=5 --where lambda=0.1:1 --where time=last
+    learndyn query S.zarr --group theory --var gen_error --where time=inf --reduce argmin:lambda
+    learndyn query S.zarr --where 'abs(z)>4'
+    """
+    from learndyn.results import export, layout, queries
+
+    format = export.choose_format(out, format)
+    tree = layout.as_tree(store)
+    answer = queries.query(tree, **question)
+    fixed = [name for name, values in tree[answer.attrs["group"]].coords.items() if not values.ndim]
+    hidden = [name for name in fixed if name not in layout.INNER]
+    if out:
+        export.write_file(answer, out, format, hidden)
+    else:
+        with _quiet_pipe():
+            export.write_text(answer, sys.stdout, format, hidden)
+
+
+@click.command()
+@click.argument("stores", type=options.PATH, nargs=-1, required=True)
+@click.option("--out", "-o", type=options.PATH, required=True, metavar="STORE", help="The store to write.")
+@click.option("--overwrite", is_flag=True, help="Replace a store of that name.")
+def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
+    """Merge stores into one on their joint grid. Conflicts are refused."""
+    from learndyn.results.merging import merge
+    from learndyn.sweep.status import abridged, remarks
+
+    for name, group in merge(*stores, out=out, overwrite=overwrite).children.items():
+        for line in abridged(remarks(group.to_dataset())) if "status" in group else ():
+            click.echo(f"{name}: {line}", err=True)
+    click.echo(out)
+
+
+@click.command()
+@_store
+@click.option("--var", "-v", multiple=True, metavar="NAME", help="The quantity. Several make rows of panels.")
+@click.option("--kind", "-k", type=click.Choice(["curves", "parameter", "heatmap", "phase", "two-time"]))
+@click.option("--x", metavar="AXIS", help="The horizontal axis.")
+@click.option("--y", metavar="AXIS", help="The vertical axis of a heat map.")
+@click.option("--hue", metavar="AXIS", help="One colour for each value.")
+@click.option("--col", metavar="AXIS", help="One panel for each value.")
+@_where
+@click.option("--group", "-g", metavar="GROUP", help="Draw only the theory, or only the simulation.")
+@click.option("--log-x/--linear-x", default=None, help="[default: what suits the values]")
+@click.option("--log-y/--linear-y", default=None, help="[default: what suits the values]")
+@click.option(
+    "--out", "-o", type=options.PATH, metavar="FILE", help="A .png, .pdf or .svg file.  [default: in <store>_plots/]"
+)
+def plot(store: Path, out: Path | None, **wish: Any) -> None:
+    """Draw a store, and print the picture's path. With no options, draw the overview that `run` leaves.
+
+    \b
+    learndyn plot S.zarr --var gen_error --x lambda --hue alpha --where time=inf -o steady.pdf
+    learndyn plot S.zarr --kind heatmap --x T --y lambda --col alpha
+    """
+    from learndyn.figures import overview, plots
+    from learndyn.results import export, layout
+
+    tree = layout.as_tree(store)
+    named = store if store.suffix else store.resolve()
+    folder = named.with_name(f"{named.stem}_plots")
+    if out or any(value not in (None, ()) for value in wish.values()):
+        paths = [out or folder / "plot.png"]
+        plots.plot(tree, out=paths[0], **wish)
+    else:
+        try:
+            paths = overview.save_overview(tree, folder)
+        except OSError as error:
+            raise export.unwritable(folder, error) from None
+    click.echo("\n".join(map(str, paths)))
+
+
+COMMANDS = (info, query, merge, plot)

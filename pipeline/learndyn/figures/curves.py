@@ -1,0 +1,151 @@
+"""Quantities against time or a parameter: theory as lines, simulation as symbols."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter
+
+from learndyn.figures import labels
+from learndyn.figures.layers import ERROR, VALUE, Layer
+from learndyn.figures.marks import APPROXIMATE, key, simulation_points, theory_line
+from learndyn.figures.ruler import Ruler, log_ticks
+from learndyn.figures.sheet import Sheet, say
+from learndyn.figures.style import BLACK, GREY, colour, marker
+from learndyn.figures.view import View
+
+_MOST_SYMBOLS = 60  # on one curve
+_WIDE = 300  # the ratio of values from which a log scale shows more
+
+
+def _few(places: np.ndarray, ruler: Ruler) -> np.ndarray:
+    """The positions of symbols that are far enough apart to be seen."""
+    if len(places) <= _MOST_SYMBOLS or ruler.words:
+        return np.arange(len(places))
+    distance = np.log(places) if ruler.log else places
+    return np.unique(np.round((distance - distance.min()) / np.ptp(distance) * _MOST_SYMBOLS), return_index=True)[1]
+
+
+def _wants_log(values: np.ndarray) -> bool:
+    """Whether values cover so many decades that most would be flattened on a linear scale."""
+    values = values[np.isfinite(values)]
+    return (
+        len(values) > 2
+        and values.min() > 0
+        and values.max() > _WIDE * values.min()
+        and np.median(values) < values.max() / 10
+    )
+
+
+class _Curves:
+    def __init__(self, view: View, names: Sequence[str], log_x: bool | None, log_y: bool | None) -> None:
+        self.view, self.names, self.log_y = view, names, log_y
+        self.x = view.values("x")
+        self.ruler = Ruler(self.x, log_x)
+        self.symbols = _few(self.ruler.places(self.x), self.ruler)
+        self.series: dict[int, set[str]] = {}  # what each colour was used for
+        self.shared: set[str] = set()  # what was drawn once for all colours
+
+    def _curve(self, ax: Axes, layer: Layer, hue: int | None) -> None:
+        sizes = {self.view.roles["x"]: len(self.x)}
+        values, errors, rough = (layer.array(name, sizes) for name in (VALUE, ERROR, "approximate"))
+        assert values is not None
+        if not np.isfinite(values).any():
+            return
+        shade = BLACK if hue is None else colour(hue, len(self.view.values("hue")))
+        kinds = set()
+        estimated = layer.array("method", sizes) == "simulation"
+        simulated = np.broadcast_to((layer.side != "theory") | estimated, values.shape)
+        rough = np.zeros(values.shape, bool) if rough is None else rough
+        for kind, these in (("theory", ~simulated & ~rough), ("approximate", ~simulated & rough)):
+            if np.isfinite(values[these]).any():
+                line, approximate = np.where(these, values, np.nan), kind == "approximate"
+                theory_line(ax, self.x, line, shade, uncertainty=errors, approximate=approximate, ruler=self.ruler)
+                kinds.add(kind)
+        if len(few := self.symbols[simulated[self.symbols]]):
+            bars = None if errors is None else errors[few]
+            simulation_points(ax, self.x[few], values[few], bars, shade, ruler=self.ruler, marker=marker(hue or 0))
+            kinds.add("simulation" if layer.side else "both")
+        (self.shared if hue is None else self.series.setdefault(hue, set())).update(kinds)
+
+    def _panel(self, ax: Axes, layers: Sequence[Layer], name: str) -> None:
+        self.ruler.apply(ax)
+        for layer in layers:
+            if "hue" in self.view.roles and self.view.roles["hue"] not in layer.data.dims:
+                self._curve(ax, layer, None)
+                continue
+            for hue in range(len(self.view.values("hue"))):
+                self._curve(ax, layer.isel(self.view.at(hue=hue)), hue)
+        values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
+        if not np.isfinite(values).any():
+            say(ax, "no values")
+        elif _wants_log(values) if self.log_y is None else self.log_y:
+            if not (values > 0).any():
+                return say(ax, "no value above 0 for a log scale")
+            ax.set_yscale("log", nonpositive="mask")
+            ticks = log_ticks(*ax.get_ylim())
+            ax.set_yticks(ticks, [labels.shown(tick, 6) for tick in ticks])
+            ax.yaxis.set_minor_formatter(NullFormatter())
+        if name.endswith("_z"):
+            ax.axhline(0, color="0.6", linewidth=0.7, zorder=0)
+
+    def _keys(self) -> list[Artist]:
+        keys: list[Artist] = []
+        coloured = "hue" in self.view.roles
+        for hue, kinds in sorted(self.series.items()) if coloured else ():
+            rough = "approximate" in kinds and "theory" not in kinds
+            line = "-" if "theory" in kinds else APPROXIMATE if rough else "none"
+            text = self.view.heading("hue", hue).removeprefix("solver: ")
+            text += "\n(approximate)" * (rough and self.view.roles["hue"] == "solver")
+            shape = marker(hue) if kinds & {"simulation", "both"} else "none"
+            keys.append(key(text, colour(hue, len(self.view.values("hue"))), line=line, marker=shape))
+        drawn = self.shared.union(*self.series.values())
+        if self.view.roles.get("hue") == "solver":
+            drawn -= {"theory", "approximate"}
+        looks = {
+            "theory": ("theory", "-", "none"),
+            "approximate": ("approximate\ntheory", APPROXIMATE, "none"),
+            "simulation": ("simulation", "none", "o"),
+        }
+        for kind, (text, line, shape) in looks.items():
+            if kind in drawn:
+                shade = BLACK if kind in self.shared else GREY if coloured else colour(0)
+                keys.append(key(text, shade, line=line, marker=shape))
+        return keys
+
+    def draw(self, panels: np.ndarray) -> list[Artist]:
+        for (row, column), ax in np.ndenumerate(panels):
+            self._panel(ax, [layer.isel(self.view.at(col=column)) for layer in self.view.layers[row]], self.names[row])
+            ax.set_ylabel(labels.label(self.names[row]))
+            if row == 0:
+                ax.set_title(self.view.heading("col", column))
+            if row == len(panels) - 1:
+                ax.set_xlabel(labels.label(self.view.roles["x"]))
+        return self._keys()
+
+
+def _notes(view: View, thinned: bool) -> list[str]:
+    notes = []
+    for layer in (layer for layers in view.layers for layer in layers):
+        has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
+        if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
+            runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
+            bars = " ± one standard error" * has_errors
+            notes.append(f"Symbols: from up to {runs} runs each{bars}." if runs > 1 else "Symbols: a single run.")
+        if layer.side == "theory" and has_errors:
+            notes.append("Bands: one standard error of the solver.")
+    if thinned and any(layer.side != "theory" for layers in view.layers for layer in layers):
+        notes.append("Crowded symbols are left out.")
+    return list(dict.fromkeys(notes))
+
+
+def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: bool | None = None) -> Sheet:
+    """One row of panels for each variable."""
+    picture = _Curves(view, names, log_x, log_y)
+    notes = _notes(view, len(picture.symbols) < len(picture.x))
+    if log_y and any((layer.data[VALUE] <= 0).any() for layers in view.layers for layer in layers):
+        notes.append("Values of 0 and below are off the log scale.")
+    longest = max(len(labels.shown(value)) for value in view.values("hue"))
+    shape = len(names), len(view.values("col"))
+    return Sheet(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))

@@ -1,0 +1,157 @@
+"""Complete what a user asked for: the kind of picture, its quantity and its axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from learndyn.figures import phase_sheet
+from learndyn.figures.curves import curves
+from learndyn.figures.heatmaps import heatmap
+from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, select
+from learndyn.figures.sheet import Sheet
+from learndyn.figures.view import View, axes_of, longest, make_view
+from learndyn.model.exceptions import InputError, suggest
+from learndyn.results import layout
+from learndyn.results.conditions import Condition
+
+KINDS = ("curves", "parameter", "heatmap", "phase", "two-time")
+_NOT_FOR = {"phase": ("var", "y", "hue", "group", "log_y"), "heatmap": ("hue",)}
+_ENOUGH_TIMES = 4  # for a curve
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The options of `plot`. What is left out is chosen."""
+
+    var: tuple[str, ...] = ()
+    kind: str | None = None
+    x: str | None = None
+    y: str | None = None
+    hue: str | None = None
+    col: str | None = None
+    conditions: tuple[Condition, ...] = ()
+    group: str | None = None
+    log_x: bool | None = None
+    log_y: bool | None = None
+
+    @property
+    def roles(self) -> tuple[str | None, ...]:
+        return self.x, self.y, self.hue, self.col
+
+    @property
+    def listed(self) -> set[str]:
+        """The names that the user narrowed."""
+        return {condition.name for condition in self.conditions}
+
+
+def _layers(tree: xr.DataTree, wish: Wish, names: tuple[str, ...]) -> list[list[Layer]]:
+    by_seed = names_seeds([*wish.roles, *wish.listed])
+    layers = [layers_of(tree, name, wish.group, by_seed) for name in names]
+    selected = iter(select(tree, [layer for own in layers for layer in own], wish.conditions))
+    return [[next(selected) for _ in own] for own in layers]
+
+
+def _usual_variables(tree: xr.DataTree, wish: Wish) -> tuple[str, ...]:
+    """What the points are judged by: `loss` for two layers, `train_error` without a teacher, else `gen_error`."""
+    layers = _layers(tree, wish, ("gen_error",))[0]
+    coords = {name: coordinate for layer in layers for name, coordinate in layer.data.coords.items()}
+    two_layer = coords.get("network", xr.DataArray("perceptron")) == "two_layer"
+    teacher = coords.get("labels", xr.DataArray("sign")).isin(["sign", "linear"])
+    wanted = {"gen_error": ~two_layer & teacher, "loss": two_layer, "train_error": ~two_layer & ~teacher}
+    return tuple(name for name, points in wanted.items() if points.any())
+
+
+def _abscissa(axes: dict[str, np.ndarray], wish: Wish, kind: str, layers: list[Layer]) -> str:
+    taken = {*wish.roles, "waiting_time", "x", "y", "error"}
+    parameter = longest(axes, {*taken, "time", "solver"})
+    times = len(axes.get("time", ())) * ("time" not in taken)
+    if kind == "phase" and len(axes.get("temperature", ())) > 1 and "temperature" not in taken:
+        return "temperature"
+    if kind == "parameter" and not parameter:
+        raise InputError("kind parameter: no parameter is left with more than one value. Use the kind 'curves'.")
+    few_times = times < _ENOUGH_TIMES and not (wish.kind and times > 1)
+    numeric = parameter is not None and axes[parameter].dtype.kind in "iuf"
+    if parameter and (kind == "parameter" or times < 2 or (few_times and numeric and len(axes[parameter]) > times)):
+        return parameter
+    if times < 2 and (other := longest(axes, wish.roles)) and other != "error":
+        return other
+    spare = [name for name in ("time", "temperature", "alpha", "rule") if name in layers[0].data.coords]
+    return next((name for name in spare if name not in wish.roles), "mode")
+
+
+def _curves_view(tree: xr.DataTree, wish: Wish, kind: str, names: tuple[str, ...]) -> View:
+    layers = _layers(tree, wish, names)
+    axes = axes_of([layer for own in layers for layer in own])
+    x = wish.x or ("time" if kind == "two-time" else _abscissa(axes, wish, kind, layers[0]))
+    few_times = {"time"} if 1 < len(axes.get("time", ())) < _ENOUGH_TIMES and kind != "parameter" else set()
+    return make_view(layers, {"x": x, "hue": wish.hue, "col": wish.col}, wish.listed | few_times)
+
+
+def _has_values(view: View) -> bool:
+    return any(np.isfinite(layer.data[VALUE]).any() for layers in view.layers for layer in layers)
+
+
+def _curves(tree: xr.DataTree, wish: Wish, kind: str) -> Sheet:
+    names = wish.var or (("correlation", "response") if kind == "two-time" else _usual_variables(tree, wish))
+    view = _curves_view(tree, wish, kind, names)
+    if not wish.var and kind != "two-time" and not _has_values(view):
+        others = ((other, _curves_view(tree, wish, kind, other)) for other in [("train_error",), ("loss",), ("Q",)])
+        names, view = next(((other, its) for other, its in others if _has_values(its)), (names, view))
+    return curves(view, names, wish.log_x, wish.log_y)
+
+
+def _heatmap(tree: xr.DataTree, wish: Wish) -> Sheet:
+    if len(wish.var) > 1:
+        raise InputError("var: a heat map shows one quantity. Name one.")
+    name = (wish.var or _usual_variables(tree, wish))[0]
+    layers = _layers(tree, wish, (name,))
+    axes = axes_of(layers[0])
+    inner = ("x", "y") if "x" in axes else ("time", "waiting_time") if "waiting_time" in axes else ()
+
+    def choose(*taken: str | None) -> str | None:
+        own = [dim for dim in inner if dim in axes and dim not in taken]
+        return own[0] if own else longest(axes, {*taken, "time"}) or longest(axes, taken)
+
+    x = wish.x or choose(*wish.roles)
+    y = wish.y or choose(x, *wish.roles)
+    if not (x and y):
+        raise InputError("kind heatmap: needs two axes with several values. Select less, or use the kind 'curves'.")
+    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= _ENOUGH_TIMES else set())
+    return heatmap(make_view(layers, {"x": x, "y": y, "col": wish.col}, listed), name, wish.log_x, wish.log_y)
+
+
+def _phase(tree: xr.DataTree, wish: Wish) -> Sheet:
+    if "phase" not in tree.children:
+        raise InputError("kind phase: this store has no boundaries. Add 'phase: gen_error' to its config and run it.")
+    layers = _layers(tree, wish, phase_sheet.VARIABLES)
+    x = wish.x or _abscissa(axes_of(layers[0]), wish, "phase", layers[0])
+    return phase_sheet.phase_sheet(make_view(layers, {"x": x, "col": wish.col}, wish.listed), wish.log_x)
+
+
+def _implied_kind(wish: Wish) -> str:
+    if wish.y or (wish.var[:1] in (("field_density",), ("field_density_mean",)) and not wish.x):
+        return "heatmap"
+    if wish.var and wish.var[0].startswith(("correlation", "response")):
+        return "two-time"
+    return "curves"
+
+
+def picture(tree: xr.DataTree, wish: Wish) -> Sheet:
+    """The picture that a wish describes."""
+    if wish.group:
+        layout.dataset_of(tree, wish.group)
+    if wish.group == "phase" and not (wish.var or wish.kind):
+        return picture(tree, Wish(**vars(wish) | {"kind": "phase", "group": None}))
+    kind = wish.kind.replace("_", "-") if wish.kind else _implied_kind(wish)
+    if kind not in KINDS:
+        raise InputError(f"kind {kind}: is unknown. {suggest(kind, KINDS)}")
+    for option in _NOT_FOR.get(kind, ("y",)):
+        if getattr(wish, option):
+            mend = "Name the quantity with --var." if option == "y" and kind != "phase" else "Leave it out."
+            raise InputError(f"{option}: has no meaning for the kind '{kind}'. {mend}")
+    if wish.y and any(wish.y in tree[group].data_vars for group in layout.groups(tree)):
+        raise InputError(f"y {wish.y}: names the second axis of a heat map. Name a quantity with --var.")
+    if kind == "phase":
+        return _phase(tree, wish)
+    return _heatmap(tree, wish) if kind == "heatmap" else _curves(tree, wish, kind)

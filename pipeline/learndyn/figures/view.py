@@ -1,0 +1,177 @@
+"""Which part of a grid a picture shows: what runs along the axes, the colours and the panels, and what is held."""
+
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.figures import labels
+from learndyn.figures.layers import VALUE, Layer
+from learndyn.model.curves import Status
+from learndyn.model.exceptions import InputError
+from learndyn.model.parameters import SEEDS
+from learndyn.results import layout
+
+_MOST = {"hue": 5, "col": 4}  # values of an axis that a picture takes by itself
+_MOST_IF_ASKED = 12
+_PANELS_FIRST = ("error", "case", "rule", "mode", "labels", "network", "alpha")
+_COLOURS_FIRST = ("waiting_time", "solver", "weight_decay")
+
+
+@dataclass
+class View:
+    """Layers cut down to the dimensions that have a role (x, y, hue, col), and loaded."""
+
+    layers: list[list[Layer]]  # of each variable
+    roles: dict[str, str]
+    axes: dict[str, np.ndarray]  # the values shown of each dimension that has a role
+    held: dict[str, Any]  # the values of all that does not vary in the picture
+    slices: list[str]  # what was left out of the selection, in words
+
+    def values(self, role: str) -> Any:
+        """The values along a role. One that no dimension takes has the single value None."""
+        return self.axes[self.roles[role]] if role in self.roles else [None]
+
+    def at(self, **places: int) -> dict[str, int]:
+        """Positions by role as positions by dimension."""
+        return {self.roles[role]: place for role, place in places.items() if role in self.roles}
+
+    def heading(self, role: str, place: int) -> str:
+        """The title of a panel or the name of a series, with enough digits to tell it from the others."""
+        if role not in self.roles:
+            return ""
+        values = self.values(role)
+        digits = next((n for n in range(3, 12) if len({labels.shown(v, n) for v in values}) == len(values)), 12)
+        return labels.setting(self.roles[role], values[place], digits)
+
+    @functools.cached_property
+    def remarks(self) -> list[tuple[str, Status, str]]:
+        """(side, status, reason) of all that is shown and is not plainly ok, the commonest first."""
+        found: dict[tuple[str, Status, str], int] = {}
+        for layer in {layer.group: layer for layers in self.layers for layer in layers}.values():
+            texts, states = layout.words(layer.states["reason"]), layer.states.compute()
+            codes = states["reason"].values.astype(np.int64) * len(Status) + states["status"].values
+            for code, count in zip(*np.unique(codes[codes > 0], return_counts=True), strict=True):
+                found[layer.side or "simulation", Status(code % len(Status)), texts[code // len(Status)]] = count
+        return sorted(found, key=lambda remark: (remark[1] == Status.OK, -found[remark]))
+
+
+def axes_of(layers: Sequence[Layer]) -> dict[str, np.ndarray]:
+    """The dimensions of some layers, with their values."""
+    return {str(dim): layer.data[dim].values for layer in layers for dim in layer.data[VALUE].dims}
+
+
+def longest(axes: dict[str, np.ndarray], but: Collection[str | None] = ()) -> str | None:
+    """The axis that makes the best abscissa: numbers before words, and then the one with most values."""
+    free = [dim for dim, values in axes.items() if dim not in but and len(values) > 1]
+    return max(free, key=lambda dim: (dim not in SEEDS, axes[dim].dtype.kind in "iuf", len(axes[dim])), default=None)
+
+
+def _fill_roles(axes: dict[str, np.ndarray], roles: dict[str, Any], listed: Collection[str]) -> dict[str, str]:
+    """Give the colours and the panels to free axes, first to those that the user narrowed to a few values."""
+    taken = {role: dim for role, dim in roles.items() if dim}
+    free = [dim for dim in axes if len(axes[dim]) > 1 and dim not in taken.values()]
+    free = [dim for dim in free if dim in listed or dim not in (*SEEDS, "time", "x", "y")]
+    vacant = [role for role in ("hue", "col") if role in roles and role not in taken]
+
+    def rank(dim: str, first: Sequence[str]) -> int:
+        return first.index(dim) if dim in first else len(first)
+
+    free.sort(key=lambda dim: (dim not in listed, rank(dim, ("solver", *_PANELS_FIRST, *_COLOURS_FIRST))))
+    if "waiting_time" in free:
+        free.sort(key=lambda dim: dim != "waiting_time")
+    chosen = free[: len(vacant)]
+    if len(chosen) == 2:
+        chosen.sort(key=lambda dim: (rank(dim, _COLOURS_FIRST), -rank(dim, _PANELS_FIRST), -len(axes[dim])))
+    return taken | dict(zip(vacant, chosen, strict=False))
+
+
+def _usual_place(dim: str, values: np.ndarray) -> int:
+    return int(np.argmax(values)) if dim in ("time", "N", "batch_size") else 0
+
+
+def _known(layers: Sequence[Layer]) -> bool:
+    return any(np.isfinite(layer.data[VALUE].values).any() for layer in layers)
+
+
+def _fullest(layers: Sequence[Layer], axes: dict[str, np.ndarray], usual: dict[str, int]) -> dict[str, int]:
+    """Of the slices in which most layers have values, the one nearest to the usual."""
+    sizes = {dim: len(axes[dim]) for dim in usual}
+    score = np.zeros(tuple(sizes.values()))
+    for layer in layers:
+        values = layer.data.variables[VALUE].compute()
+        known = xr.Variable(values.dims, np.isfinite(values.values)).any([d for d in values.dims if d not in sizes])
+        score += known.set_dims(sizes).values
+    best = np.argwhere(score == score.max())
+    return dict(zip(sizes, best[np.abs(best - list(usual.values())).sum(axis=1).argmin()].tolist(), strict=True))
+
+
+def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[Layer]]:
+    """A role may name a parameter that has a single value, but not one that the quantity lacks."""
+    every = [layer for own in layers for layer in own]
+    named = {role: dim for role, dim in roles.items() if dim}
+    for role, dim in named.items():
+        if list(named.values()).count(dim) > 1:
+            raise InputError(f"{role} {dim}: is named twice. Give each of x, y, hue and col another axis.")
+        if any(dim in layer.data.coords and layer.data[dim].dims == ("case",) != (dim,) for layer in every):
+            if "case" in named.values():
+                raise InputError(f"{role} {dim}: is set by the cases, and 'case' has a role too. Name only one.")
+            layers = [[_along(layer, role, dim) for layer in own] for own in layers]
+        elif not any(dim in layer.data.coords and dim not in layout.SOLVED_BY for layer in every):
+            known = ", ".join(axes_of(every)) or "none"
+            raise InputError(f"{role} {dim}: is not an axis of what is drawn. Its axes are: {known}.")
+
+    def expanded(data: xr.Dataset) -> xr.Dataset:
+        return data.expand_dims([dim for dim in named.values() if dim in data.coords and not data[dim].ndim])
+
+    return [[Layer(one.side, one.group, expanded(one.data), one.states) for one in own] for own in layers]
+
+
+def _along(layer: Layer, role: str, name: str) -> Layer:
+    """With a parameter that the cases set in the place of `case`."""
+    values = layer.data[name].values if name in layer.data.coords else []
+    if len(set(np.asarray(values).tolist())) < layer.data.sizes["case"] or (values != values).any():  # type: ignore[union-attr]
+        raise InputError(f"{role} {name}: does not tell the cases apart. Use 'case', or select fewer cases.")
+    return Layer(layer.side, layer.group, layer.data.swap_dims(case=name), layer.states.swap_dims(case=name))
+
+
+def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collection[str] = ()) -> View:
+    """`roles` maps x, y, hue and col to a dimension; None asks for a choice. Other dimensions are held at one value.
+
+    That is the first, but the last time and the largest N; or another, if there is nothing to show at it.
+    """
+    layers = _with_dims(layers, roles)
+    axes = axes_of([layer for own in layers for layer in own])
+    asked = {*listed, *roles.values()}
+    roles = _fill_roles(axes, roles, listed)
+
+    slices, thinned = [], {}
+    for role in ("hue", "col"):
+        if role in roles:
+            size, most = len(axes[dim := roles[role]]), _MOST_IF_ASKED if dim in asked else _MOST[role]
+            words = axes[dim].dtype.kind == "U"
+            if size > (_MOST_IF_ASKED if words else most + (dim not in asked and role == "hue")):
+                usable = size - (dim == "waiting_time")  # the last has no later time
+                thinned[dim] = np.unique(
+                    np.linspace(0, usable - 1, _MOST_IF_ASKED if words else most).round().astype(int)
+                )
+                slices.append(f"{len(thinned[dim])} of {size:,} values of {labels.symbol(dim)}")
+    layers = [[layer.isel(thinned) for layer in own] for own in layers]
+
+    places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
+    cut = [[layer.isel(places).load() for layer in own] for own in layers]
+    if places and not all(_known([layer]) for layer in cut[0]):
+        places = _fullest(layers[0], axes, places)
+        cut = [[layer.isel(places).load() for layer in own] for own in layers]
+    slices[:0] = [
+        f"{labels.setting(dim, axes[dim][place])} (one of {len(axes[dim]):,} values)"
+        for dim, place in places.items()
+        if len(axes[dim]) > 1
+    ]
+    every = [layer for own in cut for layer in own]
+    held = layout.fixed(xr.Dataset(coords={n: c.variable for layer in every for n, c in layer.data.coords.items()}))
+    held = {name: value for name, value in held.items() if name not in roles.values() and value == value != ""}
+    return View(cut, roles, axes_of(every), held, slices)

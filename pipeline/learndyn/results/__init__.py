@@ -1,0 +1,1 @@
+"""Questions to finished stores: describe, select, reduce, export, merge. No engine is imported here."""

@@ -1,0 +1,123 @@
+"""Describe a store: its axes, variables, statuses and provenance."""
+
+import json
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.model.curves import Status
+from learndyn.model.variables import VARIABLES
+from learndyn.results import layout
+from learndyn.results.selection import ordered_dims
+from learndyn.results.tables import json_value, printable
+from learndyn.sweep.status import Tally, abridged, remarks
+
+_AS_JSON = ("config", "versions", "engines", "merged_from")
+_WIDTH = 110
+
+
+def _group(dataset: xr.Dataset) -> dict[str, Any]:
+    dims = ordered_dims(dataset)
+    order = {name: place for place, name in enumerate(VARIABLES)}
+    names = sorted(map(str, dataset.data_vars), key=lambda n: order.get(n, order.get(n.rpartition("_")[0], len(order))))
+    by_case = [n for n, c in dataset.coords.items() if c.dims == ("case",) and n not in ("case", *layout.SOLVED_BY)]
+    facts: dict[str, Any] = {
+        "points": math.prod(dataset.sizes[dim] for dim in dims if dim == "error" or dim not in layout.INNER),
+        "axes": {dim: dataset[dim].values.tolist() for dim in dims},
+        "fixed": {name: value for name, value in layout.fixed(dataset).items() if not dataset[name].ndim},
+        "cases": {name: dataset[name].values.tolist() for name in by_case},
+        "variables": {name: dataset[name].attrs.get("long_name", "") for name in names},
+    }
+    if "status" in dataset:
+        dataset = dataset[["status", "reason", *(name for name in layout.SOLVED_BY if name in dataset.coords)]].load()
+        status = dataset["status"].values
+        times = dataset["status"].dims.index("time") if "time" in dataset.dims else ()
+        counts = {flag.name.lower(): int(np.sum(np.any(status == flag, axis=times))) for flag in Status}
+        counts["ok"] = int(np.sum(np.all(status == Status.OK, axis=times)))
+        facts["status"] = {word: count for word, count in counts.items() if count or word == "ok"}
+        facts["remarks"] = [t._asdict() | {"status": t.status.name.lower()} for t in remarks(dataset)]
+        for name in {"solver_used", "method"} & set(dataset.coords):
+            solvers = dataset[name].values
+            rough = dataset["approximate"].values if "approximate" in dataset.coords else np.zeros(solvers.shape, bool)
+            facts["solved_by"] = [s for s in np.unique(solvers).tolist() if s != "none"]
+            facts["approximate"] = np.unique(solvers[rough]).tolist()
+    return facts
+
+
+def _line(name: str, text: str) -> str:
+    start = f"  {name:<15} "
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * 18) or start
+
+
+def _pairs(values: dict[str, Any], joint: str = " = ") -> str:
+    return ", ".join(f"{name}{joint}{layout.written(value)}" for name, value in values.items())
+
+
+def _group_lines(name: str, facts: dict[str, Any]) -> list[str]:
+    lines = ["", f"{name}: {facts['points']:,} point{'s' * (facts['points'] != 1)}"]
+    lines += [_line(dim, f"({len(values):,}) {layout.listed(values)}") for dim, values in facts["axes"].items()]
+    lines += [_line(name, f"by case: {layout.listed(values)}") for name, values in facts["cases"].items()]
+    lines += [_line("fixed", _pairs(facts["fixed"], "="))] * bool(facts["fixed"])
+    lines.append(_line("variables", ", ".join(facts["variables"])))
+    if solvers := facts.get("solved_by"):
+        lines.append(_line("solved by", ", ".join(s + " (approximate)" * (s in facts["approximate"]) for s in solvers)))
+    if "status" in facts:
+        lines.append(_line("status", ", ".join(f"{count:,} {word}" for word, count in facts["status"].items())))
+        tallies = [Tally(Status[r["status"].upper()], r["reason"], r["points"]) for r in facts["remarks"]]
+        lines += [_line("", line) for line in abridged(tallies)]
+    return lines
+
+
+class Description(dict[str, Any]):
+    """A dictionary of `groups`, `defaults` and `provenance` that prints as ``learndyn info`` does."""
+
+    def __repr__(self) -> str:
+        lines = [line for name, facts in self["groups"].items() for line in _group_lines(name, facts)]
+        lines += ["", "provenance", _line("defaults", _pairs(self["defaults"], "="))]
+        for key, value in self["provenance"].items():
+            if key in ("versions", "engines"):
+                lines.append(_line(key, _pairs(value, "=")))
+            elif key == "merged_from":
+                lines.append(_line(key, ", ".join(source["store"] for source in value)))
+            elif key not in ("config", "rule_source"):
+                lines.append(_line(key, f"{value:,}" if isinstance(value, int) else str(value)))
+        if source := self["provenance"].get("rule_source"):
+            lines += [
+                "",
+                "rule_source",
+                *(f"  {printable(line.expandtabs(4))}".rstrip() for line in source.splitlines()),
+            ]
+        return "\n".join(lines[1:])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def to_json(self) -> str:
+        """All of it, with inf as "inf" and NaN as null."""
+
+        def valid(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: valid(item) for key, item in value.items()}
+            return list(map(valid, value)) if isinstance(value, list) else json_value(value)
+
+        return json.dumps(valid(self), indent=2, allow_nan=False)
+
+
+def info(store: layout.Store) -> Description:
+    """Describe a store: axes, variables, counts of each status, and provenance.
+
+    Returns
+    -------
+    dict
+        With the keys `groups`, `defaults` and `provenance`. It prints as ``learndyn info`` does. A point
+        counts as ``ok`` if it is so at every time, and under each other status that it has at some time.
+    """
+    tree = layout.as_tree(store)
+    return Description(
+        groups={group: _group(tree[group].to_dataset()) for group in layout.groups(tree)},
+        defaults=layout.defaults(tree),
+        provenance={key: json.loads(value) if key in _AS_JSON else value for key, value in tree.attrs.items()},
+    )

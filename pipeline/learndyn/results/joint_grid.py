@@ -1,0 +1,133 @@
+"""The smallest grid that holds the points of several stores."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.model.exceptions import InputError
+from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.results import layout, rule_source
+from learndyn.results.selection import ordered_dims
+
+STORED = ("simulation", "theory", "phase")  # `summary` is derived from the first two
+
+
+@dataclass(frozen=True)
+class Source:
+    """A store to be merged, with the name that messages give it."""
+
+    name: str
+    tree: xr.DataTree
+
+    def datasets(self) -> dict[str, xr.Dataset]:
+        return {group: self.tree[group].to_dataset() for group in STORED if group in self.tree.children}
+
+    def coordinate(self, name: str) -> xr.Variable | None:
+        """A coordinate, or a default as if it were one. None if it means nothing in this store."""
+        datasets = self.datasets()
+        for dataset in datasets.values():
+            if name in dataset.coords:
+                return dataset[name].variable.to_base_variable()
+        if name in ("case", *layout.INNER) or all(layout.why_not_in(name, group) for group in datasets):
+            return None
+        return xr.Variable((), self._default(name))
+
+    def _default(self, name: str) -> Any:
+        defaults = layout.defaults(self.tree)
+        if name in defaults:
+            return defaults[name]
+        if name == "reduction":
+            return "none"
+        if name == "batch_size" and (N := self.coordinate("N")) is not None and N.size == 1:
+            return 10 * N.values.item()
+        source = self.tree.attrs.get("rule_source", "")
+        if name in PARAMETERS or any(
+            name in rule_source.keyword_defaults(source, r) for r in layout.rules_of(self.tree)
+        ):
+            raise InputError(
+                f"{self.name}: has no single value of {name}, which another store sets. "
+                f"Set {name} in its config and run that again."
+            )
+        return math.nan  # the keyword of a rule that this store lacks
+
+
+def _key(value: Any) -> Any:
+    """NaN, which stands for "does not apply", as something equal to itself."""
+    return None if value != value else value
+
+
+def _union(coordinates: Sequence[xr.Variable]) -> np.ndarray:
+    """All values: numbers ascending, and words in the order of their first appearance."""
+    values = np.concatenate([np.ravel(coordinate.values) for coordinate in coordinates])
+    return np.unique(values) if values.dtype.kind in "iuf" else np.array(list(dict.fromkeys(values.tolist())))
+
+
+def _by_case(name: str, sources: Sequence[Source], cases: np.ndarray) -> np.ndarray:
+    found: dict[str, tuple[Any, str]] = {}
+    for source in sources:
+        own, coordinate = source.coordinate("case"), source.coordinate(name)
+        if own is None or coordinate is None:
+            continue
+        if coordinate.dims == (name,):
+            raise InputError(
+                f"{name}: is an axis of {source.name}, and another store's cases set it. They cannot merge."
+            )
+        for case, value in zip(
+            own.values.tolist(), np.broadcast_to(coordinate.values, own.shape).tolist(), strict=True
+        ):
+            known, origin = found.setdefault(case, (value, source.name))
+            if _key(known) != _key(value):
+                raise InputError(
+                    f"case '{case}': has {name} = {layout.written(known)} in {origin} and {layout.written(value)} "
+                    f"in {source.name}. Rename one of the two cases and run its config again."
+                )
+    absent = "" if name in PARAMETERS and PARAMETERS[name].kind is str else math.nan
+    return np.array([found.get(case, (absent,))[0] for case in cases.tolist()])
+
+
+def joint_coordinates(sources: Sequence[Source]) -> dict[str, xr.Variable]:
+    """Every coordinate of the merged store, the axes in their order. What differs between stores becomes an axis."""
+    attrs: dict[str, dict[str, Any]] = {}
+    for dataset in (dataset for source in sources for dataset in source.datasets().values()):
+        for name in [*ordered_dims(dataset), *dataset.coords]:
+            attrs.setdefault(name, dataset[name].attrs)
+    without = [source.name for source in sources if source.coordinate("case") is None]
+    if "case" in attrs and without:
+        raise InputError(f"{without[0]}: has no cases, and another store has. Give its config a case and run it again.")
+
+    order = {"case": -1} | {name: place for place, name in enumerate((*SEEDS, *layout.INNER), 1)}
+    joint: dict[str, xr.Variable] = {}
+    for name in sorted(attrs.keys() - set(layout.SOLVED_BY), key=lambda n: (order.get(n, 0), list(attrs).index(n))):
+        found = [c for source in sources if (c := source.coordinate(name)) is not None]
+        if name != "case" and any(c.dims == ("case",) for c in found):
+            joint[name] = xr.Variable("case", _by_case(name, sources, joint["case"].values), attrs[name])
+            continue
+        if name in ("x", "y") and not all(c.equals(found[0]) for c in found):
+            raise InputError(
+                "field_density: has different bins in two stores. Give both the same field_bins and field_range."
+            )
+        values = _union([c for c in found if not _is_unset(c)])
+        is_axis = len(values) > 1 or any(c.ndim for c in found)
+        joint[name] = xr.Variable(name if is_axis else (), values if is_axis else values[0], attrs[name])
+    if "waiting_time" in joint:
+        joint["waiting_time"] = xr.Variable(
+            ["waiting_time"] * joint["time"].ndim, joint["time"].values, attrs["waiting_time"]
+        )
+    return joint
+
+
+def _is_unset(coordinate: xr.Variable) -> bool:
+    return coordinate.ndim == 0 and _key(coordinate.values.item()) is None
+
+
+def places(source: Source, name: str, axis: np.ndarray) -> np.ndarray:
+    """Where a store's values lie on a joint axis. A keyword that its rules lack changes nothing, so it has them all."""
+    coordinate = source.coordinate(name)
+    if coordinate is None or _is_unset(coordinate):
+        return np.arange(len(axis))
+    position = {value: place for place, value in enumerate(axis.tolist())}
+    return np.array([position[value] for value in np.ravel(coordinate.values).tolist()])

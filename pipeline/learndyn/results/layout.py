@@ -1,0 +1,99 @@
+"""How a store is laid out: its groups, which parameters belong to each, and those left at their defaults."""
+
+import json
+import os
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.config.values import number
+from learndyn.model.exceptions import InputError, suggest
+from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.results.rule_source import keyword_defaults
+from learndyn.sweep.store import open_store
+
+Store = str | os.PathLike[str] | xr.DataTree
+
+GROUPS = ("simulation", "theory", "summary", "phase")
+INNER = ("time", "waiting_time", "x", "y", "error")  # dimensions within one point of the grid
+SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed
+
+
+def as_tree(store: Store) -> xr.DataTree:
+    """A store from its path, or one that is already open."""
+    if isinstance(store, str | os.PathLike):
+        return open_store(store)
+    if not isinstance(store, xr.DataTree) or not groups(store):
+        raise InputError(f"A {type(store).__name__} is not a store. Give its path, or what learndyn.open returned.")
+    return store
+
+
+def groups(tree: xr.DataTree) -> list[str]:
+    """The groups that a store has."""
+    return [name for name in GROUPS if name in tree.children]
+
+
+def dataset_of(tree: xr.DataTree, group: str) -> xr.Dataset:
+    """One group, still lazy."""
+    if group not in groups(tree):
+        raise InputError(f"group: this store has no group '{group}'. {suggest(group, groups(tree))}")
+    return tree[group].to_dataset()
+
+
+def why_not_in(name: str, group: str) -> str | None:
+    """Why a parameter, or time, cannot be a coordinate of a group. None if it can."""
+    side = PARAMETERS[name].side if name in PARAMETERS else "both"
+    if group == "phase" and name in ("weight_decay", "time"):
+        return f"the group 'phase' holds boundaries in weight_decay, which have no {name}"
+    if group == "summary" and name in SEEDS:
+        return "the group 'summary' holds statistics over the seeds"
+    if (side, group) in (("simulation", "theory"), ("simulation", "phase"), ("theory", "simulation")):
+        return f"it belongs to the {side} alone, and not to the group '{group}'"
+    return None
+
+
+def defaults(tree: xr.DataTree) -> dict[str, Any]:
+    """The values of the parameters that the config does not set, and that are therefore no coordinates."""
+    given = {name for group in groups(tree) for name in tree[group].coords}
+    found = {name: p.default for name, p in PARAMETERS.items() if p.default is not None}
+    for name, value in json.loads(tree.attrs.get("config", "{}")).get("grid", {}).items():
+        if name in PARAMETERS and not isinstance(value, list):
+            found[name] = value if PARAMETERS[name].kind is str else PARAMETERS[name].kind(number(value))
+    keywords: dict[str, set[float]] = {}
+    for rule in rules_of(tree):
+        for name, default in keyword_defaults(tree.attrs.get("rule_source", ""), rule).items():
+            keywords.setdefault(name, set()).add(default)
+    found = {name: min(v) for name, v in keywords.items() if len(v) == 1 and not np.isnan(min(v))} | found
+    return {name: value for name, value in found.items() if name not in given}
+
+
+def rules_of(tree: xr.DataTree) -> list[str]:
+    """The names of the rules in a store."""
+    coords = tree[groups(tree)[0]].coords
+    return np.unique(coords["rule"].values).tolist() if "rule" in coords else []
+
+
+def fixed(dataset: xr.Dataset) -> dict[str, Any]:
+    """The parameters that have one value throughout a dataset, in the order of the table of parameters."""
+    order = {name: place for place, name in enumerate(["case", *PARAMETERS])}
+    names = [str(name) for name, values in dataset.coords.items() if values.size == 1 and name not in SOLVED_BY]
+    return {name: dataset[name].values.item() for name in sorted(names, key=lambda name: order.get(name, len(order)))}
+
+
+def words(variable: xr.DataArray) -> np.ndarray:
+    """What the numbers of `status` or `reason` stand for."""
+    attrs = variable.attrs
+    return np.array(json.loads(attrs["texts"]) if "texts" in attrs else attrs["flag_meanings"].split(), object)
+
+
+def written(value: Any) -> str:
+    """A coordinate's value, with the digits that select it again."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def listed(values: Any, most: int = 8) -> str:
+    """An axis's values, or the first few and the last."""
+    values = np.atleast_1d(values).tolist()
+    shown = values if len(values) <= most else [*values[: most - 4], "...", *values[-2:]]
+    return ", ".join(map(written, shown))

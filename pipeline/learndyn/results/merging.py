@@ -1,0 +1,155 @@
+"""Merge stores into one, and refuse those that contradict each other."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.analysis.summary import summarise
+from learndyn.config.sweep import spell_infinity
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.exceptions import InputError
+from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.results import layout, rule_source
+from learndyn.results.joint_grid import STORED, Source, joint_coordinates
+from learndyn.results.overlay import ABSENT, overlay
+from learndyn.sweep.store import FORMAT_VERSION, open_store, write_store
+
+
+def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict[str, Any]:
+    """The union of a table that each store has, in which no name may have two values."""
+    found: dict[str, tuple[Any, str]] = {}
+    for source in sources:
+        for name, value in table(source.tree).items():
+            known, origin = found.setdefault(name, (value, source.name))
+            if known != value:
+                raise InputError(f"{what} '{name}': differs between {origin} and {source.name}. {mend}")
+    return {name: value for name, (value, _) in found.items()}
+
+
+def _definitions(tree: xr.DataTree) -> dict[str, Any]:
+    text = tree.attrs.get("rule_source", "")
+    return {
+        rule: rule_source.definition(text, rule) or ("built in" if rule in BUILTIN_RULES else text)
+        for rule in layout.rules_of(tree)
+    }
+
+
+def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: Iterable[str]) -> str:
+    """The resolved config of the joint grid."""
+    configs = [json.loads(source.tree.attrs["config"]) for source in sources]
+    values = {name: coordinate.values.tolist() for name, coordinate in coords.items()}
+    by_case = [name for name, coordinate in coords.items() if coordinate.dims == ("case",) and name != "case"]
+    config = {key: value for one in reversed(configs) for key, value in one.items()}
+    config["grid"] |= {n: v for n, v in values.items() if n not in (*layout.INNER, "case", *by_case)}
+    config |= {"time": values["time"], "compute": [group for group in groups if group in STORED[:2]]}
+    if outputs := sorted({output for one in configs for output in one.get("outputs", ())}):
+        config["outputs"] = outputs
+    if "error" in values:
+        config["phase"] = values["error"]
+    if "case" in values:
+        config["cases"] = {
+            case: {name: value for name in by_case if (value := values[name][i]) == value and value != ""}
+            for i, case in enumerate(values["case"])
+        }
+    return json.dumps(spell_infinity(config), allow_nan=False)
+
+
+def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
+    """All but the config. What the stores do not share is kept for each in `merged_from`."""
+    _agreed(sources, "rule", _definitions, "Its source is not the same: rename one, and run its config again.")
+    engines = _agreed(
+        sources,
+        "the revision of the engine",
+        lambda tree: json.loads(tree.attrs.get("engines", "{}")),
+        "Run the older store's config again.",
+    )
+    each = [source.tree.attrs for source in sources]
+    attrs = {"format_version": FORMAT_VERSION, "engines": json.dumps(engines)}
+    attrs["rule_source"] = "\n\n".join(dict.fromkeys(filter(None, (one.get("rule_source") for one in each))))
+    for key in ("versions", "commit"):
+        if key in each[0] and all(one.get(key) == each[0][key] for one in each):
+            attrs[key] = each[0][key]
+    attrs |= {key: sum(one.get(key, 0) for one in each) for key in ("points_computed", "points_reused")}
+    return attrs | {"merged_from": json.dumps([{"store": source.name, **source.tree.attrs} for source in sources])}
+
+
+def _summary(simulation: xr.Dataset, theory: xr.Dataset | None) -> xr.Dataset:
+    """The statistics of each point, over the seeds that some store has for it."""
+    N = PARAMETERS["N"].default
+    summary = summarise(simulation, theory, N)
+    seeds = [dim for dim in SEEDS if dim in simulation.dims]
+    texts = layout.words(simulation["reason"])
+    if not seeds or ABSENT not in texts:
+        return summary
+    present = simulation["reason"].copy(data=(texts != ABSENT)[simulation["reason"].values]).any("time")
+    present = present.reset_coords(drop=True).transpose(..., *seeds)
+    shape = present.shape[-len(seeds) :]
+    for pattern in np.unique(present.values.reshape(-1, *shape), axis=0):
+        if pattern.any() and not pattern.all():
+            subset = {dim: np.unique(index) for dim, index in zip(seeds, np.nonzero(pattern), strict=True)}
+            these = (present == xr.Variable(seeds, pattern)).all(seeds)
+            part = summarise(simulation.isel(subset), theory, N)
+            summary = summary.assign({n: v.where(~these, part[n].variable) for n, v in summary.data_vars.items()})
+    return summary
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    if path.suffix != ".zarr":
+        raise InputError(f"{path}: is not the name of a store. End it in .zarr.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: exists. Choose another name, or replace it with --overwrite.")
+    if path.exists():
+        try:
+            open_store(path)
+        except InputError:
+            raise InputError(f"{path}: exists and is no store, so it is not replaced. Choose another name.") from None
+
+
+def merge(
+    *stores: layout.Store | Iterable[layout.Store], out: str | os.PathLike[str] | None = None, overwrite: bool = False
+) -> xr.DataTree:
+    """Merge stores into one on their joint grid.
+
+    A parameter in which they differ becomes an axis, points that none has are ``pending``, and `summary` is
+    computed afresh. Different values at one point, or different rules under one name, raise `InputError`.
+
+    Parameters
+    ----------
+    *stores
+        Two or more paths or open stores, or one list of them.
+    out
+        Where to write the result, if anywhere. A store there is replaced only with `overwrite`.
+
+    Returns
+    -------
+    xarray.DataTree
+        In memory, laid out as any store.
+    """
+    given: list[Any] = [one for item in stores for one in (item if isinstance(item, list | tuple) else [item])]
+    if len(given) < 2:
+        raise InputError("Merging needs at least two stores. Give more.")
+    target = None if out is None else Path(out).expanduser()
+    if target:
+        _check_target(target, overwrite)
+    sources = [
+        Source(f"store {number}" if isinstance(store, xr.DataTree) else str(store), layout.as_tree(store))
+        for number, store in enumerate(given, 1)
+    ]
+    attrs = _attributes(sources)
+    coords = joint_coordinates(sources)
+    groups = {g: overlay(g, sources, coords) for g in STORED if any(g in s.tree.children for s in sources)}
+    if "simulation" in groups:
+        groups["summary"] = _summary(groups["simulation"], groups.get("theory"))
+    scalars = [name for name in layout.INNER if name in coords and not coords[name].ndim]
+    groups = {name: data.squeeze([dim for dim in scalars if dim in data.dims]) for name, data in groups.items()}
+    tree = xr.DataTree.from_dict(
+        {"/": xr.Dataset(attrs=attrs | {"config": _config(sources, coords, groups)}), **groups}
+    )
+    if target:
+        write_store(tree, target.absolute())
+    return tree

@@ -1,0 +1,153 @@
+"""Answer a query: choose the group and the variables, select, reduce."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from learndyn.model.exceptions import InputError, suggest
+from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.results import layout, reductions, selection
+from learndyn.results.conditions import Condition, gather
+from learndyn.results.reductions import Reduction
+
+_PREFERRED = ("summary", "theory", "simulation", "phase")
+_FAMILY = ("mean", "sem", "theory", "z")  # what a variable's bare name stands for in `summary`
+_STATISTICS = ("z", "sem", "mean")  # which may stand alone in a condition
+
+
+def names_in(names: str | Iterable[str] | None) -> list[str]:
+    """Names from a list, from text with commas, or from a list of such texts."""
+    texts = [] if names is None else [names] if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for text in texts for name in str(text).split(",") if name.strip()))
+
+
+def _group(tree: xr.DataTree, group: str) -> xr.Dataset:
+    """A group, with the theory's values beside the statistics that are compared with them."""
+    dataset = layout.dataset_of(tree, group)
+    if group == "summary" and "theory" in tree.children:
+        theory = tree["theory"].to_dataset()
+        names = [name for name in theory.data_vars if f"{name}_mean" in dataset]
+        dataset = dataset.assign({f"{name}_theory": theory.variables[name] for name in names})
+    return dataset
+
+
+def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = _FAMILY) -> list[str]:
+    """The variables that a name stands for."""
+    if name in dataset.data_vars:
+        return [name]
+    return [full for part in family if (full := f"{name}_{part}") in dataset.data_vars]
+
+
+def choose_group(tree: xr.DataTree, variables: Sequence[str], names: Iterable[str]) -> str:
+    """The first group that has the variables, and of those the first that knows most of the other names."""
+    names = [name for name in names if name not in _STATISTICS]
+    present = [group for group in _PREFERRED if group in tree.children]
+
+    def score(group: str) -> tuple[int, int]:
+        dataset = _group(tree, group)
+        known = [n for n in names if n in dataset.coords or _meanings(dataset, n)]
+        barred = [n for n in names if layout.why_not_in(n, group)]
+        return sum(bool(_meanings(dataset, name)) for name in variables), len(known) - len(barred)
+
+    if "simulation" in present and {"status", "reason"} & {*variables, *names}:
+        present.sort(key=lambda group: group != "simulation")
+    return max(present, key=score)
+
+
+def _no_variable(tree: xr.DataTree, group: str, name: str) -> InputError:
+    if homes := [other for other in layout.groups(tree) if _meanings(_group(tree, other), name)]:
+        return InputError(f"var {name}: is not in the group '{group}'. Use the group '{homes[0]}'.")
+    if name in VARIABLES and VARIABLES[name].output:
+        return InputError(f"var {name}: was not computed. Add 'outputs: [{VARIABLES[name].output}]' to the config.")
+    known = [str(n) for n in tree[group].data_vars]
+    known += [n.removesuffix("_mean") for n in known if n.endswith("_mean")]
+    return InputError(f"var {name}: is not a variable of the group '{group}'. {suggest(name, known)}")
+
+
+def _in_full(dataset: xr.Dataset, condition: Condition, variables: Sequence[str]) -> Condition:
+    """In `summary`, `z` is that of the first variable asked for, and a bare name is its mean."""
+    bases = [base for name in variables for base in OBSERVABLES if name == base or name.startswith(f"{base}_")]
+    name = condition.name
+    full = f"{[*bases, 'gen_error'][0]}_{name}" if name in _STATISTICS else f"{name}_mean"
+    return dataclasses.replace(condition, name=full) if name not in dataset.variables and full in dataset else condition
+
+
+def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition]) -> list[str]:
+    """The variables if none is named: those that conditions test, or else all that have one value per time."""
+    tested = [test.name for test in tests if test.name in dataset.data_vars]
+    tested = [name.rpartition("_")[0] if name.rpartition("_")[2] in _FAMILY else name for name in tested]
+    order = {name: place for place, name in enumerate(VARIABLES)}
+    flat = [str(name) for name, v in dataset.data_vars.items() if not {"waiting_time", "x"} & set(v.dims)]
+    return tested or sorted(flat, key=lambda name: order.get(name, order.get(name.rpartition("_")[0], len(order))))
+
+
+def query(
+    store: layout.Store,
+    *,
+    group: str | None = None,
+    var: str | Iterable[str] | None = None,
+    where: str | Iterable[str] | Mapping[str, Any] | None = None,
+    reduce: str | Iterable[str] | None = None,
+    skip_missing: bool = False,
+    **values: Any,
+) -> xr.Dataset:
+    """Select from a store, and reduce. Only what is selected is read.
+
+    Parameters
+    ----------
+    store
+        A store's path, or what `open`, `run` or `merge` returned.
+    group
+        By default the first of `summary`, `theory`, `simulation` and `phase` that has what is asked for.
+    var
+        Variables. In `summary`, ``gen_error`` stands for its mean, standard error, theory and z.
+    where
+        Filters, such as ``"lambda=0.1:1"``, ``"time=last"`` or ``"abs(z)>4"``. All must hold.
+    reduce
+        Reductions, applied in turn, such as ``"mean:seed"`` or ``"argmin:lambda"``.
+    skip_missing
+        Reduce what there is. Otherwise a result is NaN if any of its values is missing.
+    **values
+        Filters as keywords: a value, a list, or a slice that includes both ends.
+
+    Returns
+    -------
+    xarray.Dataset
+        In memory. After a condition on a variable it has one dimension, `row`, with an entry for each match.
+    """
+    tree = layout.as_tree(store)
+    variables, conditions = names_in(var), gather(where, values)
+    steps = [Reduction.parse(text) for text in ([reduce] if isinstance(reduce, str) else reduce or ())]
+    group = group or choose_group(tree, variables, [*(c.name for c in conditions), *(d for s in steps for d in s.dims)])
+    dataset = selection.with_defaults(tree, _group(tree, group), group, conditions)
+    conditions = [_in_full(dataset, condition, variables) for condition in conditions]
+    for condition in conditions:
+        if condition.name not in dataset.variables:
+            raise selection.unknown(tree, group, condition)
+    tests = [condition for condition in conditions if not selection.is_on_axis(dataset, condition)]
+
+    # The mean of standard errors or of z is no statistic of anything, so a bare name leaves them out there.
+    family = _FAMILY if all(step.locates for step in steps) else ("mean", "theory")
+    chosen = []
+    for name in variables or _unnamed(dataset, tests):
+        if not (meanings := _meanings(dataset, name, family)):
+            raise _no_variable(tree, group, name)
+        chosen += meanings
+    if not variables and any(step.locates for step in steps) and len(_unnamed(dataset, tests)) > 1:
+        raise InputError("reduce: argmin and argmax need the variable to go by. Name it with --var, such as gen_error.")
+    chosen = [name for name in dict.fromkeys(chosen) if name not in ("status", "reason")]
+    dims = {dim for name in chosen for dim in dataset[name].dims}
+    if "status" in dataset and (not chosen or {"status", "reason"} & {*variables} or {*dataset["status"].dims} <= dims):
+        chosen += ["status", "reason"]
+
+    dataset = selection.narrow(dataset, [condition for condition in conditions if condition not in tests])
+    keep = selection.mask(dataset, tests)
+    dims = {*keep.dims, *(dim for name in chosen for dim in dataset[name].dims)}
+    coords = {name: c.variable for name, c in dataset.coords.items() if {*c.dims} <= dims}
+    result = xr.Dataset({name: dataset.variables[name] for name in chosen}, coords).compute().drop_encoding()
+    result.attrs = tree.attrs | {"group": group}
+    for step in steps:
+        result, keep = reductions.reduce(result, step, keep, skip_missing)
+    return selection.to_rows(result, keep) if tests else result
