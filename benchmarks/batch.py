@@ -80,7 +80,8 @@ def _descent(precision, least_ratio):
         64 * baseline,
         "matrix-vector loop per point (scaled from 1 point)",
         least_ratio=least_ratio,
-        note=f"{bare / ours:.0%} of the speed of the bare matrix products, which run at {rate:.0f} GFLOP/s",
+        note=f"{bare / ours:.0%} of the speed of the bare matrix products, which run at {rate:.0f} GFLOP/s "
+        f"and so allow at most {64 * baseline / bare:.1f}×",
     )
 
 

@@ -88,6 +88,20 @@ class SetLearner(Learner):
         return values
 
 
+def _evaluations(point: Point, horizon: float, times: int) -> float:
+    """About how often the force is evaluated. Of the rules with jumps, only the built-in one is known in advance."""
+    if point.step:
+        return horizon / point.step
+    drive, jumps = point.eta * point.kappa, point.rule.name == "perceptron"
+    relaxations = horizon * (point.weight_decay + drive * (1 + point.alpha**-0.5) ** 2 / 2)
+    if point.temperature:
+        chatter = min(25 * (drive / point.alpha) ** 2 / point.temperature, 1000 * drive) * horizon * jumps
+        return min(100 + 4 * times + 12 * relaxations + chatter, MOST_EVALUATIONS)
+    if jumps:
+        return min(0.03 * drive * horizon / max(point.flow_tolerance, 1e-6), MOST_EVALUATIONS)
+    return 8 * point.flow_tolerance ** (-1 / 3) + 8 * math.sqrt(relaxations)
+
+
 def _stepper(learner: Learner) -> Stepper:
     if learner.point.step:
         return GradientDescent(learner)
@@ -117,16 +131,7 @@ class Descent(Engine):
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, p, times, horizon = point.N, point.alpha * point.N, len(request.times), request.horizon
-        drive = point.eta * point.kappa
-        relaxations = horizon * (point.weight_decay + drive * (1 + point.alpha**-0.5) ** 2 / 2)
-        if point.step:
-            evaluations = horizon / point.step
-        elif point.temperature:
-            evaluations = min(100 + 4 * times + 12 * relaxations, MOST_EVALUATIONS)
-        elif point.rule.name == "perceptron":
-            evaluations = min(0.03 * min(drive * horizon, 1e3) / max(point.flow_tolerance, 1e-6), MOST_EVALUATIONS)
-        else:
-            evaluations = 6 * point.flow_tolerance ** (-1 / 3) + 8 * math.sqrt(relaxations)
+        evaluations = _evaluations(point, horizon, times)
         each = _seconds_per_evaluation(point)
         if request.wants_steady_state:
             evaluations = 16 * evaluations + steady_budget(each) / (2 if point.temperature else 10)

@@ -168,7 +168,7 @@ class Eigenmodes(Engine):
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, p, times = point.N, point.alpha * point.N, len(request.times)
-        seconds = 1e-4 + times * (2e-11 * N * p + 1e-8 * N + (2e-8 if point.input_noise else 3e-9) * p)
+        seconds = 1e-4 + times * (4e-11 * N * p + 1e-8 * N + (2e-8 if point.input_noise else 3e-9) * p)
         if point.averaging_time:
             seconds += times * (2e-4 + 3e-7 * N)
         if point.bias_rate and point.temperature:

@@ -19,8 +19,8 @@ from learndyn.simulation.batch.reasons import COLLAPSE
 from learndyn.simulation.batch.stepper import Stepper
 
 _DEEPEST = 50
-STEP_TIMES_RATE = 0.5
-FIRST_STEP = 1e-5  # for rules that depend on time, as E(t) starts with a square root
+_STEP_TIMES_RATE = 0.5
+FIRST_STEP = 1e-8  # for rules that depend on time, as E(t) starts with a square root
 
 
 class BrownianTree:
@@ -75,18 +75,18 @@ class NoisyFlow(Stepper):
             return False
         if point.schedule == "inverse_time" and h > (self.clock + point.schedule_offset) / 4:
             return False
-        if point.rule.asks - {"norm"} and h > max(self.clock / 16, FIRST_STEP):
+        if point.rule.asks - {"norm"} and h > max(self.clock / 8, FIRST_STEP):
             return False
         spread = math.sqrt(2 * point.temperature * h)
         # A jump is seen as a slope over the distance that the heat, or a tolerable chatter, moves a field.
         rate = learner.stiffness(max(0.01 * norm, 1.5 * spread, speed * h / 2) if learner.jumps else 1e-4 * norm)
-        if h * rate > STEP_TIMES_RATE:
+        if h * rate > _STEP_TIMES_RATE:
             vanishing = h * 256 <= min(self.longest, 1 / (learner.rate or 1)) and norm < 100 * speed * h
             if learner.jumps and vanishing and not point.temperature:
                 raise OutOfReach(COLLAPSE)
             return False
         # Near J = 0 the force changes as fast as the direction of J does.
-        return max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= STEP_TIMES_RATE
+        return max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= _STEP_TIMES_RATE
 
     def _heat(self, node: int, span: float, h: float) -> tuple[np.ndarray, ...]:
         """W at the two middle stages and at the end."""
