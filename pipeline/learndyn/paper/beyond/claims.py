@@ -1,0 +1,56 @@
+"""What the three further figures show, as checks. The papers suggest these statements without giving numbers."""
+
+import numpy as np
+import xarray as xr
+
+from learndyn.paper.entries import claim
+from learndyn.paper.findings import Finding, agree, judge, known
+
+_ROUTES = "E_g and E_t of the on-line perceptron and of on-line and batch AdaTron, at α = 2 up to t = 10"
+
+
+def _route(store: xr.DataTree, solver: str, evidence: str) -> Finding:
+    summary = store["summary"].dataset.sel(solver=solver).drop_sel(time=0)
+    return agree([summary.gen_error_z, summary.train_error_z], int(summary.n_seeds.min()), evidence)
+
+
+@claim("Wong, Li & Tong, aspect 1", stated="for sufficiently large α")
+def order_needs_many_examples(beyond_fig01: xr.DataTree) -> Finding:
+    """Heat puts λ_opt below λ_ot only if α is large enough; other orders are possible."""
+    phase = beyond_fig01["phase"].dataset.sel(temperature=0.1)
+    gap = (phase.lambda_ot - phase.lambda_opt).where(phase.lambda_ot > 0, drop=True)
+    alpha, inside = gap.alpha.values, known(gap) > 0
+    flips = np.flatnonzero(np.diff(inside))
+    return judge(
+        len(flips) == 1 and inside[-1],
+        "the order flips "
+        + (", ".join(f"between α = {alpha[i]:.2f} and {alpha[i + 1]:.2f}" for i in flips) or "nowhere"),
+        "one flip, to λ_opt < λ_ot",
+        f"At T = 0.1. Beyond α = {alpha[-1]:.3g} both boundaries are 0, so α must not be too large either.",
+    )
+
+
+@claim("Mace & Coolen, section 5.1", stated="exact as N → ∞")
+def generating_functional(beyond_fig02: xr.DataTree) -> Finding:
+    """The generating functional describes learning from a restricted training set."""
+    return _route(beyond_fig02, "dmft", f"{_ROUTES}, against simulation.")
+
+
+@claim("Mace & Coolen, section 5.1", stated="exact if the closure is", expected="differs")
+def replica_closure(beyond_fig02: xr.DataTree) -> Finding:
+    """Dynamical replica theory, closed on the distribution of the fields, does so too."""
+    replica = beyond_fig02["theory"].dataset.gen_error.sel(solver="replica")
+    miss = abs(replica - beyond_fig02["summary"].dataset.gen_error_mean).max("time")
+    worst = ", ".join(f"{value:.3f}" for value in known(miss))
+    evidence = f"{_ROUTES}. E_g is off by up to {worst} in turn. The paper does not assert that the closure is exact."
+    return _route(beyond_fig02, "replica", evidence)
+
+
+@claim("Mace & Coolen, section 4", stated="diffusion of order 1/N")
+def fokker_planck_spread(beyond_fig03: xr.DataTree) -> Finding:
+    """The Fokker-Planck equation predicts the size of the fluctuations between runs, and not only their order."""
+    runs = beyond_fig03["summary"].dataset.isel(N=slice(1, None)).sel(time=slice(0.5, None))
+    theory, error = beyond_fig03["theory"].dataset, (2 * (runs.n_seeds - 1)) ** -0.5
+    names = ("gen_error_spread", "R_spread", "Q_spread")
+    evidence = "The standard deviations of E, R and Q for three rules from t = 0.5 to 10, at the two larger sizes."
+    return agree([np.log(runs[name] / theory[name]) / error for name in names], None, evidence)
