@@ -35,7 +35,7 @@ class Approach:
         p = rho if fresh else rho * u / _total(rho * u)
         q, noise = (0 * p if fresh else p), s.input_noise**2 * (error == "test_error")
         self._s, self._k, self._weight = s, u + s.decay, p + noise * rho
-        self._labels = (True, 0 * s.flips) if fresh else (bool(s.linear.all()), s.flips)
+        self._linear, self._flips = fresh or bool(s.linear.all()), s.flips * (not fresh)
 
         h = 1 / self._k
         self._r, self._V = s.c * u * h, s.T * h
@@ -47,8 +47,8 @@ class Approach:
         variance = _total(p * ((self._r - mean) ** 2 + self._V)) + s.residual * unfitted
         variance += noise * _total(rho * (self._r**2 + self._V + s.residual * u * h**2))
         self._steady = np.array([a, mean, variance])
-        self.error = tails.error(*self._labels, a, mean - a * s.c, variance)
-        self._gradient = tails.gradient(*self._labels, a, mean - a * s.c, variance)
+        self.error = tails.error(self._linear, self._flips, a, mean - a * s.c, variance)
+        self._gradient = tails.gradient(self._linear, self._flips, a, mean - a * s.c, variance)
         self._gradient[0] -= s.c * self._gradient[1]
 
         # The change of (a, Σ p r, σ²) with each mode's r, and with the fraction of its h that is taken away.
@@ -114,7 +114,7 @@ class Approach:
         rows = np.nonzero(plain)[0]
         a, mean, variance = (self._steady + change * scale)[:, plain]
         b, variance = mean - a * s.c[rows, 0], np.maximum(variance, 1e-300)
-        difference = tails.error(self._labels[0], self._labels[1][rows, 0], a, b, variance) - self.error[rows, 0]
+        difference = tails.error(self._linear, self._flips[rows, 0], a, b, variance) - self.error[rows, 0]
         cancelled = np.minimum(self._steady[2, rows, 0] / variance, 1e14)
         excess[plain] = difference / scale[plain] + rounding[plain] * (1 + cancelled)
         return np.where(self.error < NEGLIGIBLE, 1, excess / (size + np.abs(excess)))

@@ -27,7 +27,7 @@ FEW_SEEDS = f"an estimate from simulation needs at least {_LEAST_SEEDS} seeds"
 FEW_DECAYS = f"an estimate from simulation needs at least {_LEAST_DECAYS} values of weight_decay with a steady state"
 STAND_IN = "the last time stands in for the steady state; add inf to the times"
 UNBRACKETED = {
-    "below": "lambda_opt is not bracketed: no larger weight_decay is significantly worse. Extend the axis, or add seeds",
+    "below": "lambda_opt is not bracketed: no larger weight_decay is significantly worse. Extend the axis or add seeds",
     "above": "lambda_opt is not bracketed: no smaller weight_decay is significantly worse. Add 0 to the axis, or seeds",
     "none": "the steady-state error does not vary beyond its noise. Widen the weight_decay axis, or add seeds",
 }

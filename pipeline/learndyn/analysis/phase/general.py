@@ -30,20 +30,31 @@ def _unit(point: Point) -> float:
     return (point.eta or 1.0) * point.kappa / (1.0 if point.complete_set else max(point.alpha, 1.0))
 
 
-def _curve_request(point: Point, decay: float, dear: bool) -> Request:
+def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math.inf) -> Request:
+    """Stopping at t acts much like a decay 1/t, so a short curve ends a little after 1/λ_opt."""
     rate = (point.eta or 1.0) * point.kappa + decay
     if dear:
-        times = np.geomspace(0.25, 24, 20) / rate
+        noisy = point.temperature > 0 or point.mode == "online" or point.batch_fraction < 1  # needs more samples
+        times = np.geomspace(0.25, np.clip(2 * rate / optimum, 24, 48 if noisy else 240), 24) / rate
     else:
         times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * _unit(point)), 120)
     return Request((0.0, *times.tolist()))
 
 
-def _is_dear(point: Point) -> bool:
+def _solver_cost(point: Point, request: Request) -> Cost:
     probe = point._replace(weight_decay=_unit(point))
-    request = _curve_request(probe, probe.weight_decay, dear=True)
     solver = choose_solver(probe, request)
-    return isinstance(solver, str) or solver.cost(probe, request).seconds > _DEAR
+    return Cost(0.0) if isinstance(solver, str) else solver.cost(probe, request)
+
+
+def _curve_cost(point: Point) -> Cost:
+    return _solver_cost(point, _curve_request(point, _unit(point), dear=True))
+
+
+def _is_dear(point: Point) -> bool:
+    """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
+    solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+    return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point).seconds > _DEAR
 
 
 class _Search:
@@ -55,6 +66,7 @@ class _Search:
         self._steady: dict[float, tuple[float, float]] = {}
         self._lost: dict[float, tuple[Status, str]] = {}
         self._dips: dict[float, Dip] = {}
+        self._optimum = math.inf
 
     def _solve(self, decay: float, request: Request) -> tuple[np.ndarray, np.ndarray, Curves]:
         """The error, its uncertainty and all else at one λ."""
@@ -126,7 +138,8 @@ class _Search:
             return Dip(np.nan, np.nan, np.nan)
         if decay not in self._dips:
             steady, steady_uncertainty = self._steady[decay]
-            errors, uncertainties, curves = self._solve(decay, _curve_request(self._point, decay, self._dear))
+            request = _curve_request(self._point, decay, self._dear, self._optimum)
+            errors, uncertainties, curves = self._solve(decay, request)
             thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady_uncertainty), _LEAST_DIP)
             self._dips[decay] = deepest(curves["time_reached"][0], steady - errors, thresholds)
         return self._dips[decay]
@@ -159,6 +172,7 @@ class _Search:
         values, status, reason = {"error_opt": float(optimum.weights @ errors)}, Status.OK, ""
         lost_below, lost_above = self._lost.get(self._rung(low)), self._lost.get(self._rung(high))
         if optimum.bracket == "both":
+            self._optimum = optimum.decay
             self._settle([optimum.decay])
             values["error_opt"] = self._steady.get(optimum.decay, (values["error_opt"],))[0]
             values |= {"lambda_opt": optimum.decay, "lambda_opt_uncertainty": optimum.uncertainty}
@@ -201,7 +215,10 @@ class GeneralPhase(Engine):
         return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
 
     def cost(self, point: Point, request: Request) -> Cost:
-        return Cost(20.0, memory=5e8) if _is_dear(point) else Cost(0.3, memory=1e7)
+        steady, curve = _solver_cost(point, _STEADY), _curve_cost(point)
+        states, curves = (12, 8) if _is_dear(point) else (45, 60)
+        seconds = 0.05 + states * steady.seconds + curves * curve.seconds
+        return Cost(seconds, memory=max(steady.memory, curve.memory))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)

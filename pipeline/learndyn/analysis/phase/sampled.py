@@ -25,12 +25,25 @@ class Optimum(NamedTuple):
         return float(np.hypot(self.noise, self.misfit))
 
 
-def _fitted_minimum(x: np.ndarray, y: np.ndarray, degree: int) -> float:
-    """Where the least-squares polynomial is least on [−1, 1]."""
-    fit = polynomial.polyfit(x, y, degree)
-    turns = polynomial.polyroots(polynomial.polyder(fit))
-    candidates = np.r_[-1, 1, np.clip(turns.real[turns.imag == 0], -1, 1)]
-    return float(candidates[polynomial.polyval(candidates, fit).argmin()])
+class _Fit:
+    """A least-squares polynomial in log(λ + offset) through the errors at some values of λ."""
+
+    def __init__(self, decays: np.ndarray, degree: int) -> None:
+        even = np.allclose(np.diff(decays), decays[1])
+        self._offset = 0.0 if decays[0] > 0 else decays.mean() if even else decays[1]
+        logs = np.log(decays + self._offset)
+        self._middle, self._half = (logs[-1] + logs[0]) / 2, (logs[-1] - logs[0]) / 2
+        self._basis = polynomial.polyfit((logs - self._middle) / self._half, np.eye(len(decays)), degree)
+
+    def minimum(self, errors: np.ndarray) -> float:
+        fit = self._basis @ (errors - errors.min())
+        turns = polynomial.polyroots(polynomial.polyder(fit))
+        candidates = np.r_[-1, 1, np.clip(turns.real[turns.imag == 0], -1, 1)]
+        place = candidates[polynomial.polyval(candidates, fit).argmin()]
+        return max(float(np.exp(self._middle + self._half * place) - self._offset), 0.0)
+
+    def weights(self, decay: float) -> np.ndarray:
+        return polynomial.polyval((np.log(decay + self._offset) - self._middle) / self._half, self._basis)
 
 
 def locate(decays: np.ndarray, errors: np.ndarray, scatter: np.ndarray, significance: float) -> Optimum:
@@ -38,7 +51,8 @@ def locate(decays: np.ndarray, errors: np.ndarray, scatter: np.ndarray, signific
 
     The errors' covariance is scatterᵀ·scatter, and each row of `scatter` is carried through the fit. The fit
     spans the errors within `significance` standard errors of the least, and at least two more on each side
-    where there are that many. `misfit` is the shift of the minimum when the polynomial's degree changes.
+    where there are that many. `misfit` is the shift of the minimum when the fit takes in the next errors too,
+    with a degree more for each; if there are none, when it gives up a degree.
     """
     best = int(errors.argmin())
     standard_errors = np.linalg.norm(scatter - scatter[:, best, None], axis=0)
@@ -50,24 +64,19 @@ def locate(decays: np.ndarray, errors: np.ndarray, scatter: np.ndarray, signific
     if not len(below):
         return Optimum("above", best, weights, 0.0, decays[above[0]] / 2)
 
-    window = slice(max(min(below[-1], best - 2), 0), max(above[0], best + 2) + 1)
-    offset = decays[1] if decays[window][0] == 0 else 0.0
-    logs = np.log(decays[window] + offset)
-    middle, half = (logs[-1] + logs[0]) / 2, (logs[-1] - logs[0]) / 2
-    x, y = (logs - middle) / half, errors[window] - errors[best]
-    degree = min(3, len(x) - 1)
-
-    def decay_at(place: float) -> float:
-        return max(float(np.exp(middle + half * place)) - offset, 0.0)
-
-    place = _fitted_minimum(x, y, degree)
-    decay = decay_at(place)
-    shifts = [decay_at(_fitted_minimum(x, y + row, degree)) - decay for row in scatter[:, window] if row.any()]
-    if len(x) > 3:
-        misfit = decay_at(_fitted_minimum(x, y, 4 if len(x) > 4 else 2)) - decay
+    first, last = max(min(below[-1], best - 2), 0), min(max(above[0], best + 2), len(decays) - 1)
+    window, degree = slice(first, last + 1), min(4, last - first)
+    fit = _Fit(decays[window], degree)
+    decay = fit.minimum(errors[window])
+    shifts = [fit.minimum(errors[window] + row) - decay for row in scatter[:, window] if row.any()]
+    wider = slice(max(first - 1, 0), last + 2)
+    if len(decays) > last - first + 1:
+        misfit = _Fit(decays[wider], len(decays[wider]) - len(decays[window]) + degree).minimum(errors[wider]) - decay
+    elif degree > 2:
+        misfit = _Fit(decays, degree - 1).minimum(errors) - decay
     else:  # three points allow no other degree, and pin the minimum to a fraction of their spacing
-        misfit = np.ptp(decays[window]) / 8
-    weights[window] = polynomial.polyval(place, polynomial.polyfit(x, np.eye(len(x)), degree))
+        misfit = np.ptp(decays) / 8
+    weights[window] = fit.weights(decay)
     return Optimum("both", best, weights, decay, float(np.linalg.norm(shifts)), abs(misfit))
 
 
@@ -84,8 +93,8 @@ class Dip(NamedTuple):
 
     @property
     def early_stopping(self) -> dict[str, float]:
-        """A dip that is not resolved gains nothing."""
-        if np.isnan(self.depth):
+        """A dip that is not resolved gains nothing. Nothing is known if the curve stops short of its steady value."""
+        if not self.depth >= -self.threshold:
             return {}
         gain, time = (self.depth, self.time) if self.resolved else (0.0, np.inf)
         return {"early_stopping_gain": gain, "early_stopping_time": time}
@@ -101,11 +110,10 @@ def deepest(times: np.ndarray, depths: np.ndarray, thresholds: np.ndarray) -> Di
 
 
 def lower_bound(dips: dict[float, Dip]) -> dict[str, float]:
-    """The largest λ with a resolved dip, and its threshold. With no such λ: 0, and the largest threshold."""
-    thresholds = [dip.threshold for dip in dips.values() if not np.isnan(dip.depth)]
-    if not thresholds:
+    """The largest λ with a resolved dip, or 0, and the largest threshold from there on."""
+    known = {decay: dip for decay, dip in dips.items() if not np.isnan(dip.depth)}
+    if not known:
         return {}
-    bound = max((decay for decay, dip in dips.items() if dip.resolved), default=None)
-    if bound is None:
-        return {"lambda_ot_lower_bound": 0.0, "dip_threshold": max(thresholds)}
-    return {"lambda_ot_lower_bound": bound, "dip_threshold": dips[bound].threshold}
+    bound = max((decay for decay, dip in known.items() if dip.resolved), default=0.0)
+    threshold = max(dip.threshold for decay, dip in known.items() if decay >= bound)
+    return {"lambda_ot_lower_bound": bound, "dip_threshold": threshold}

@@ -23,6 +23,7 @@ HEATED = "no steady state: heat diffuses the weights that no example holds. Set 
 CRITICAL = "no steady state: at alpha = 1 the weights grow without bound. Set weight_decay above 0"
 UNSTABLE = "no steady state: gradient descent is unstable at this step. Lower step, eta or bias_rate"
 UNSEEDED = "the bias mode is unstable at this step, though nothing excites it at N = inf. Lower step or bias_rate"
+TOO_LATE = "rounding blurs the slowest modes of a learning bias at such times. Raise weight_decay, or use time inf"
 UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
 
 
@@ -62,6 +63,13 @@ def without_steady_state(s: Setting) -> dict[str, np.ndarray]:
         HEATED: free & ((s.alpha < 1) | (s.g == 0)) & (s.T > 0),
         UNSTABLE: s.step * np.fmax(s.g * s.edges[1] + s.decay, isolated_rates(s)[1]) >= 2,
     }
+
+
+def _blurred(s: Setting, times: np.ndarray) -> np.ndarray:
+    """Where the bias is coupled to modes too slow for an eigensolver to tell apart, at times that they rule."""
+    low, high = s.edges
+    fastest = s.g * (high + s.bias_rate * s.alpha) + s.decay
+    return s.bias_moves & (s.g * low + s.decay < 1e-9 * fastest) & (fastest * times > 1e9) & np.isfinite(times)
 
 
 class Spectral(Engine):
@@ -109,6 +117,8 @@ class Spectral(Engine):
                     curves.put(rows[0], two_time(s.take(rows), band, times))
                 curves.flag(s.window[:, 0] > 0, Status.OK, UNAVERAGED)
             curves.flag(((s.step * isolated_rates(s)[1] > 2) & ~s.bias_moves)[:, 0], Status.OK, UNSEEDED)
+            rows, when = np.nonzero(_blurred(s, times))
+            curves.flag(rows, Status.UNSUPPORTED, TOO_LATE, when)
             if request.wants_steady_state:
                 for reason, chosen in without_steady_state(s).items():
                     curves.flag(chosen[:, 0], Status.DIVERGED, reason, -1)

@@ -1,0 +1,109 @@
+import math
+
+import numpy as np
+import pytest
+
+from learndyn.analysis.phase import ENGINES
+from learndyn.model.curves import Status
+from learndyn.theory.solvers import solvers
+from learndyn.theory.spectral import ENGINES as SOLVERS
+from tests.points import compute, point
+
+ADALINE_PHASE, GENERAL_PHASE = ENGINES
+INF = math.inf
+
+
+def batch(rule, **parameters):
+    return point("batch", rule, **{"reduction": "sum", "init_norm": 0, **parameters})
+
+
+def phase(p, error="gen_error", engine=GENERAL_PHASE):
+    curves = compute(engine, p, [INF], error=error)
+    found = {name: curves[name][0] for name in ("lambda_opt", "lambda_ot", *curves.values)}
+    return found | {"status": curves.status[0, 0], "reason": curves.reasons[curves.reason[0, 0]]}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "error"),
+    [
+        ({"alpha": 5, "temperature": 0.1}, "gen_error"),
+        ({"alpha": 5, "temperature": 0.4}, "gen_error"),
+        ({"alpha": 0.3, "temperature": 0.2, "eta": 0.1, "reduction": "mean"}, "gen_error"),
+        ({"alpha": 3, "temperature": 0.3, "input_noise": 1}, "test_error"),
+    ],
+)
+def test_it_recovers_the_optimum_of_adaline_and_stays_below_the_onset(parameters, error):
+    p = batch("adaline", **parameters)
+    found, exact = phase(p, error), phase(p, error, ADALINE_PHASE)
+    assert found["status"] == Status.OK
+    assert "lower bound" in found["reason"]
+    assert abs(found["lambda_opt"] - exact["lambda_opt"]) < 3 * found["lambda_opt_uncertainty"] < 1e-4
+    assert found["error_opt"] == pytest.approx(exact["error_opt"], abs=1e-8)
+    assert found["early_stopping_gain"] == pytest.approx(exact["early_stopping_gain"], rel=0.03)
+    assert found["early_stopping_time"] == pytest.approx(exact["early_stopping_time"], rel=0.1)
+    assert 0 < found["lambda_ot_lower_bound"] < exact["lambda_ot"]
+    assert np.isnan(found["lambda_ot"])
+
+    def depth(decay):
+        curve = compute(SOLVERS[0], p._replace(weight_decay=decay), [*np.geomspace(0.1, 300, 400), INF])[error][0]
+        return curve[-1] - curve.min()
+
+    assert depth(1.05 * found["lambda_ot_lower_bound"]) < 1.02 * found["dip_threshold"]
+    assert depth(found["lambda_ot_lower_bound"]) > found["dip_threshold"]
+
+
+@pytest.mark.slow
+def test_the_optimum_is_found_beside_an_instability():
+    """On-line Adaline at η = 3 diverges below λ = 3/2. Above, R = ηc/(η + λ) and Q follow in closed form."""
+    decays, c = np.linspace(1.6, 8, 640_001), math.sqrt(2 / math.pi)
+    R = 3 * c / (3 + decays)
+    Q = (9 - 12 * c * R) / (2 * decays - 3)
+    found = phase(point("online", "adaline", eta=3, init_norm=0))
+    assert found["lambda_opt"] == pytest.approx(decays[(R**2 / Q).argmax()], abs=1e-3)
+
+
+def test_the_direction_of_hebbian_weights_does_not_feel_decay():
+    found = phase(batch("hebb", alpha=2))
+    assert found["status"] == Status.FLAT
+    assert np.isnan(found["lambda_opt"])
+    assert found["error_opt"] == pytest.approx(math.atan(math.sqrt(math.pi / 4)) / math.pi)
+
+
+def test_a_constraint_leaves_nothing_to_optimise():
+    assert phase(point("online", "perceptron", constraint="decay"))["status"] == Status.FLAT
+
+
+def test_without_any_steady_state_the_solver_gives_the_reason():
+    found = phase(batch("adaline", alpha=2, step=2))
+    assert found["status"] == Status.DIVERGED
+    assert "unstable" in found["reason"]
+
+
+def test_an_error_that_keeps_falling_is_unbounded():
+    found = phase(batch("adaline", alpha=2, label_noise=0.8, temperature=0.3))
+    assert (found["status"], found["lambda_opt"]) == (Status.UNBOUNDED, INF)
+
+
+def test_a_new_revision_of_a_solver_is_a_new_revision_of_the_engine(monkeypatch):
+    before = GENERAL_PHASE.revision
+    monkeypatch.setattr(type(solvers()[-1]), "revision", solvers()[-1].revision + 1)
+    assert GENERAL_PHASE.revision != before
+
+
+@pytest.mark.slow
+def test_the_logistic_rule_has_an_optimum_and_overtrains_at_weak_decay():
+    p = batch("logistic", alpha=2)
+    found = phase(p)
+    beside = [p._replace(weight_decay=found["lambda_opt"] * factor) for factor in (0.99, 1, 1.01)]
+    errors = compute(solvers("dmft")[0], beside, [INF])["gen_error"][:, 0]
+    assert errors.argmin() == 1
+    assert found["error_opt"] == pytest.approx(errors[1])
+    assert 0 < found["lambda_ot_lower_bound"] < found["lambda_opt"]
+
+
+@pytest.mark.slow
+def test_a_sampling_solver_covers_the_exact_optimum():
+    p = batch("adaline", alpha=2, temperature=0.05, label_noise=0.1)
+    found, exact = phase(p._replace(solver="dmft", tolerance=3e-3)), phase(p, engine=ADALINE_PHASE)
+    assert abs(found["lambda_opt"] - exact["lambda_opt"]) < 3 * found["lambda_opt_uncertainty"]
+    assert found["lambda_ot_lower_bound"] < exact["lambda_ot"]
