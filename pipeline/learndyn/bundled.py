@@ -7,5 +7,4 @@ _PACKAGE = Path(__file__).parent
 
 def bundled(name: str) -> Path:
     """The path of `Snakefile`, or of something under `workflow/` or `configs/`."""
-    installed = _PACKAGE / "_bundled"
-    return (installed if installed.is_dir() else _PACKAGE.parents[1]) / name
+    return (_PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]) / name

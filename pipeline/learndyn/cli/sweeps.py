@@ -1,4 +1,4 @@
-"""The commands that take a config."""
+"""The commands that run sweeps and look after them."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from learndyn.cli import options
+from learndyn.model.exceptions import InputError
 
 
 @click.command()
@@ -71,4 +72,20 @@ def status(config: Path, out: Path, partial: bool) -> None:
     sys.exit(1 if failed else 0)
 
 
-COMMANDS = (run, plan, status)
+@click.command()
+@options.out
+@click.option("--prune", is_flag=True, help="Keep only what the folder's sweeps last asked for, in few files.")
+@click.option("--clear", is_flag=True, help="Delete every cached point. The stores stay.")
+def cache(out: Path, prune: bool, clear: bool) -> None:
+    """Show the size of the point cache, or prune it."""
+    from learndyn.runner import upkeep
+    from learndyn.sweep.cache import Cache
+
+    if not out.is_dir():
+        raise InputError(f"{out}: is not a folder. Give the --out of a run.")
+    if prune or clear:
+        click.echo(upkeep.prune(Cache(out), everything=clear))
+    click.echo("\n".join(upkeep.describe(Cache(out))))
+
+
+COMMANDS = (run, plan, status, cache)

@@ -4,7 +4,6 @@ Dask's own adaptive scaling never replaces a job that ends before its workers co
 none arrives, so the jobs are tended here.
 """
 
-import asyncio
 import itertools
 import math
 import shlex
@@ -94,7 +93,7 @@ class JobWorkers(Workers):
         log = self.logs / f"{name}.log"
         handle = make_job(self.file, self.client.cluster.scheduler_address, name, self._key_flags, log)
         try:
-            asyncio.run(handle.start())
+            self.client.sync(handle.start)
         except FileNotFoundError:
             raise RunError(
                 f"no worker arrived: there is no '{handle.submit_command}' here. Run on a node that can submit jobs."

@@ -1,8 +1,9 @@
 """The file that describes the jobs to ask of a batch system."""
 
-import importlib.util
 import re
+import signal
 import socket
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -80,10 +81,19 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 _REQUIRED = {"system": "slurm", "cores": "8", "memory": "16GB", "walltime": "01:00:00", "max_jobs": "10"}
 
 
+def _import_jobqueue() -> None:
+    """Importing dask-jobqueue takes over SIGINT, so it must first happen in the main thread, and be undone."""
+    if "dask_jobqueue" not in sys.modules:
+        handler = signal.getsignal(signal.SIGINT)
+        try:
+            import dask_jobqueue  # noqa: F401
+        except ImportError:
+            raise missing_extra("A cluster file", "cluster") from None
+        signal.signal(signal.SIGINT, handler)
+
+
 def read_cluster_file(path: Path) -> ClusterFile:
     """Read and check a cluster file."""
-    if importlib.util.find_spec("dask_jobqueue") is None:
-        raise missing_extra("A cluster file", "cluster")
     settings: dict[str, Any] = {}
     for key, raw in read_yaml(path).items():
         with blame(key):
@@ -95,4 +105,5 @@ def read_cluster_file(path: Path) -> ClusterFile:
     for name, example in _REQUIRED.items():
         if name not in settings:
             raise InputError(f"{path}, line 1: {name}: is missing. Add a line such as '{name}: {example}'.")
+    _import_jobqueue()
     return ClusterFile(**settings)

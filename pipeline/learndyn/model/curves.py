@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from learndyn.model.variables import OBSERVABLES, VARIABLES
 
 # A point whose Q passes this has blown up. Unstable AdaTron has a good error at Q = 1e17.
 LARGEST_Q = 1e30
+BLOWN_UP = f"the weights blew up (Q > {LARGEST_Q:g}); lower eta or step, or raise weight_decay"
 
 
 class Status(enum.IntEnum):
@@ -79,6 +80,27 @@ class Curves:
         self.reasons = [""]
         self._codes = {"": 0}
 
+    @classmethod
+    def of(cls, arrays: Mapping[str, np.ndarray], reasons: Sequence[str]) -> Curves:
+        """Curves from stored arrays, `status` and `reason` among them. Their request is not known."""
+        curves = cls(0, Request(()))
+        curves.values = dict(arrays)
+        curves.status, curves.reason = curves.values.pop("status"), curves.values.pop("reason")
+        for text in reasons:
+            curves.code(text)
+        return curves
+
+    @classmethod
+    def joined(cls, parts: Sequence[Curves]) -> Curves:
+        """The rows of several Curves of one request, in order."""
+        ends = np.cumsum([len(part) for part in parts])
+        shape = ends[-1], parts[0].status.shape[1]
+        whole = cls.of({"status": np.zeros(shape, np.int8), "reason": np.zeros(shape, np.int32)}, ())
+        whole.request = parts[0].request
+        for part, end in zip(parts, ends, strict=True):
+            whole.insert(slice(end - len(part), end), part)
+        return whole
+
     def __len__(self) -> int:
         return len(self.status)
 
@@ -108,7 +130,9 @@ class Curves:
     def insert(self, rows: Any, other: Curves, chosen: Any = slice(None)) -> None:
         """Copy the `chosen` rows of `other` into `rows`."""
         for name, value in other.values.items():
-            self[name][rows] = value[chosen]
+            if name not in self.values:
+                self.values[name] = np.full((len(self), *value.shape[1:]), np.nan)
+            self.values[name][rows] = value[chosen]
         self.status[rows] = other.status[chosen]
         self.reason[rows] = np.array([self.code(text) for text in other.reasons])[other.reason[chosen]]
 
@@ -133,6 +157,3 @@ class Curves:
             if "waiting_time" in dims:
                 value.swapaxes(1, 2)[self.status != Status.OK] = np.nan
         return self
-
-
-BLOWN_UP = f"the weights blew up (Q > {LARGEST_Q:g}); lower eta or step, or raise weight_decay"

@@ -10,6 +10,8 @@ from scipy.special import erf, ndtr, owens_t
 
 from learndyn.model.point import Point
 
+_PANEL = np.polynomial.legendre.leggauss(10)
+
 
 def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias: ArrayLike = 0.0) -> np.ndarray:
     """The chance that x and y differ in sign: arccos(R/√Q)/π without biases, else by Owen's T function."""
@@ -61,9 +63,6 @@ def _tanh_loss(point: Point, R: float, P: float, bias: float) -> float:
     return 0.5 * (_label_moments(point)[2] + np.sum(half * weights * integrand) / np.sqrt(2 * np.pi))
 
 
-_PANEL = np.polynomial.legendre.leggauss(10)
-
-
 def loss(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """½⟨(S − output)²⟩, label noise included. NaN for a rule whose output is a sign."""
     if point.rule.output == "linear":
@@ -78,17 +77,14 @@ def measure(point: Point, R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0) -> 
     """Every observable that (R, P, θ) fixes. At α = inf these include `train_error` and `test_error`."""
     R, P, bias = np.broadcast_arrays(*(np.asarray(a, float) for a in (R, P, bias)))
 
-    def on_training_labels(P: np.ndarray) -> np.ndarray:
-        kept = 1 - 2 * point.label_noise if point.has_teacher else 0.0
-        return (1 - kept) / 2 + kept * disagreement(R, P, bias, point.teacher_bias)
-
+    kept = 1 - 2 * point.label_noise if point.has_teacher else 0.0
     with np.errstate(over="ignore", invalid="ignore"):
-        Q = R**2 + P**2
-        values = {"Q": Q, "R": R, "bias": bias, "loss": loss(point, R, P, bias)}
-        values["gen_error"] = (
-            disagreement(R, P, bias, point.teacher_bias) if point.has_teacher else np.full(R.shape, np.nan)
-        )
+        clean = noisy = disagreement(R, P, bias, point.teacher_bias)
+        values = {"Q": R**2 + P**2, "R": R, "bias": bias, "loss": loss(point, R, P, bias)}
+        values["gen_error"] = clean if point.has_teacher else np.full(R.shape, np.nan)
         if point.complete_set:
-            values["train_error"] = on_training_labels(P)
-            values["test_error"] = on_training_labels(np.hypot(P, point.input_noise * np.hypot(R, P)))
+            if point.input_noise:
+                noisy = disagreement(R, np.hypot(P, point.input_noise * np.hypot(R, P)), bias, point.teacher_bias)
+            values["train_error"] = (1 - kept) / 2 + kept * clean
+            values["test_error"] = (1 - kept) / 2 + kept * noisy
     return values

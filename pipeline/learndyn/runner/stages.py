@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from learndyn.runner.job import Job
 from learndyn.runner.survey import Survey, recorded_failures
 from learndyn.sweep.batches import Batch, make_batches
-from learndyn.sweep.files import read_json, storage_error, write_arrays, write_atomically, write_json
+from learndyn.sweep.files import read_json, recover, storage_error, write_arrays, write_atomically, write_json
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,6 +29,9 @@ def plan(job: Job, session: Session) -> None:
     job.settle()
     for stage in ("simulate", "solve"):
         job.record(stage).unlink(missing_ok=True)
+    recover(job.store)
+    if not job.store.exists():
+        job.record("aggregate").unlink(missing_ok=True)
     shutil.rmtree(job.state / "running", ignore_errors=True)
     for path in survey.damaged:
         if path.exists():
@@ -129,6 +132,7 @@ def aggregate(job: Job, session: Session) -> None:
     shutil.rmtree(job.store.with_suffix(".partial.zarr"), ignore_errors=True)
     groups = {name: node.to_dataset() for name, node in tree.children.items() if "status" in node}
     record = {key: tree.attrs[key] for key in ("config_file", "fingerprint", "points_computed", "points_reused")}
+    record["store"] = job.store.name
     record["remarks"] = [f"{name}: {line}" for name, dataset in groups.items() for line in abridged(remarks(dataset))]
     write_json(job.record("aggregate"), record | {"finished": is_finished(groups), "finished_at": time.time()})
     collected.unlink()

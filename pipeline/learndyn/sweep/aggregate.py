@@ -32,7 +32,7 @@ def _from_simulation(simulation: xr.Dataset, error: str) -> xr.Dataset:
             curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
     estimate = estimate_from_curves(curves.reset_coords(drop=True).sortby("weight_decay"))
     missing = {name: xr.full_like(estimate["lambda_opt"], np.nan) for name in PHASE if name not in estimate}
-    return estimate.assign(missing, method="simulation")
+    return estimate.assign(missing | {"method": xr.DataArray("simulation")})
 
 
 def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:

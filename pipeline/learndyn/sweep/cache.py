@@ -23,12 +23,14 @@ from learndyn.sweep.engines import timetable_revision
 from learndyn.sweep.files import read_arrays, write_arrays
 
 FORMAT = "v1"
+PACKED_BYTES = 2**26
 KEY = np.dtype([("point", "V16"), ("seed", "<u4"), ("noise_seed", "<u4")])
 
 
 def point_key(engine: Engine, point: Point) -> bytes:
     """A digest of what the engine reads of a point, seeds aside. Defaults are left out, so new parameters are free."""
-    used = sorted(item for item in settings(point).items() if item[0] in engine.uses)
+    named = point._replace(solver="auto") if point.solver == engine.name else point  # the shelf names it already
+    used = sorted(item for item in settings(named).items() if item[0] in engine.uses)
     if engine.kind == "simulation" and needs_timetable(point):
         used.append(("timetable", timetable_revision()))
     text = repr((point.mode, point.rule.digest, point.rule_arguments, used))
@@ -57,28 +59,52 @@ class Shelf:
         record = {"key": keys, "status": curves.status, "reason": curves.reason, "reasons": np.array(curves.reasons)}
         write_arrays(self.folder / f"{uuid.uuid4().hex}.npz", record | curves.values)
 
-    def read(self, keys: np.ndarray, request: Request, damaged: list[Path]) -> Iterator[tuple[np.ndarray, Curves]]:
-        """Positions in `keys` with their results, file by file. Unreadable files are added to `damaged`."""
+    def read(self, keys: np.ndarray, damaged: list[Path]) -> Iterator[tuple[np.ndarray, Curves]]:
+        """Positions in `keys`, each once, with their results, file by file. Unreadable files join `damaged`."""
         files = sorted(self.folder.glob("*.npz"))
         wanted = dict(zip(row_ids(keys), range(len(keys)), strict=True)) if files else {}
         for path in files:
             index = read_arrays(path, "key")
-            if index is not None:
-                positions = np.array([wanted.get(row, -1) for row in row_ids(index["key"])])
-                if not (chosen := positions >= 0).any():
-                    continue
-            if index is None or (record := read_arrays(path)) is None:
+            if index is not None and wanted.keys().isdisjoint(row_ids(index["key"])):
+                continue
+            if (record := read_arrays(path)) is None:
                 damaged.append(path)
                 continue
-            del record["key"]
-            curves = Curves(0, request)
-            curves.reasons = record.pop("reasons").tolist()
-            curves.status, curves.reason = record.pop("status")[chosen], record.pop("reason")[chosen]
-            curves.values = {name: value[chosen] for name, value in record.items()}
-            yield positions[chosen], curves
+            positions = np.array([wanted.pop(row, -1) for row in row_ids(record.pop("key"))])
+            chosen = positions >= 0
+            reasons = record.pop("reasons").tolist()
+            yield positions[chosen], Curves.of({name: value[chosen] for name, value in record.items()}, reasons)
+
+    def repack(self, keys: np.ndarray) -> None:
+        """Keep only these rows and their checkpoints. The old files go only when the new ones are whole."""
+        old = [path for path in self.folder.iterdir() if path.is_file()]
+        held: list[tuple[np.ndarray, Curves]] = []
+        unfinished, length = set(row_ids(keys)), 0
+
+        def flush() -> None:
+            if held:
+                rows, parts = zip(*held, strict=True)
+                self.write(keys[np.concatenate(rows)], Curves.joined(parts))
+                held.clear()
+
+        for rows, curves in self.read(keys, []):
+            held.append((rows, curves))
+            unfinished.difference_update(row_ids(keys[rows]))
+            length += sum(value.nbytes for value in curves.values.values())
+            if length > PACKED_BYTES:
+                flush()
+                length = 0
+        flush()
+        needed = {self.checkpoint(row).name for row in unfinished}
+        for path in old + [path for path in self.checkpoints.glob("*") if path.name not in needed]:
+            path.unlink()
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
 
     def checkpoint(self, row_id: bytes) -> Path:
-        return self.folder / "checkpoints" / f"{row_id.hex()}.npz"
+        return self.checkpoints / f"{row_id.hex()}.npz"
 
 
 @dataclass(frozen=True)
@@ -101,7 +127,7 @@ class FileCheckpoints(Checkpoints):
     def __init__(self, shelf: Shelf, rows: dict[Point, bytes], interval: float) -> None:
         self.shelf, self.rows, self.interval = shelf, rows, interval
         self.last = time.monotonic()
-        self.exist = (shelf.folder / "checkpoints").exists()
+        self.exist = shelf.checkpoints.exists()
 
     def due(self) -> bool:
         if time.monotonic() - self.last < self.interval:

@@ -18,7 +18,7 @@ def failure_id(shelf: str, row_id: bytes) -> str:
 def find_missing(cache: Cache, share: Share, damaged: list[Path]) -> np.ndarray:
     """A mask of the share's rows that are in no sound file."""
     missing = np.ones(len(share.keys), bool)
-    for rows, _ in cache.shelf(share.engine, share.request).read(share.keys, share.request, damaged):
+    for rows, _ in cache.shelf(share.engine, share.request).read(share.keys, damaged):
         missing[rows] = False
     return missing
 
@@ -35,7 +35,7 @@ def gather(cache: Cache, share: Share, failures: Mapping[str, str]) -> Curves:
     """A share's results. Rows that are not in the cache are `failed` or `pending`."""
     curves = Curves(len(share.keys), share.request)
     missing = np.ones(len(curves), bool)
-    for rows, found in cache.shelf(share.engine, share.request).read(share.keys, share.request, []):
+    for rows, found in cache.shelf(share.engine, share.request).read(share.keys, []):
         curves.insert(rows, found)
         missing[rows] = False
     if missing.any():

@@ -39,7 +39,7 @@ class _Attempt:
 
 
 def _last_checkpoint(order: Order) -> float:
-    if not order.shelf.checkpoint(b"").parent.exists():
+    if not order.shelf.checkpoints.exists():
         return 0.0
     paths = map(order.shelf.checkpoint, row_ids(order.batch.keys))
     return max((path.stat().st_mtime for path in paths if path.exists()), default=0.0)

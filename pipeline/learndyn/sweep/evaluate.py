@@ -1,9 +1,6 @@
 """Compute one batch, so that a point that raises takes no other with it."""
 
-import dataclasses
 from collections.abc import Sequence
-
-import numpy as np
 
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Checkpoints, Context, Engine
@@ -30,24 +27,15 @@ def _isolating(engine: Engine, points: Sequence[Point], request: Request, contex
         raise
     except Exception as error:
         reason = str(error) if isinstance(error, InputError) else f"{engine.name}: {type(error).__name__}: {error}"
-    curves = Curves(len(points), request)
-    if len(points) == 1:
-        curves.flag(0, Status.FAILED, reason)
-    else:
-        for half in (slice(len(points) // 2), slice(len(points) // 2, None)):
-            curves.insert(half, _isolating(engine, points[half], request, context))
+    if len(points) > 1:
+        halves = points[: len(points) // 2], points[len(points) // 2 :]
+        return Curves.joined([_isolating(engine, half, request, context) for half in halves])
+    curves = Curves(1, request)
+    curves.flag(0, Status.FAILED, reason)
     return curves
 
 
 def evaluate(batch: Batch, checkpoints: Checkpoints | None = None) -> Curves:
     """The results of a batch, in the order of its keys."""
-    context = Context(shared_timetable)
-    if checkpoints:
-        context = dataclasses.replace(context, checkpoints=checkpoints)
-    curves = Curves(batch.size, batch.request)
-    ends = np.cumsum([len(call.points) for call in batch.calls])
-    for call, end in zip(batch.calls, ends, strict=True):
-        curves.insert(
-            slice(end - len(call.points), end), _isolating(batch.engine, seeded(call), batch.request, context)
-        )
-    return curves
+    context = Context(shared_timetable, checkpoints or Checkpoints())
+    return Curves.joined([_isolating(batch.engine, seeded(call), batch.request, context) for call in batch.calls])

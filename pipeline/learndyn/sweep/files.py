@@ -1,11 +1,14 @@
 """Writes that a kill or a full disk cannot leave half done."""
 
+import ctypes
 import io
 import json
 import os
+import shutil
 import uuid
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +71,44 @@ def read_arrays(path: Path, *names: str) -> dict[str, np.ndarray] | None:
             return {name: member(name) for name in names or member("members").tolist()}
     except Exception:  # damage surfaces as any of a dozen types
         return None
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can (renameat2 with RENAME_EXCHANGE)."""
+    try:
+        return ctypes.CDLL(None).renameat2(-100, os.fsencode(first), -100, os.fsencode(second), 2) == 0
+    except (AttributeError, OSError, TypeError):
+        return False
+
+
+def _beside(folder: Path, suffix: str) -> Path:
+    return folder.with_name(f".{folder.name}.{suffix}")
+
+
+def recover(folder: Path) -> None:
+    """Put back a folder that was moved aside by a `replacing` that was killed between its two renames."""
+    if not folder.exists() and _beside(folder, "old").exists():
+        _beside(folder, "old").rename(folder)
+
+
+@contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yields where to build a folder, which takes the place of the old one only if the building ends well."""
+    new, old = _beside(folder, "new"), _beside(folder, "old")
+    try:
+        recover(folder)
+        for leftover in (new, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield new
+        if not (folder.exists() and _exchange(new, folder)):
+            if folder.exists():
+                folder.rename(old)
+            new.rename(folder)
+        shutil.rmtree(old, ignore_errors=True)
+    except OSError as error:
+        raise storage_error(folder.parent, error) from None
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
 
 
 def size_on_disk(folder: Path) -> tuple[int, int]:

@@ -4,16 +4,14 @@ Zarr's format 2, consolidated, with text only in fixed-width coordinates: format
 or break `idxmin` and `merge`.
 """
 
-import ctypes
 import math
 import os
-import shutil
 from pathlib import Path
 
 import xarray as xr
 
 from learndyn.model.exceptions import InputError
-from learndyn.sweep.files import storage_error
+from learndyn.sweep.files import replacing
 
 FORMAT_VERSION = 1
 CHUNK_VALUES = 2**19  # 4 MB: one curve is read at once, and a large store is still few files
@@ -31,44 +29,13 @@ def _write(tree: xr.DataTree, path: Path) -> None:
         for variable in node.variables.values():
             variable.encoding = {}
         encoding[node.path] = {name: {"chunks": _chunks(v.shape)} for name, v in node.variables.items() if v.ndim}
-    shutil.rmtree(path, ignore_errors=True)
     tree.to_zarr(path, mode="w", zarr_format=2, consolidated=True, encoding=encoding)
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system can (renameat2 with RENAME_EXCHANGE)."""
-    try:
-        return ctypes.CDLL(None).renameat2(-100, os.fsencode(first), -100, os.fsencode(second), 2) == 0
-    except (AttributeError, OSError, TypeError):
-        return False
-
-
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(f".{path.name}.{suffix}")
-
-
-def recover(path: Path) -> None:
-    """Put back a store that was moved aside by a write that was killed between its two renames."""
-    if not path.exists() and _beside(path, "old").exists():
-        _beside(path, "old").rename(path)
 
 
 def write_store(tree: xr.DataTree, path: Path) -> None:
     """Write a store. One that is already there stays readable until the new one is whole."""
-    new, old = _beside(path, "new"), _beside(path, "old")
-    try:
-        recover(path)
-        shutil.rmtree(old, ignore_errors=True)
+    with replacing(path) as new:
         _write(tree, new)
-        if not (path.exists() and _exchange(new, path)):
-            if path.exists():
-                path.rename(old)
-            new.rename(path)
-        shutil.rmtree(old, ignore_errors=True)
-    except OSError as error:
-        raise storage_error(path.parent, error) from None
-    finally:
-        shutil.rmtree(new, ignore_errors=True)
 
 
 def open_store(path: str | os.PathLike[str]) -> xr.DataTree:

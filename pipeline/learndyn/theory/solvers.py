@@ -1,11 +1,13 @@
 """Which solver takes a point."""
 
 import functools
+import math
 
 from learndyn.model.coverage import discover, first_covering
 from learndyn.model.curves import Request
 from learndyn.model.engine import Engine
 from learndyn.model.point import Point
+from learndyn.model.rules import Rule
 
 
 @functools.cache
@@ -21,3 +23,14 @@ def choose_solver(point: Point, request: Request) -> Engine | str:
     if point.network != "perceptron":
         return f"there is no theory for network: {point.network}"
     return first_covering(solvers(point.solver), point, request)
+
+
+def solvers_of(rule: Rule) -> dict[str, list[Engine]]:
+    """The solvers that cover a rule, with all else at its default, in each of the four scenarios."""
+    found = {}
+    for mode in ("online", "batch"):
+        for size, alpha in (("alpha = inf", math.inf), ("finite alpha", 2.0)):
+            reduction = "mean" if mode == "batch" and alpha < math.inf else None
+            point = Point(mode, rule, tuple(rule.keywords.values()), alpha=alpha, reduction=reduction)
+            found[f"{mode}, {size}"] = [e for e in solvers() if first_covering([e], point, Request((1.0,))) is e]
+    return found

@@ -1,0 +1,154 @@
+"""The pipeline itself, through the real command. These are wall times."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+import learndyn
+from benchmarks.row import Row
+
+ALPHAS, DECAYS = np.arange(1, 401) / 40, np.arange(1, 251) / 100
+CHEAP = (
+    "grid: {{mode: batch, rule: adaline, reduction: sum, alpha: {}, weight_decay: {}}}\ntime: [1]\ncompute: theory\n"
+)
+TEN_POINTS = "grid: {mode: online, rule: perceptron, eta: [0.5, 1], seed: {count: 5}}\ntime: [1, 2, 5, 10]\n"
+LONG = "grid: {mode: online, rule: perceptron, seed: {count: 240}}\ntime: [10, 25000]\n"
+
+
+def _command(*arguments, one_core=False, env=None):
+    """The seconds that the command takes."""
+    pin = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))]) if one_core else None
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "learndyn", *map(str, arguments)]
+    subprocess.run(command, check=True, capture_output=True, preexec_fn=pin, env=os.environ | (env or {}))
+    return time.perf_counter() - start
+
+
+def _sweep(config, *flags, runs=1, **options):
+    """The seconds of the last of several runs into an empty folder, and the store."""
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "sweep.yaml").write_text(config)
+        for _ in range(runs):
+            seconds = _command("run", Path(folder) / "sweep.yaml", "--out", folder, *flags, **options)
+        return seconds, learndyn.open(Path(folder) / "sweep.zarr").load()
+
+
+def _slowest_rate(alpha, weight_decay):
+    return weight_decay + (1 - alpha**0.5) ** 2
+
+
+def _xyzpy(alphas, decays, folder):
+    import xyzpy
+
+    harvester = xyzpy.Harvester(xyzpy.Runner(_slowest_rate, "rate"), data_name=f"{folder}/rates.h5")
+    harvester.harvest_combos({"alpha": alphas.tolist(), "weight_decay": decays.tolist()}, verbosity=0)
+    return harvester.full_ds["rate"].values
+
+
+def _pipefunc(alphas, decays, folder):
+    from pipefunc import PipeFunc, Pipeline
+    from pipefunc.map import load_xarray_dataset
+
+    pipeline = Pipeline([PipeFunc(_slowest_rate, "rate", mapspec="alpha[i], weight_decay[j] -> rate[i, j]")])
+    inputs = {"alpha": alphas.tolist(), "weight_decay": decays.tolist()}
+    pipeline.map(inputs, run_folder=folder, parallel=False, show_progress=False)
+    return load_xarray_dataset(run_folder=folder)["rate"].values.astype(float)
+
+
+@functools.cache
+def _our_cost_per_point():
+    small = CHEAP.format([1, 2], [0.1, 0.2])
+    _sweep(small)  # fills the compiler's disk cache
+    fixed = min(_sweep(small, "--workers", 1, one_core=True)[0] for _ in range(2))
+    seconds, tree = _sweep(CHEAP.format(ALPHAS.tolist(), DECAYS.tolist()), "--workers", 1, one_core=True)
+    return (seconds - fixed) / (ALPHAS.size * DECAYS.size), fixed, tree["theory"]["rate_min"].values
+
+
+def _per_point(name, sweep):
+    ours, fixed, rates = _our_cost_per_point()
+    times = []
+    for alphas, decays in ((ALPHAS[:2], DECAYS[:2]), (ALPHAS[:2], DECAYS[:2]), (ALPHAS, DECAYS)):
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            theirs = sweep(alphas, decays, folder)
+            times.append(time.perf_counter() - start)
+    np.testing.assert_allclose(rates, theirs, rtol=1e-10)
+    note = f"without a fixed {fixed:.1f} s; ours solves a whole `spectral` point, the baseline one formula of it"
+    return Row("Pipeline, per point of 1e5", ours, (times[2] - times[1]) / rates.size, name, least_ratio=1, note=note)
+
+
+def against_xyzpy():
+    return _per_point("xyzpy", _xyzpy)
+
+
+def against_pipefunc():
+    return _per_point("pipefunc", _pipefunc)
+
+
+def two_workers():
+    _sweep(TEN_POINTS)
+    (one, alone), (two, shared) = _sweep(LONG, "--workers", 1), _sweep(LONG, "--workers", 2)
+    xr.testing.assert_equal(alone, shared)
+    return Row("Two workers on two cores", two, one, "one worker", least_ratio=1.8, note="start-up and plots included")
+
+
+def help_text():
+    return Row("`learndyn --help`", min(_command("--help") for _ in range(5)), most_seconds=0.3)
+
+
+def rerun():
+    return Row("A rerun with nothing to do", _sweep(TEN_POINTS, runs=2)[0], most_seconds=4)
+
+
+def ten_points():
+    with tempfile.TemporaryDirectory() as folder:
+        cold, warm = (_sweep(TEN_POINTS, env={"XDG_CACHE_HOME": folder})[0] for _ in range(2))
+    note = f"{cold:.1f} s the first time after installing, when the kernels are compiled"
+    return Row("Ten points, their theory and the plot", warm, most_seconds=15, note=note)
+
+
+def per_batch():
+    """What the run's own process spends on a batch bounds how many workers it can feed."""
+    from learndyn.cluster.local import LocalWorkers
+    from learndyn.config.parse import parse
+    from learndyn.sweep.batches import make_batches
+    from learndyn.sweep.cache import Cache
+    from learndyn.sweep.collect import gather
+    from learndyn.sweep.dispatch import dispatch
+    from learndyn.sweep.plan import make_plan
+
+    count = 3000
+    grid = {"mode": "online", "rule": "hebb", "N": 10, "seed": range(count)}
+    (share,) = make_plan(parse({"grid": grid, "time": [1], "compute": "simulation"})).shares()
+    batches = [piece for batch in make_batches([(share, np.ones(count, bool))]) for piece in batch.split(count)]
+    folder, workers = Path(tempfile.mkdtemp()), LocalWorkers(1)
+    try:
+        dispatch(batches[:1], workers, Cache(folder), folder, lambda *_: None)
+        cpu = time.process_time()
+        dispatch(batches[1:], workers, Cache(folder), folder, lambda *_: None)
+        cpu = time.process_time() - cpu
+        marks = [time.perf_counter()]
+        curves = gather(Cache(folder), share, {})
+        marks.append(time.perf_counter())
+        assert not curves.status.any()
+        first = type(curves)(1, share.request)
+        first.insert(slice(None), curves, [0])
+        for _ in range(count):
+            Cache(folder).shelf(share.engine, share.request).write(share.keys[:1], first)
+        read, write = np.diff([*marks, time.perf_counter()]) / count * 1e3
+    finally:
+        workers.close()
+        shutil.rmtree(folder)
+    note = f"its cache file takes {write:.2f} ms to write and {read:.2f} ms to read, on a local disk"
+    return Row("Scheduler and client, CPU per batch", cpu / count, note=note)
+
+
+ROWS = [against_xyzpy, against_pipefunc, two_workers, help_text, rerun, ten_points, per_batch]

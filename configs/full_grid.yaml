@@ -1,0 +1,13 @@
+# rule × eta × alpha × lambda × T × seed in both modes, with an exact theory beside every simulation.
+grid:
+  mode: [online, batch]
+  rule: [hebb, perceptron, adatron, adaline, logistic]
+  reduction: mean
+  eta: [0.5, 1]
+  alpha: [1, 2, inf]
+  weight_decay: [0, 0.1]
+  temperature: [0, 0.05]
+  N: 500
+  seed: {count: 8}
+  tolerance: 0.002
+time: [0.5, 1, 2, 3, 4, 5]

@@ -1,0 +1,21 @@
+"""Rules of one's own, for own_rule.yaml."""
+
+import math
+
+from learndyn import rule
+
+
+@rule
+def hinge(x: float, label: float, width: float = 1.0) -> float:
+    """Hebbian learning of the examples whose stability is below `width`."""
+    return label if label * x < width else 0.0
+
+
+def bell(u: float) -> float:
+    return math.exp(-u * u / 2)
+
+
+@rule
+def near_boundary(x: float, label: float, norm: float, width: float = 1.0) -> float:
+    """Hebbian learning of the examples within about `width` of the student's decision boundary."""
+    return label * bell(x / (width * norm))

@@ -1,0 +1,89 @@
+"""Fill the marked tables of the manual from the code:  python -m docs.generate"""
+
+import math
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from learndyn.config.schema import schema
+from learndyn.model.builtin_rules import RULE_FUNCTIONS
+from learndyn.model.parameters import ALIASES, ALLOWANCES, PARAMETERS, SEEDS
+from learndyn.sweep.engines import engines
+
+MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    header = list(header)
+    lines = [header, ["---"] * len(header), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def code(names: Iterable[Any]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def allowed(entry: dict[str, Any]) -> str:
+    """In words, the single values that an entry of the schema admits."""
+    options = [entry]
+    while "anyOf" in options[0]:
+        options = options[0]["anyOf"]
+    value = options[0]
+    if "enum" in value:
+        return code(value["enum"])
+    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
+    bounds = [f"{sign} {value[key]:.10g}" for key, sign in signs.items() if key in value]
+    kind = {"string": "a name", "object": "a mapping"}.get(value["type"], value["type"])
+    return " ".join([kind, ", ".join(bounds)]).strip() + ", or `inf`" * ({"const": "inf"} in options)
+
+
+def keys() -> str:
+    entries = schema()["properties"].items()
+    return table(("Key", "Values", "Meaning"), ((f"`{key}`", allowed(e), e["description"]) for key, e in entries))
+
+
+def parameters() -> str:
+    entries = schema()["properties"]["grid"]["properties"]
+    rows = []
+    for name, parameter in PARAMETERS.items():
+        default = entries[name].get("default", "")
+        limits = [parameter.side] * (parameter.side != "both") + ([parameter.scope.text] if parameter.scope else [])
+        shown = f"{default:g}" if isinstance(default, float) and math.isfinite(default) else str(default)
+        names = code([name, *(alias for alias, target in ALIASES.items() if target == name)])
+        rows.append((names, shown, allowed(entries[name]), entries[name]["description"], "; ".join(limits)))
+    return table(("Parameter, aliases", "Default", "Values", "Meaning", "Only for"), rows)
+
+
+def rules() -> str:
+    return table(
+        ("Rule", "Force f(x, S)"), ((f"`{name}`", rule.__doc__ or "") for name, rule in RULE_FUNCTIONS.items())
+    )
+
+
+def coverage(group: str) -> str:
+    always = {"mode", "rule", "margin", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
+    relevant = [name for name, p in PARAMETERS.items() if p.side in ("both", group) and name not in always]
+    rows = [
+        (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.uses), code(sorted(e.outputs)))
+        for e in engines(group)
+    ]
+    return table(("Engine", "Method and reach", "Must be at their defaults", "Outputs"), rows)
+
+
+TABLES = {
+    "keys": keys,
+    "parameters": parameters,
+    "rules": rules,
+    "simulators": lambda: coverage("simulation"),
+    "solvers": lambda: coverage("theory"),
+}
+
+
+def filled(text: str) -> str:
+    return MARKED.sub(lambda found: found[1] + TABLES[found[2]]() + found[3], text)
+
+
+if __name__ == "__main__":
+    for page in Path(__file__).parent.glob("*.md"):
+        page.write_text(filled(page.read_text(encoding="utf-8")), encoding="utf-8")

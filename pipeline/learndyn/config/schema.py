@@ -1,0 +1,75 @@
+"""The JSON schema of a config, for editors. It is made from the tables that the checks use."""
+
+import math
+from typing import Any
+
+from learndyn.config.parse import SETTINGS, parameter_table
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.parameters import SEEDS, Parameter
+
+_RANGE = {"$ref": "#/$defs/range"}
+
+
+def _value(parameter: Parameter) -> dict[str, Any]:
+    if parameter.name == "rule":
+        return {"type": "string", "examples": list(BUILTIN_RULES)}
+    if parameter.kind is str:
+        return {"enum": list(parameter.choices)}
+    bounds = {"exclusiveMinimum" if parameter.above else "minimum": parameter.low, "maximum": parameter.high}
+    number = {"type": "integer" if parameter.kind is int else "number"}
+    number |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}  # type: ignore[misc]
+    return {"anyOf": [number, {"const": "inf"}]} if parameter.infinite else number
+
+
+def _entry(parameter: Parameter, axis: bool = True) -> dict[str, Any]:
+    entry: dict[str, Any] = {"description": parameter.meaning}
+    if parameter.default is not None:
+        entry["default"] = "inf" if parameter.default == math.inf else parameter.default
+    items = [_value(parameter)] + [_RANGE] * (parameter.kind is not str)
+    listed = {"type": "array", "minItems": 1, "items": {"anyOf": items}}
+    return entry | ({"anyOf": [*items, listed]} if axis else _value(parameter))
+
+
+def _parameters(axis: bool) -> dict[str, Any]:
+    table = [parameter for parameter in parameter_table().values() if axis or parameter.name not in SEEDS]
+    return {
+        "type": "object",
+        "properties": {key: _entry(p, axis) for p in table for key in (p.name, *p.aliases)},
+        "additionalProperties": _entry(Parameter("keyword", "keyword of one of your rules", infinite=True), axis),
+    }
+
+
+def schema() -> dict[str, Any]:
+    """The schema, as plain data."""
+    number, count = {"type": "number"}, {"type": "integer", "minimum": 1}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "learndyn sweep",
+        "type": "object",
+        "required": ["grid", "time"],
+        "additionalProperties": False,
+        "properties": {
+            "grid": {"description": "the parameters; a list or a range is an axis", **_parameters(axis=True)},
+            **{name: _entry(setting, not name.startswith("field_")) for name, setting in SETTINGS.items()},
+            "rules": {"description": "Python file of your own rules, relative to this file", "type": "string"},
+            "cases": {
+                "description": "named settings that go together; they form the dimension `case`",
+                "type": "object",
+                "additionalProperties": _parameters(axis=False),
+            },
+        },
+        "$defs": {
+            "range": {
+                "type": "object",
+                "additionalProperties": False,
+                "properties": {
+                    **dict.fromkeys(("start", "stop", "step"), number),
+                    **dict.fromkeys(("num", "count"), count),
+                    "scale": {"enum": ["linear", "log"]},
+                },
+                "oneOf": [
+                    {"required": keys} for keys in (["start", "stop", "num"], ["start", "stop", "step"], ["count"])
+                ],
+            }
+        },
+    }

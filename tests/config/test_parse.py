@@ -1,0 +1,143 @@
+import json
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from learndyn import InputError
+from learndyn.config.parse import load, parse
+from learndyn.config.values import expand_range
+from tests.commands import invoke
+
+CLEAN = """\
+# Adaline
+grid:
+  mode: batch
+  rule: adaline
+  reduction: sum
+  alpha: [0.8, 2]
+  weight_decay: 0.001
+  temperature: {start: 0, stop: 0.5, step: 0.05}
+  N: 1000
+  seed: {count: 2}
+time: [1, inf]
+"""
+
+
+def loaded(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
+    return load(tmp_path / "c.yaml")
+
+
+def test_clean_file(tmp_path):
+    sweep = loaded(tmp_path, CLEAN)
+    assert sweep.axes["temperature"][3] == 0.15
+    assert (len(sweep.axes["temperature"]), sweep.axes["seed"]) == (11, (0, 1))
+    assert (sweep.fixed["weight_decay"], sweep.request.times) == (0.001, (1, math.inf))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("\n", "\r\n"), ("\n", "\r"), ("\n", "  \n\n"), ("  ", "\t"), ("  ", "\u00a0\u00a0"), ("# A", "\ufeff# A"),
+        ("# Adaline", "---"), ("inf]\n", "inf]\n---\n"), ("0.001", "1e-3"), ("0.001", "'1E-3'"), ("0.001", ".001"),
+        ("1000", "1e3"), ("1000", "1_000"), ("1000", "01000"), ("inf", ".Inf"), ("inf", "∞"), ("[1, inf]", "[Infinity, 1]"),
+        ("weight_decay", "λ"), ("weight_decay", "lambda"), ("temperature", "T"), ("seed", "seeds"), ("alpha", "α"),
+        ("adaline", "Adaline"), ("adaline", "“adaline”"), ("[0.8, 2]", "[0.8,2,]"), ("[0.8, 2]", "\n    - 0.8\n    - 2"),
+        ("  mode: batch", "  <<: {mode: batch, N: 5}"), ("{count: 2}", "[0, {start: 1, count: 1}]"),
+    ],
+)  # fmt: skip
+def test_as_people_type_it(tmp_path, old, new):
+    assert loaded(tmp_path, CLEAN.replace(old, new)) == loaded(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
+def test_as_editors_save_it(tmp_path, encoding):
+    assert loaded(tmp_path, "# Müller\n" + CLEAN, encoding) == loaded(tmp_path, CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("weight_decay", "weight_decai", "line 7: weight_decai: is not a parameter"),
+        ("weight_decay", "lamda", "Did you mean 'lambda'?"),
+        ("rule: adaline", "rule: adalin", "line 4: rule: 'adalin' is unknown. Did you mean 'adaline'?"),
+        ("{start: 0, stop: 0.5, step: 0.05}", "-0.1", "line 8: temperature: -0.1 is too small. It must be at least 0"),
+        ("  reduction: sum\n", "", "line 2: reduction: batch learning at finite alpha must state it"),
+        ("[0.8, 2]", "[2, inf]", "line 5: reduction: 'sum' makes the force infinite"),
+        ("  mode: batch\n", "", "line 2: mode: is missing"),
+        ("time: [1, inf]", "", "time: is missing"),
+        ("time:", "  time:", "line 11: time: is not a parameter of the grid. Move it"),
+        ("  seed:", "seed:", "line 10: seed: belongs in the grid"),
+        ("0.001", "0,001", "line 7: weight_decay: '0,001' is ambiguous"),
+        ("[0.8, 2]", "[0,8, 2]", "line 6: [0,8, 2] may hold decimal commas"),
+        ("[0.8, 2]", "0.8, 2", "Write a list as"),
+        ("[0.8, 2]", "[2, 2.0]", "lists 2.0 twice"),
+        ("[0.8, 2]", "[]", "is an empty list"),
+        ("[0.8, 2]", "[0.8, 2", "line 6: is not valid YAML"),
+        ("0.001", "", "has no value"),
+        ("0.001", ".nan", "is not a number"),
+        ("0.001", "inf", "Write a finite number"),
+        ("0.001", "0.001\n  lambda: 1", "line 8: lambda: is the same parameter as 'weight_decay'"),
+        ("N: 1000", "N: 1000\n  N: 10", "line 10: N: is given twice"),
+        ("  N: 1000", "\tN: 1000", "line 9: is indented with a tab"),
+        ("1000", "10.5", "is not a whole number"),
+        ("step: 0.05", "step: 0.3", "do not lead from 0 to 0.5"),
+        ("step: 0.05", "step: 1e-300", "the limit is"),
+        ("step: 0.05", "num: 3, scale: log", "needs positive ends"),
+        ("count: 2", "count: 1e12", "the limit is"),
+        ("count: 2", "count: 1e6", "the limits are"),
+        ("N: 1000", "margin: 1", "line 9: margin: has no effect here"),
+        ("N: 1000", "hidden: 3", "line 9: hidden: has no effect here, as it applies only to network: two_layer"),
+        ("N: 1000", "batch_fraction: 0.5", "Set 'step' above 0"),
+        ("N: 1000", "solver: spectal", "Did you mean 'spectral'?"),
+        ("# Adaline", "phase: gen_error", "init_norm: is missing"),
+        ("# Adaline", "cases: {a: {seed: 1}}", "line 1: seed: a case sets no seed"),
+        ("# Adaline", "cases: {a: {alpha: 1}}", "is an axis of the grid"),
+        ("# Adaline", "cases: {a: {eta: [1, 2]}}", "a case takes single values"),
+        ("# Adaline", "phase: gen_error\ncases: {a: {lambda: 1}}", "a case sets no weight_decay"),
+        ("# Adaline", "rules: absent.py", "absent.py: cannot be read"),
+        ("# Adaline", "cases: &a {b: *a}", "nested without end"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(tmp_path, old, new, message):
+    (tmp_path / "c.yaml").write_text(CLEAN.replace(old, new))
+    result = invoke("plan", tmp_path / "c.yaml", "--out", tmp_path / "out")
+    assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert "c.yaml" in result.stderr
+    assert message in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x = (", "r.py, line 1: SyntaxError"),
+        ("\n1 / 0", "r.py, line 2: ZeroDivisionError"),
+        ("def f(x, label): return x", "defines no rule"),
+        ("import learndyn\n@learndyn.rule\ndef hebb(x, label): return x", "is the name of a built-in rule"),
+    ],
+)
+def test_bad_rule_files(tmp_path, text, message):
+    (tmp_path / "r.py").write_text(text)
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path, "rules: r.py\n" + CLEAN)
+
+
+def test_the_resolved_config_describes_the_same_sweep(tmp_path):
+    resolved = loaded(tmp_path, CLEAN + "cases: {no: {eta: 2}, 1e3: {}}\noutputs: fields").resolved()
+    assert list(json.loads(resolved)["cases"]) == ["no", "1e3"]
+    assert json.loads(parse(json.loads(resolved)).resolved()) == json.loads(resolved)
+
+
+@given(st.integers(-500, 500), st.integers(1, 99), st.integers(1, 60))
+def test_a_stepped_range_holds_the_decimals_that_one_would_type(start, step, count):
+    values = expand_range({"start": start / 100, "stop": (start + count * step) / 100, "step": step / 100})
+    assert values == [(start + k * step) / 100 for k in range(count + 1)]
+
+
+@given(st.integers(-8, 2), st.integers(1, 8), st.integers(1, 10))
+def test_a_log_range_hits_every_power_of_ten(first, decades, density):
+    spec = {"start": f"1e{first}", "stop": f"1e{first + decades}", "num": decades * density + 1, "scale": "log"}
+    assert expand_range(spec)[::density] == [float(f"1e{first + k}") for k in range(decades + 1)]

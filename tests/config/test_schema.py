@@ -1,0 +1,24 @@
+import json
+
+import jsonschema
+import pytest
+from ruamel.yaml import YAML
+
+from learndyn.config.parse import load
+from learndyn.sweep.plan import make_plan
+from tests.commands import ROOT, invoke
+
+CONFIGS = sorted([*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/paper/*.yaml")])
+SCHEMA = jsonschema.Draft202012Validator(json.loads(invoke("schema").stdout))
+
+
+@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
+def test_shipped_configs_are_valid_and_wholly_covered(path):
+    SCHEMA.validate(YAML(typ="safe").load(path))
+    assert [part.unsupported for part in make_plan(load(path)).parts if part.unsupported] == []
+
+
+@pytest.mark.parametrize("grid", [{"T": -1}, {"mode": "offline"}, {"eta": {"start": 0}}, {"N": [1.5]}])
+def test_the_schema_rejects_what_the_checks_reject(grid):
+    assert SCHEMA.is_valid({"grid": {}, "time": 1})
+    assert not SCHEMA.is_valid({"grid": grid, "time": 1})

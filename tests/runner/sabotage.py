@@ -1,0 +1,16 @@
+"""A Dask preload script: the worker's process dies on any batch that holds a point with eta = 0.7."""
+
+import os
+
+from learndyn.sweep import worker
+
+
+def dask_setup(dask_worker):
+    evaluate = worker.evaluate
+
+    def fatal(batch, checkpoints):
+        if any(point.eta == 0.7 for call in batch.calls for point in call.points):
+            os._exit(1)
+        return evaluate(batch, checkpoints)
+
+    worker.evaluate = fatal
