@@ -44,10 +44,11 @@ def paper(
 
     ClusterChoice(workers, cluster, scheduler).check()
     items = select(only)
-    session = Session(ClusterChoice(workers, cluster and cluster.absolute(), scheduler))
-    build = Build(session, out or default_folder(quick), quick, only)
-    if any(folder.exists() and not folder.is_dir() for folder in (build.out, *build.out.parents)):
+    out = (out or default_folder(quick)).expanduser()
+    if any(folder.exists() and not folder.is_dir() for folder in (out, *out.parents)):
         raise InputError(f"{out}: is a file, or lies below one. Give a folder for the results.")
+    session = Session(ClusterChoice(workers, cluster and cluster.absolute(), scheduler))
+    build = Build(session, out, quick, only)
     launch(session, "paper", build.out, {"out": str(build.out), "quick": quick, "only": ",".join(only)})
     finished = session.report()
     sys.exit(0 if build.summarise(items, with_report=True) and finished else 1)

@@ -13,6 +13,7 @@ from learndyn.paper.entries import Entry
 
 PARTS = {"mc": "Mace & Coolen (1998)", "wlt": "Wong, Li & Tong (1999)", "beyond": "Beyond the papers"}
 _KINDS = {"figure": "fig", "table": "table", "claims": "claims"}  # and how their modules' names start
+_NUMERICAL = ("complete_set.py", *(f"{layer}/**/*.py" for layer in ("model", "theory", "simulation", "analysis")))
 _HERE = Path(__file__).parent
 
 
@@ -54,10 +55,11 @@ class Item:
 
     def code_digest(self) -> str:
         """Changes with the code that the item may run. A figure reads only stores; the others may call solvers."""
-        others = {item.path for item in items()} - {self.path}
+        imports = "".join(re.findall(r"^ *(?:from|import) .*", self.path.read_text("utf-8"), re.MULTILINE))
+        others = {item.path for item in items() if item.path.stem not in imports} - {self.path}
         own = [file for folder in (_HERE, self.path.parent) for file in folder.glob("*.py") if file not in others]
-        layers = ("figures",) if self.kind == "figure" else ("model", "theory", "simulation", "analysis")
-        below = [file for layer in layers for file in (_HERE.parent / layer).rglob("*.py")]
+        patterns = ("figures/*.py",) if self.kind == "figure" else _NUMERICAL
+        below = [file for pattern in patterns for file in _HERE.parent.glob(pattern)]
         return _digest(tuple(sorted(own))) + _digest(tuple(sorted(below)))
 
 

@@ -1,6 +1,7 @@
 """The ways to reach a verdict. A value that is missing raises, so that it can never pass for `differs`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +29,7 @@ def known(values: ArrayLike) -> np.ndarray:
     return flat
 
 
-def _aligned(*arrays: ArrayLike) -> list[np.ndarray]:
+def _aligned(*arrays: Any) -> list[np.ndarray]:
     """Flat arrays of one length. Labelled ones are matched by dimension."""
     zero = sum(np.isnan(array) * 0.0 for array in arrays)
     return [known(zero + array) for array in arrays]
@@ -49,7 +50,9 @@ def compare(
     worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
     text = f"{found[worst]:.6g}"
     if found.size > 1:
-        text += f" against {wanted[worst]:.6g}, the worst of {found.size} (off by {miss[worst]:.2g})"
+        text += f" against {wanted[worst]:.6g}, the worst of {found.size}" + f" (off by {miss[worst]:.2g})" * bool(
+            miss[worst]
+        )
     limits = [f"{atol:g}"] * bool(atol) + [f"{rtol:g} relative"] * bool(rtol)
     tolerance = (" + ".join(limits) or "exact") + (f"; approximate within {rough:.0%}" if rough else "")
     is_near = np.all(miss <= allowed + rough * abs(wanted))

@@ -17,7 +17,7 @@ def _route(store: xr.DataTree, solver: str, evidence: str) -> Finding:
 @claim("Wong, Li & Tong, aspect 1", stated="for sufficiently large α")
 def order_needs_many_examples(beyond_fig01: xr.DataTree) -> Finding:
     """Heat puts λ_opt below λ_ot only if α is large enough; other orders are possible."""
-    phase = beyond_fig01["phase"].dataset.sel(temperature=0.1)
+    phase = beyond_fig01["phase"].dataset.sel(temperature=0.2)
     gap = (phase.lambda_ot - phase.lambda_opt).where(phase.lambda_ot > 0, drop=True)
     alpha, inside = gap.alpha.values, known(gap) > 0
     flips = np.flatnonzero(np.diff(inside))
@@ -26,7 +26,7 @@ def order_needs_many_examples(beyond_fig01: xr.DataTree) -> Finding:
         "the order flips "
         + (", ".join(f"between α = {alpha[i]:.2f} and {alpha[i + 1]:.2f}" for i in flips) or "nowhere"),
         "one flip, to λ_opt < λ_ot",
-        f"At T = 0.1. Beyond α = {alpha[-1]:.3g} both boundaries are 0, so α must not be too large either.",
+        f"At T = 0.2. Beyond α = {alpha[-1]:.3g} both boundaries are 0, so α must not be too large either.",
     )
 
 

@@ -18,8 +18,8 @@ def draw(beyond_fig03: xr.DataTree) -> Figure:
     section 4 to leading order in 1/N, for one example per step and with the η² terms of the diffusion kept. Nothing
     is fitted.
     """
-    picture, axes = new_figure(rows=2, columns=3, panel=(2.7, 2.2), sharex=True, sharey="row")
-    sizes = beyond_fig03["summary"]["N"].values
+    picture, axes = new_figure(rows=2, columns=3, panel=(2.7, 2.2), sharex=True)
+    sizes = beyond_fig03["summary"].dataset.N.values
     for row, name in zip(axes, ("gen_error_spread", "R_spread"), strict=True):
         for ax, rule in zip(row, _TITLES, strict=True):
             theory = beyond_fig03["theory"].dataset.sel(rule=rule)
@@ -28,10 +28,11 @@ def draw(beyond_fig03: xr.DataTree) -> Figure:
                 runs = beyond_fig03["summary"].dataset.sel(rule=rule, N=N, time=np.arange(0.25 * (i + 1), 10.1, 0.75))
                 error = runs[name] / np.sqrt(2 * (runs.n_seeds - 1))
                 simulation_points(ax, runs.time, runs[name], error, colour(i), marker=marker(i))
-        row[0].set(ylabel=symbol(name), ylim=(0, None))
+            ax.set_ylim(bottom=0)
+        row[0].set_ylabel(symbol(name))
     for top, bottom, title in zip(*axes, _TITLES.values(), strict=True):
         top.set_title(title)
         bottom.set_xlabel(label("time"))
     keys = [key(setting("N", N), colour(i), marker=marker(i)) for i, N in enumerate(sizes)]
-    axes[1, 2].legend(handles=[key("Fokker-Planck", BLACK, line="-"), *keys], loc="upper right")
+    axes[1, 2].legend(handles=[key("Fokker-Planck", BLACK, line="-"), *keys], loc="lower right")
     return picture

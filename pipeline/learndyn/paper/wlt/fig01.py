@@ -19,9 +19,9 @@ def draw(wlt_fig01: xr.DataTree, wlt_fig01_inset: xr.DataTree) -> Figure:
     weight decay into the region of overtraining. Above T ≈ 0.24 the best weight decay is 0.
     """
     picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0))
-    ruler = Ruler(wlt_fig01["theory"]["time"].values, log=True).apply(curves)
+    ruler = Ruler(wlt_fig01["theory"].dataset.time.values, log=True).apply(curves)
     keys = []
-    for i, decay in enumerate(wlt_fig01["theory"]["weight_decay"].values):
+    for i, decay in enumerate(wlt_fig01["theory"].dataset.weight_decay.values):
         theory = wlt_fig01["theory"].dataset.sel(weight_decay=decay)
         shown = np.r_[i : theory.sizes["time"] - 1 : 7, -1]  # staggered, since the curves start together
         runs = wlt_fig01["summary"].dataset.sel(weight_decay=decay).isel(time=shown)

@@ -18,9 +18,9 @@ def draw(wlt_fig02: xr.DataTree, wlt_fig02_inset: xr.DataTree) -> Figure:
     We chose the range of Δ. Where the input noise is weak, both boundaries are 0.
     """
     picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0))
-    Ruler(wlt_fig02["theory"]["averaging_time"].values, log=True).apply(curves)
+    Ruler(wlt_fig02["theory"].dataset.averaging_time.values, log=True).apply(curves)
     keys = []
-    for i, temperature in enumerate(wlt_fig02["theory"]["temperature"].values):
+    for i, temperature in enumerate(wlt_fig02["theory"].dataset.temperature.values):
         theory = wlt_fig02["theory"].dataset.sel(temperature=temperature)
         runs = wlt_fig02["summary"].dataset.sel(temperature=temperature).thin(averaging_time=2)
         theory_line(curves, theory.averaging_time, theory.train_error, colour(i))
