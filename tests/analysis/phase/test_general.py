@@ -103,7 +103,7 @@ def test_the_logistic_rule_has_an_optimum_and_overtrains_at_weak_decay():
 
 @pytest.mark.slow
 def test_a_sampling_solver_covers_the_exact_optimum():
-    p = batch("adaline", alpha=2, temperature=0.05, label_noise=0.1)
-    found, exact = phase(p._replace(solver="dmft", tolerance=3e-3)), phase(p, engine=ADALINE_PHASE)
+    p = batch("adaline", alpha=2, label_noise=0.1)
+    found, exact = phase(p._replace(solver="dmft", tolerance=1e-2)), phase(p, engine=ADALINE_PHASE)
     assert abs(found["lambda_opt"] - exact["lambda_opt"]) < 3 * found["lambda_opt_uncertainty"]
-    assert found["lambda_ot_lower_bound"] < exact["lambda_ot"]
+    assert 0 < found["lambda_ot_lower_bound"] < exact["lambda_ot"]
