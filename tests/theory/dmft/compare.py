@@ -35,7 +35,7 @@ def scores(ours, values, errors=None):
     for name, value in values.items():
         assert (np.isnan(ours[name][0]) == np.isnan(value)).all(), name
         error = np.hypot(ours[f"{name}_uncertainty"][0], errors[name] if errors else 0) + 1e-9
-        result[name] = ((ours[name][0] - value) / error)[~np.isnan(value)]
+        result[name] = ((ours[name][0] - value) / error)[~np.isnan(ours[name][0])]
     return result
 
 

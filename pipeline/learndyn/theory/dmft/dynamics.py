@@ -37,6 +37,7 @@ class Solution:
     values: Record = field(default_factory=dict)
     uncertainties: Record = field(default_factory=dict)
     seconds: float = 0.0  # nominal
+    doom: float = math.inf  # the time by which the weights have blown up, even if that is beyond reach
 
 
 @dataclass(frozen=True)
@@ -175,9 +176,9 @@ def solve(
     elif times[-1] > 0:
         rough = rough or survey(point, force, times[times > 0][0], times[-1])
         pace = rough.times
-        times = times[times < pace[-1] if rough.blew_up else times <= pace[-1]]
+        times = times[(times <= pace[-1]) & (times < rough.doom)]
 
-    solution = Solution(0, Status.UNSUPPORTED, BEYOND_REACH)
+    solution = Solution(0, Status.UNSUPPORTED, BEYOND_REACH, doom=rough.doom if rough and not point.step else math.inf)
     solver = _Solver(point, force, replace(request, times=(*times, *further)), pace, budget, judged)
     plan = solver.first_plan(rank) if solver.request.times else None
     finite = np.ones(0, bool)
@@ -189,8 +190,6 @@ def solve(
         solution.count, solution.values = min(int(finite.sum()), len(times)), estimate.values
         solution.seconds = solver.spent
     # A flow is taken to blow up only if the survey, whose steps adapt, also grows beyond all measure.
-    if (rough and rough.blew_up and not point.step and len(finite) == len(times)) or (
-        not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q))
-    ):
+    if not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q)):
         solution.status, solution.reason = Status.DIVERGED, BLOWN_UP
     return solution

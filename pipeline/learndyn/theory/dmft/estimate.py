@@ -50,7 +50,7 @@ def _extrapolated(records: list[Record], known: np.ndarray, times: np.ndarray) -
     # In log |J| and the angle, growth and decay extrapolate well and Q stays positive.
     norm, angle = np.hypot(runs["R"], runs["P"]), np.arctan2(runs.pop("P"), runs.pop("R"))
     runs |= {"log_norm": np.log(np.maximum(norm, 1e-200)), "angle": angle}
-    limits = {name: np.tensordot(_RICHARDSON, values, 1) for name, values in runs.items()}
+    limits = {name: values[-1] + np.tensordot(_RICHARDSON, values - values[-1], 1) for name, values in runs.items()}
     vanished = (norm == 0).any(axis=0)
     for name in ("log_norm", "angle"):
         limits[name][:, vanished] = runs[name][-1, vanished]

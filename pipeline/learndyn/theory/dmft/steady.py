@@ -24,6 +24,7 @@ CHANGING = "dmft finds no steady state when the force or the rate depends on tim
 UNSETTLED = "no steady state was reached within the work limit of dmft. Raise weight_decay, or use finite times"
 
 _FORGOTTEN = 0.02  # G(t, 0) at which the start no longer matters
+_SURVEY_NOISE = 0.3  # far more than a steady survey fluctuates
 _WATCHED = ("Q", "R", "bias", "gen_error", "train_error")
 _PROBES = np.array([0.5, 0.75, 1.0])  # of the length of a run
 
@@ -36,12 +37,14 @@ def _found(values: Record, uncertainties: Record, caveat: str = "") -> Solution:
 def _settling_time(point: Point, rough: Survey) -> float | None:
     """When the survey seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
     forgotten = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
-    still = rough.remaining < (_FORGOTTEN if is_stochastic(point) else 2 * point.tolerance)
-    still = np.logical_and.accumulate(still[::-1])[::-1] & (rough.times <= rough.times[-1] / 2)
+
+    def within(distance: float) -> np.ndarray:
+        return np.logical_and.accumulate(rough.remaining[::-1] < distance)[::-1] & (rough.times <= rough.times[-1] / 2)
+
+    still = within(_FORGOTTEN if is_stochastic(point) else 2 * point.tolerance)
+    settled = forgotten & (within(_SURVEY_NOISE) if is_stochastic(point) else still)
     if not point.temperature and not point.weight_decay:  # nothing drifts unseen, and the start may stay for ever
-        settled = still | (forgotten & is_stochastic(point))
-    else:
-        settled = forgotten & (still | is_stochastic(point))
+        settled |= still
     return float(rough.times[1:][settled[1:].argmax()]) if settled[1:].any() else None
 
 
@@ -67,13 +70,12 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
     rate = max(point.eta * point.kappa + point.temperature, point.weight_decay) or 1.0
     horizon = 64 / point.weight_decay + 4 * point.averaging_time if point.weight_decay else 1e4 / rate
     rough = survey(point, force, math.inf, horizon)
-    if rough.blew_up:
+    if rough.doom < math.inf:
         return Solution(0, Status.DIVERGED, BLOWN_UP)
-    if rough.norm[-1] < 1e-6 * rough.norm.max():
-        return Solution(0, Status.UNSUPPORTED, VANISHING)
     settling, budget = _settling_time(point, rough), work.WORK_LIMIT
     if settling is None:
-        return Solution(0, Status.UNSUPPORTED, UNSETTLED)
+        shrinks = rough.norm[-1] < 0.03 * rough.norm[len(rough.norm) // 4]
+        return Solution(0, Status.UNSUPPORTED, VANISHING if shrinks else UNSETTLED)
     length = (2 if is_stochastic(point) else 1.5) * settling
     if point.step:  # unequal parities, so that an orbit of period 2 does not pass for a fixed point
         length = max(length, 32 * point.step)

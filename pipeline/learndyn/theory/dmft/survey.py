@@ -31,7 +31,7 @@ class Survey(NamedTuple):
     norm: np.ndarray
     memory: np.ndarray
     remaining: np.ndarray
-    blew_up: bool
+    doom: float  # the time by which the weights have surely blown up, or inf
 
 
 def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
@@ -47,7 +47,8 @@ def _rates(process: Process) -> tuple[float, float]:
     point, norm, alpha = process.point, process.norm, process.point.alpha
     x = process.bias + process.basis.vectors(process.weights, _PROBED)
     delta = 0.3 * (norm if shape_of(point).jumps else min(norm, 1.0)) or 0.3
-    below, f, above = process.force(x + [[-delta], [0], [delta]], process.draws.label[_PROBED], norm, process.time)
+    shifted = x + delta * np.array([[-1], [0], [1]])
+    below, f, above = process.force(shifted, process.draws.label[_PROBED], norm, process.time)
     slope = np.abs(above - below) / (2 * delta)
     mean, square = slope.mean(), slope @ slope / len(x)
     eta, strength = learning_rate(point, norm, process.time) * point.kappa, math.sqrt(f @ f / len(x))
@@ -61,6 +62,14 @@ def _rates(process: Process) -> tuple[float, float]:
     stiffness += eta * mean * point.bias_rate
     turning = eta * strength * math.sqrt(1 + 1 / alpha) / norm + diffusion / norm**2 if norm > 1e-100 else math.inf
     return stiffness + (turning if point.constraint != "none" else 0.0), turning
+
+
+def _doom(times: np.ndarray, norm: np.ndarray) -> float:
+    """When |J| is well past all bounds, if it has grown tenfold in each of the last three quarters of the time."""
+    rise = np.diff(np.interp(times[-1] * np.arange(1, 5) / 4, times, np.log(norm + 1e-300)))
+    if not rise.min() > max(math.log(10), 0.7 * rise.max()):
+        return math.inf
+    return times[-1] * (1 + 1.5 * math.log(math.sqrt(LARGEST_Q) / norm[-1]) / (4 * rise.min()))
 
 
 def survey(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> Survey:
@@ -83,12 +92,13 @@ def survey(point: Point, force: Force, first: float, horizon: float, pace: int =
         if blew_up:
             break
         stiffness = max(_rates(process)[0], stiffness / 2)
-    if blew_up and pace == 1:  # only shorter steps can tell the model's instability from the method's
-        return survey(point, force, first, horizon, 2)
     times, norm, R, bias, start = np.array(trace).T
+    doom = times[-1] if blew_up else _doom(times, norm) if times[-1] < horizon else math.inf
+    if doom < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
+        return survey(point, force, first, horizon, 2)
     with np.errstate(all="ignore"):
         remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
-    return Survey(times, norm, start / (start[0] or np.nan), remaining, blew_up)
+    return Survey(times, norm, start / (start[0] or np.nan), remaining, doom)
 
 
 def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:

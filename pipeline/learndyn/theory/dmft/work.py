@@ -99,7 +99,7 @@ def forecast(point: Point, request: Request, horizon: float, reports: int) -> Co
 
     # Samples in all, for an uncertainty of 1e-3.
     if point.mode == "online":
-        samples = 9e4 * alpha
+        samples = (1e5 if point.rule.name == "perceptron" else 4e4) * alpha
     else:
         samples = (1e3 if smooth else 4e4) + 1e4 * (1 / point.batch_fraction - 1) * point.step
     size = least_size(point, load)

@@ -1,0 +1,64 @@
+"""The two-time mean-field solver."""
+
+import math
+
+import numpy as np
+
+from benchmarks.row import Row, best_of
+from learndyn.theory.dmft import ENGINES
+from tests.points import compute, point
+from tests.theory.dmft.plain import per_sample_logistic
+
+_ALPHA, _DECAY, _END = 2.0, 0.1, 10.0
+_LOGISTIC = point("batch", "logistic", alpha=_ALPHA, weight_decay=_DECAY, reduction="sum")
+_TIMES = np.linspace(0, _END, 21)
+
+
+def _timed(one, times):
+    """Seconds, and gen_error with its uncertainty at each time."""
+    compute(ENGINES[0], one._replace(tolerance=0.1), [1.0])
+    seconds, curves = best_of(2, lambda: compute(ENGINES[0], one, times))
+    return seconds, curves["gen_error"][0], curves["gen_error_uncertainty"][0]
+
+
+def _plain_error(steps, samples, seed):
+    R, C, _ = per_sample_logistic(_ALPHA, _DECAY, _END / steps, steps, samples, seed)
+    return math.acos(R[-1] / math.sqrt(C[-1, -1])) / math.pi
+
+
+def equal_error() -> Row:
+    steps, samples = 200, 2048
+    ours, (error,), (uncertainty,) = _timed(_LOGISTIC._replace(step=_END / steps), [_END])
+    seconds, plain = best_of(1, lambda: _plain_error(steps, samples, 0))
+    # The scatter hardly depends on the step, so many cheap runs measure it.
+    scatter = np.std([_plain_error(25, samples, seed) for seed in range(1, 101)], ddof=1)
+    assert abs(plain - error) < 4 * scatter
+    factor = (scatter / uncertainty) ** 2
+    return Row(
+        "dmft, logistic, 200 steps, equal error",
+        ours,
+        seconds * factor,
+        "per-sample responses, O(M n³), pseudo-random samples",
+        least_ratio=100,
+        note=f"gen_error ± {uncertainty:.1e}; the baseline took {seconds:.2f} s for ± {scatter:.1e} with {samples} "
+        f"samples, and is scaled to the {factor * samples:.1e} that it needs",
+    )
+
+
+def _to_tolerance(work, one, expected, most_seconds):
+    seconds, error, uncertainty = _timed(one, _TIMES)
+    assert uncertainty.max() <= 1e-3
+    assert abs(error[-1] - expected) < 3e-3  # an independently computed value
+    return Row(work, seconds, most_seconds=most_seconds, note=f"21 times; gen_error ± {uncertainty.max():.1e} at worst")
+
+
+def logistic_flow() -> Row:
+    return _to_tolerance("dmft, logistic flow, α = 2, to t = 10, gen_error to 1e-3", _LOGISTIC, 0.18409, 2)
+
+
+def online_perceptron() -> Row:
+    one = point("online", "perceptron", alpha=_ALPHA)
+    return _to_tolerance("dmft, on-line perceptron, α = 2, to t = 10, gen_error to 1e-3", one, 0.2285, 10)
+
+
+ROWS = [equal_error, logistic_flow, online_perceptron]
