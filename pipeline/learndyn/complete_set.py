@@ -5,7 +5,6 @@ weights. For E(t) itself, with any rule, use `learndyn.solve`.
 """
 
 import math
-import numbers
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,9 +17,7 @@ from learndyn.model.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rules import RuleFunction
-from learndyn.theory.ode.averages import OutOfReach
-from learndyn.theory.ode.flow import Flow
-from learndyn.theory.ode.reach import undefined
+from learndyn.theory.ode.portrait import Velocity, plane_velocity, zero_curves
 
 __all__ = ["Nullclines", "asymptote", "flow_field", "lower_bound", "nullclines", "time_to_reach"]
 
@@ -33,7 +30,7 @@ def _check(name: str, value: Any) -> Any:
         if value not in parameter.choices:
             raise InputError(f"{name}: {value!r} is unknown. {suggest(value, parameter.choices)}")
         return value
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if not isinstance(value, int | float | np.integer | np.floating) or not math.isfinite(value):
         raise InputError(f"{name} must be one finite number, not {value!r}.")
     if not parameter.low <= value <= parameter.high or (parameter.above and value == parameter.low):
         raise InputError(f"{name} must lie between {parameter.low:g} and {parameter.high:g}, not at {value!r}.")
@@ -225,31 +222,11 @@ def lower_bound(time: ArrayLike) -> np.ndarray:
     return 0.44 / _times(time)
 
 
-def _velocity(
-    rule: str | RuleFunction, mode: str, time: float, parameters: dict[str, Any]
-) -> Callable[[float, float], tuple[float, float]]:
+def _velocity(rule: str | RuleFunction, mode: str, time: float, parameters: dict[str, Any]) -> Velocity:
     known = (*_FLOW_PARAMETERS, *_point(rule, mode).rule.keywords)
     for name in parameters.keys() - known:
         raise InputError(f"'{name}' is not a parameter of this flow in the (E, J) plane. {suggest(name, known)}")
-    point = _point(rule, mode, init_error=0.25, **parameters)
-    try:
-        if reason := undefined(point):
-            raise OutOfReach(reason)
-        flow = Flow(point, fineness=8 if point.rule.asks else 1)
-    except OutOfReach as obstacle:
-        raise InputError(f"There is no flow field: {obstacle}.") from None
-
-    def velocity(E: float, J: float) -> tuple[float, float]:
-        if not (0 < E < 1 and 0 < J < math.inf):
-            return math.nan, math.nan
-        sin = math.sin(math.pi * E)
-        try:
-            stretch, turn, _ = flow.rates((0.0, 0.0, 0.0), flow.terms(time, J, math.sin(math.pi * (0.5 - E)), sin, 0.0))
-        except OutOfReach:
-            return math.nan, math.nan
-        return sin * turn / math.pi, J * stretch
-
-    return velocity
+    return plane_velocity(_point(rule, mode, init_error=0.25, **parameters), time)
 
 
 def flow_field(
@@ -325,28 +302,7 @@ def nullclines(
     >>> curves.norm
     []
     """
-    from contourpy import contour_generator
-    from scipy.optimize import brentq
-
     E, J = np.asarray(error, float), np.asarray(norm, float)
     if not all(axis.ndim == 1 and axis.size > 1 and np.all(np.diff(axis) > 0) for axis in (E, J)):
         raise InputError("error and norm must each be two or more ascending values, as from numpy.linspace.")
-    velocity = _velocity(rule, mode, time, parameters)
-    rates = np.array([[velocity(e, j) for e in E.tolist()] for j in J.tolist()])
-    rounding = 1e-12 * (abs(rates[..., 0]) + abs(rates[..., 1]) / J[:, None])
-
-    def crossing(which: int, vertex: np.ndarray) -> np.ndarray:
-        """The root on the grid's edge that holds a vertex, which is given in units of cells."""
-        vertex = np.where(abs(vertex - vertex.round()) < 1e-12, vertex.round(), vertex)
-        a, b = (np.array([E[i], J[j]]) for i, j in (np.floor(vertex).astype(int), np.ceil(vertex).astype(int)))
-        if not velocity(*a)[which] * velocity(*b)[which] < 0:
-            return a
-        return a + (b - a) * brentq(lambda s: velocity(*(a + (b - a) * s))[which], 0, 1, xtol=1e-14)
-
-    def curves(which: int, rate: np.ndarray) -> list[np.ndarray]:
-        if not np.any(abs(rate) > rounding):
-            return []
-        lines = contour_generator(z=np.ma.masked_invalid(rate), corner_mask=False, line_type="Separate").lines(0.0)
-        return [np.array([crossing(which, vertex) for vertex in np.asarray(line)]) for line in lines]
-
-    return Nullclines(curves(0, rates[..., 0]), curves(1, rates[..., 1] / J[:, None]))
+    return Nullclines(*zero_curves(_velocity(rule, mode, time, parameters), E, J))

@@ -57,12 +57,17 @@ def test_the_batch_perceptron_conserves_its_invariant():
         ("batch", "hebb", {"weight_decay": 1, "teacher_bias": 1, "bias_rate": 1}, "bias grows"),
         ("batch", "hebb", {"constraint": "normalize", "init_error": 1}, "unstable"),
         ("batch", "hebb", {"step": 0.5}, "grow for ever"),
-        pytest.param("batch", "adaline", {"step": 2.0}, "oscillating", marks=pytest.mark.slow),
+        ("batch", "adaline", {"step": 2.0}, "oscillating"),
     ],
 )
 def test_no_steady_state(mode, name, parameters, words):
     solution = Solution(mode, name, [2, np.inf], **parameters)
     assert solution.status == [Status.OK, Status.DIVERGED] and words in solution.reasons[1]
+
+
+def test_a_start_at_rest_is_followed_to_late_times():
+    solution = Solution("batch", "adatron", [1e6], eta=0.5, labels="random", bias_rate=1, constraint="decay")
+    assert_allclose([solution["Q"], solution["bias"]], [[1], [0]], atol=1e-9)
 
 
 def test_a_slow_approach_is_extrapolated():

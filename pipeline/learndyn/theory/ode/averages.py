@@ -55,7 +55,7 @@ class Averages:
                 line = (-phi / cos, norm, bias - norm * phi / cos, 1.0, cos / sin, 0.0, self._flip)
             else:
                 line = (0.0, norm, float(bias), 1.0, cos / sin, phi / sin, self._flip)
-            converged = q.integrate_line(address, state, line, self.fineness, *self._scratch)
+            converged = q.integrate_line(address, state, line, 0.0, self.fineness, *self._scratch)
         moments = self._total[: q.SIZE].tolist()
         if not (converged and moments[q.FF] < math.inf):
             self.force.check()
@@ -75,7 +75,7 @@ def _marks(rule: Rule, arguments: tuple[float, ...]) -> np.ndarray:
     for norm in (0.03, 1.0, 10.0):
         panels[:, q.SPLIT_AT] = np.nan
         line = (0.0, norm, 0.0, 1.0, 0.0, 2 * q.REACH, 0.5)
-        q.integrate_line(force.address, force.state, line, 100, np.array(found), panels, f, np.empty(q.COLUMNS))
+        q.integrate_line(force.address, force.state, line, 0.0, 100, np.array(found), panels, f, np.empty(q.COLUMNS))
         found += panels[np.isfinite(panels[:, q.SPLIT_AT]), q.SPLIT_AT][:60].tolist()
     return np.unique(found)
 

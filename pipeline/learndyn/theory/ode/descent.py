@@ -130,10 +130,10 @@ class Descent:
 
         The map runs until its motion is smooth. From there a flow with the same fixed points takes over.
         """
-        patience = self.steps + _PATIENCE
+        patience = self.steps + (_PATIENCE // 10 if self.flow.point.labels == "linear" else _PATIENCE)
         while self.status == Status.OK and self.steps < patience:
             self._advance(self.steps + 16 + self.steps // 8 if self.steps < _PATIENCE else self.steps + 5000)
-            if self.status != Status.OK:
+            if self.status != Status.OK or self._cycling():
                 break
             R, P, bias, shift, _ = self._columns(slice(-3, None))
             if not (R.any() or P.any()):
@@ -151,6 +151,12 @@ class Descent:
         if self.status == Status.OK:
             return Limit(Status.DIVERGED, OSCILLATES), math.nan
         return Limit(self.status, GROWS if self.reason == BLOWN_UP else self.reason), math.nan
+
+    def _cycling(self) -> bool:
+        """Whether the last iterate repeats one shortly before it, though not the one just before."""
+        recent = self._columns(slice(-16, None))[:4]
+        distances = np.abs(recent[:, :-1] - recent[:, -1:]).max(axis=0) / np.abs(recent[:3]).max()
+        return bool(distances[-1] > 1e-4 and distances.min() < 1e-12) and "time" not in self.flow.point.rule.asks
 
     def _longest(self) -> float:
         return float(np.hypot(*self._columns(slice(None))[:2]).max())

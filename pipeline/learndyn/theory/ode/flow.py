@@ -138,17 +138,23 @@ class Flow:
         k = self.point.teacher_bias
         if norm and not (bias or k):
             return math.atan2(sin, cos) / math.pi
-        if not (norm and bias and k and cos > 0):
-            return float(disagreement(norm * cos, norm * sin, bias, k))
-        h, versine = bias / norm, sin * sin / (1 + cos)
-        both = owens_t(h, (k - h + versine * h) / (h * sin)) + owens_t(k, (h - k + versine * k) / (k * sin))
+        if not norm:
+            return float(disagreement(0.0, 0.0, bias, k))
+        h, versine = bias / norm, sin * sin / (1 + cos) if cos > 0 else 1 - cos
+        both = sum(
+            owens_t(a, (b - a + versine * a) / a / sin) if a else math.copysign(0.25, b) for a, b in ((h, k), (k, h))
+        )
         return max(0.0, 2 * float(both) + ((h < 0) != (k < 0)))
 
     def terms(self, time: float, norm: float, cos: float, sin: float, bias: float, told: Told | None = None) -> Terms:
         """With `told`, of a student that strays from the theory's curve but is told what holds on it."""
         point = self.point
+        if cos < NEAR_HALF / 2 and not told and (self.singular or point.schedule == "optimal"):
+            raise OutOfReach("the error is driven to 1/2, where this rate or force diverges; lower eta or temperature")
         error = told.error if told else self.error(norm, cos, sin, bias) if self._asks_error else math.nan
         moments = self.averages(norm, cos, sin, bias, time, error)
+        if point.bias_rate:  # a mean force that cancels must not drive the bias by its rounding error
+            moments[F] = math.copysign(max(abs(moments[F]) - 1e-14 * math.sqrt(moments[FF]), 0.0), moments[F])
         eta, rate = point.eta, 1.0
         if point.schedule == "inverse_time":
             eta *= schedules.inverse_time(norm, time, point.schedule_offset)
@@ -174,8 +180,6 @@ class Flow:
                     "use a constraint in place of the normalizing schedule"
                 )
             return max(0.0, schedules.normalizing(norm * moments[FU], moments[FF]))
-        if cos < NEAR_HALF / 2:
-            raise OutOfReach("the error is driven to 1/2, where the optimal rate diverges; lower eta or temperature")
         return schedules.optimal(norm, cos, sin * moments[FV], moments[FF])
 
     def rates(self, y: State, terms: Terms) -> list[float]:
@@ -202,7 +206,7 @@ class Flow:
         turn = min(1.0, max(abs(y[ANGLE]), NEAR_HALF)) if self.singular and not told else 1.0
         matrix = np.zeros((3, 3))
         for k in self.moving:
-            h = 1e-4 * (turn if k == ANGLE else narrow)
+            h = max(1e-4 * (turn if k == ANGLE else narrow), 1e-14 * abs(y[k]))
             above, below = list(y), list(y)
             above[k] += h
             below[k] -= h

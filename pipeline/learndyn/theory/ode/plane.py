@@ -35,6 +35,11 @@ def integrate_plane(
     strips = np.empty((_MOST_PANELS + 8 * fineness, q.COLUMNS))
     inner = np.empty((q.ORDER, q.COLUMNS))
     count = q.cut(strips, q.first_panels(strips, centre, P / abs(R), fineness), -phi - centre)
+    # Lines on which f has all but vanished are judged against one on which the student's field changes sign.
+    d = 0.5 * min(1.0, P / abs(R)) if R else 0.5
+    line = (0.0, P, R * d + (R * centre + theta), d + (centre + phi), 0.0, 2 * q.REACH, flip)
+    q.integrate_line(address, state, line, 0.0, fineness, marks, panels, f, total)
+    least_size = 1e-3 * total[q.SIZE]
     worst = done = count - count
     while True:
         for k in range(max(done - 1, 0), count):
@@ -47,7 +52,7 @@ def integrate_plane(
                 d = row[q.LOW] + half * (1 + q.NODES[i] * (1 - 1e-14))
                 z = d + centre
                 line = (0.0, P, R * d + (R * centre + theta), d + (centre + phi), 0.0, 2 * q.REACH, flip)
-                if not q.integrate_line(address, state, line, fineness, marks, panels, f, inner[i]):
+                if not q.integrate_line(address, state, line, least_size, fineness, marks, panels, f, inner[i]):
                     return False
                 w = half * q.WEIGHTS[i] * q.GAUSS * math.exp(-0.5 * z * z)
                 mass += w

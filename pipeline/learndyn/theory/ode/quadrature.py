@@ -178,6 +178,7 @@ def integrate_line(
     address: int,
     state: np.ndarray,
     line: Line,
+    least_size: float,
     fineness: int,
     marks: np.ndarray,
     panels: np.ndarray,
@@ -186,7 +187,8 @@ def integrate_line(
 ) -> bool:
     """Put the moments in `total`, and say whether they converged.
 
-    `marks` are fields at which f is known to have a feature. `panels` and `f` are scratch space.
+    Errors are judged against ⟨|f|⟩ + `least_size`. `marks` are fields at which f is known to have a feature.
+    `panels` and `f` are scratch space.
     """
     centre, norm, offset, _, steepness, _, _ = line
     count = first_panels(panels, centre, 1 / abs(steepness), fineness)
@@ -202,7 +204,7 @@ def integrate_line(
             _integrate_panel(address, state, line, panels[worst if i < done else i], f)
         done = count
         worst = add_up(panels, count, total)
-        if not total[ERROR] > TOLERANCE * total[SIZE]:
+        if not total[ERROR] > TOLERANCE * (total[SIZE] + least_size):
             return not total[RIM] > 1e-8 * total[FF]
         if count == MOST_PANELS:
             return False

@@ -93,7 +93,9 @@ def limit(path: Trajectory, horizon: float) -> Limit:
     if abs(rows[-1, ANGLE]) > ON_AXIS / 2:
         row[ANGLE] = rows[-1, ANGLE]
     if path.flow.unbounded:
-        row[LENGTH], row[3] = 0.0, np.sinh(row[2]) if path.flow.point.bias_rate else 0.0
+        row[LENGTH] = 0.0
+    if path.flow.point.bias_rate and np.isfinite(row[LENGTH]):
+        row[3] = np.exp(row[LENGTH]) * np.sinh(row[2])
     if row[LENGTH] == math.inf:
         return Limit(Status.DIVERGED, GROWS)
     if abs(row[3]) == math.inf:

@@ -18,7 +18,8 @@ import numpy as np
 from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Status
 from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import ANGLE, BIAS, LENGTH, NEAR_HALF, ON_AXIS, Flow, State, Terms, coordinates
-from learndyn.theory.ode.quadrature import FF, FV, F
+from learndyn.theory.ode.quadrature import FF
+from learndyn.theory.ode.singular import at_origin, driven, instant, leave_axis
 
 TOLERANCE = 1e-11
 MOST_STEPS = 30_000
@@ -67,7 +68,7 @@ class Trajectory:
         self.collapse = math.inf  # the time at which the weights shrank to 0 for good
         self.knots: list[float] = [begin]
         self._legs: list[_Leg] = []
-        self._origin = self._stuck = self._resolved = self._done = False
+        self._origin = self._stuck = self._resolved = self._stiff = self._done = False
         self._longest_step = 0.02 if "time" in flow.point.rule.asks else 1.0
         self._obstacle = (math.inf, math.inf)  # a time at which the velocity failed, and the step to near it with
         self._largest = flow.point.init_norm
@@ -126,41 +127,14 @@ class Trajectory:
             y[ANGLE] = -NEAR_HALF
         if self.flow.unbounded or not point.bias_rate:
             y[BIAS] = 0.0
-        return self._leave_axis(y) if abs(y[ANGLE]) == ON_AXIS else y
+        return leave_axis(self.flow, self.end, y) if abs(y[ANGLE]) == ON_AXIS else y
 
-    def _instant(self, eta: float) -> float:
-        """The length of one Euler step off a singular place. Its error is as small as the step."""
-        return max(1e-16 / max(1.0, eta * eta), 1e-12 * self.end)
-
-    def _leave_axis(self, y: list[float], time: float | None = None) -> list[float]:
-        terms = self.flow.at(self.end if time is None else time, y)
-        if self._driven(terms):
-            y[ANGLE] = math.copysign(1, y[ANGLE]) * math.asinh(
-                terms.norm / math.sqrt(terms.noise * self._instant(terms.eta / terms.norm))
-            )
-        return y
-
-    def _driven(self, terms: Terms) -> bool:
-        """Whether there is noise on the axis itself, beyond what the least angle that stands for it leaves."""
-        forced = self.flow.online and terms.eta > 0 and terms.moments[FF] > 1e-90
-        return bool(self.flow.point.temperature or (forced and terms.noise > 1e-90 * terms.norm**2))
-
-    def _at_origin(self, time: float, bias: float) -> tuple[float, float, float]:
-        """(dR/dt, dP²/dt, dθ/dt) at J = 0, where every field equals θ."""
-        flow = self.flow
-        error = flow.error(0.0, 0.0, 1.0, bias) if flow.point.has_teacher else math.nan
-        moments = flow.averages(0.0, 0.0, 1.0, bias, time, error)
-        eta = flow.point.eta if flow.point.schedule == "constant" else 0.0
-        drive, mean = (m if abs(m) > 1e-13 * math.sqrt(moments[FF]) else 0.0 for m in (moments[FV], moments[F]))
-        noise = flow.online * eta * eta * moments[FF] + 2 * flow.point.temperature
-        return eta * drive, noise, flow.point.bias_rate * eta * mean
-
-    def _leave_origin(self, bias: float, time: float | None = None) -> list[float]:
-        time = self.end if time is None else time
-        drive, noise, drift = self._at_origin(time, bias)
+    def _leave_origin(self, bias: float) -> list[float]:
+        time = self.end
+        drive, noise, drift = at_origin(self.flow, time, bias)
         self._origin = self._stuck = False
         if drive or noise:
-            dt = self._instant(self.flow.point.eta)
+            dt = instant(time, self.flow.point.eta)
             y = coordinates(drive * dt, math.sqrt(noise * dt), bias + drift * dt if self.flow.point.bias_rate else 0.0)
             # A force with a jump can throw the student straight back.
             self._stuck = not noise and self.flow.velocity(time, y)[LENGTH] * dt < -1e-6
@@ -177,28 +151,38 @@ class Trajectory:
         if self._origin:
             if self._stuck:
                 return [0.0, 0.0, 0.0]
-            drive, noise, drift = self._at_origin(time, math.sinh(y[BIAS]))
+            drive, noise, drift = at_origin(self.flow, time, math.sinh(y[BIAS]))
             if drive or noise:
                 raise _LeavesRest
             return [0.0, 0.0, drift / math.cosh(y[BIAS])]
         terms = self._terms = self.flow.at(time, y)
-        if abs(y[ANGLE]) > ON_AXIS / 2 and not self._resolved and self._driven(terms):
+        if abs(y[ANGLE]) > ON_AXIS / 2 and not self._resolved and driven(self.flow, terms):
             raise _LeavesRest
         return self.flow.rates(y, terms)
+
+    def _scale(self) -> float:
+        """The length beside which the student counts as small: the most that it has had, or the force could give."""
+        force = math.sqrt(self._terms.moments[FF])
+        return min(force, max(self._largest, force * self._terms.eta * self.end))
 
     def _tolerances(self) -> tuple[float, float]:
         """For ln J and the angle. Forces that cancel leave a rounding error, which a shrinking student magnifies."""
         if self._origin:
             return TOLERANCE, TOLERANCE
         terms, flow = self._terms, self.flow
-        length = 1e-15 * min(math.sqrt(terms.moments[FF]), self._largest) / terms.norm
+        length = 1e-15 * self._scale() / terms.norm
         narrow = (flow.biased or flow.point.labels == "linear") and abs(self._y[ANGLE]) < ON_AXIS / 2
         angle = max(length, 1e-15 / terms.sin if narrow else 0.0)
         least = 100 * TOLERANCE if flow.unbounded else TOLERANCE
         return min(max(least, length), 1e-4), min(max(TOLERANCE, angle), 1e-4)
 
+    def _held_back(self) -> bool:
+        """Whether many steps have moved neither the student nor, by much, the time."""
+        earlier, now = self(np.array([self.knots[-201], self.end]))
+        return self.knots[-201] > self.end / 2 and np.abs(now - earlier)[:3].max() < 1e-8
+
     def _run_leg(self) -> None:
-        from scipy.integrate import LSODA
+        from scipy.integrate import LSODA, Radau
 
         rates = self._velocity(self.end, self._y)
         tolerances = self._tolerances()
@@ -221,13 +205,13 @@ class Trajectory:
             return on_clock
 
         goal = min(self._until, near)
-        solver = LSODA(
+        solver = (Radau if self._stiff else LSODA)(
             guarded(self._velocity, np.zeros(3)),
             0.0,
             self._y,
             math.log1p((goal - leg.start) / leg.unit),
             max_step=self._longest_step if near == math.inf else 0.2,
-            rtol=[1e-12, 1e-13, 1e-13],
+            rtol=1e-13 if self._stiff else [1e-12, 1e-13, 1e-13],
             atol=[tolerances[0], tolerances[1], tolerances[0]],
             jac=None if self._origin else guarded(self.flow.jacobian, np.zeros((3, 3))),
         )
@@ -242,8 +226,12 @@ class Trajectory:
             self.end = goal if solver.status == "finished" else leg.time(solver.t)
             self.knots.append(self.end)
             previous, self._y = self._y, solver.y.tolist()
-            if len(self.knots) > MOST_STEPS:
+            if len(self.knots) > (MOST_STEPS if self.end > 1e-3 else MOST_STEPS // 10):
                 raise OutOfReach(RESTLESS)
+            # At rest to rounding, LSODA has no error from which to choose its method or step, and may crawl.
+            if len(leg.pieces) % 400 == 0 and not self._stiff and self._held_back():
+                self._stiff = True
+                return None
             if self._event(previous) or not all(
                 0.1 < now / then < 10 for now, then in zip(self._tolerances(), tolerances, strict=True)
             ):
@@ -272,7 +260,7 @@ class Trajectory:
             self._obstacle, self.collapse = (math.inf, math.inf), math.inf
             self.end = time
             y = self._y
-            self._y = self._leave_origin(math.sinh(y[BIAS])) if self._origin else self._leave_axis(y)
+            self._y = self._leave_origin(math.sinh(y[BIAS])) if self._origin else leave_axis(self.flow, self.end, y)
 
     def _event(self, previous: State) -> bool:
         """Act on the step just taken, and say whether the leg is over."""
@@ -290,7 +278,7 @@ class Trajectory:
         if flow.point.temperature:
             return False
         shrinking = y[LENGTH] < previous[LENGTH] and not flow.online
-        if shrinking and terms.norm < 1e-11 * min(math.sqrt(terms.moments[FF]), self._largest):
+        if shrinking and terms.norm < 1e-11 * self._scale():
             vanished = flow.point.bias_rate and abs(terms.bias) < 1e-9 * self._largest
             self._y = self._leave_origin(0.0 if vanished else terms.bias)
             return True
