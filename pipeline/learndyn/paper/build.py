@@ -7,6 +7,7 @@ only files below its working folder, and the real ones are written into the outp
 import functools
 import hashlib
 import os
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -111,10 +112,10 @@ class Build:
                     self._place(config, item)
                 self._inputs[name] = [str(stamp), *(self._stores[config](None) for config in item.configs)]
                 if self.session.is_main:
-                    wanted = self._fingerprint(item).encode()
-                    if not (self._is_current(item) and stamp.exists() and stamp.read_bytes() == wanted):
-                        Path(self.declared(item)).unlink(missing_ok=True)
-                        write_atomically(stamp, wanted)
+                    wanted = self._fingerprint(item)
+                    if not (self._is_current(item) and read_json(stamp).get("fingerprint") == wanted):
+                        # Snakemake overlooks a new file with the old content.
+                        write_json(stamp, {"fingerprint": wanted, "asked_at": time.time()})
         return self._inputs[name]
 
     def targets(self, items: Sequence[Item]) -> list[str]:
