@@ -1,6 +1,7 @@
 """Quantities against time or a parameter: theory as lines, simulation as symbols."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -27,20 +28,24 @@ def _few(places: np.ndarray, ruler: Ruler) -> np.ndarray:
     return np.unique(np.round((distance - distance.min()) / np.ptp(distance) * _MOST_SYMBOLS), return_index=True)[1]
 
 
+def _values(layers: Sequence[Layer]) -> np.ndarray:
+    values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
+    return values[np.isfinite(values)]
+
+
 def _wants_log(values: np.ndarray) -> bool:
     """Whether values cover so many decades that most would be flattened on a linear scale."""
-    values = values[np.isfinite(values)]
-    return (
-        len(values) > 2
-        and values.min() > 0
-        and values.max() > _WIDE * values.min()
-        and np.median(values) < values.max() / 10
-    )
+    positive = values[values > 0]
+    if len(positive) < 3 or values.min() < 0:
+        return False
+    flattening = 10 if values.min() > 0 else 1e4  # it takes more to give up a value of 0
+    return bool(positive.max() > max(_WIDE * positive.min(), flattening * np.median(positive)))
 
 
 class _Curves:
     def __init__(self, view: View, names: Sequence[str], log_x: bool | None, log_y: bool | None) -> None:
-        self.view, self.names, self.log_y = view, names, log_y
+        self.view, self.names = view, names
+        self.log_y = [_wants_log(_values(layers)) if log_y is None else log_y for layers in view.layers]
         self.x = view.values("x")
         self.ruler = Ruler(self.x, log_x)
         self.symbols = _few(self.ruler.places(self.x), self.ruler)
@@ -51,6 +56,9 @@ class _Curves:
         sizes = {self.view.roles["x"]: len(self.x)}
         values, errors, rough = (layer.array(name, sizes) for name in (VALUE, ERROR, "approximate"))
         assert values is not None
+        if {"time", "waiting_time"} <= layer.data.coords.keys():  # a line would smear the response's jump at t = s
+            causal = layer.data.variables["time"] >= layer.data.variables["waiting_time"]
+            values = np.where(causal.set_dims(sizes).values, values, np.nan)
         if not np.isfinite(values).any():
             return
         shade = BLACK if hue is None else colour(hue, len(self.view.values("hue")))
@@ -69,7 +77,7 @@ class _Curves:
             kinds.add("simulation" if layer.side else "both")
         (self.shared if hue is None else self.series.setdefault(hue, set())).update(kinds)
 
-    def _panel(self, ax: Axes, layers: Sequence[Layer], name: str) -> None:
+    def _panel(self, ax: Axes, layers: Sequence[Layer], row: int) -> None:
         self.ruler.apply(ax)
         for layer in layers:
             if "hue" in self.view.roles and self.view.roles["hue"] not in layer.data.dims:
@@ -77,17 +85,16 @@ class _Curves:
                 continue
             for hue in range(len(self.view.values("hue"))):
                 self._curve(ax, layer.isel(self.view.at(hue=hue)), hue)
-        values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
-        if not np.isfinite(values).any():
+        if not len(values := _values(layers)):
             say(ax, "no values")
-        elif _wants_log(values) if self.log_y is None else self.log_y:
+        elif self.log_y[row]:
             if not (values > 0).any():
                 return say(ax, "no value above 0 for a log scale")
             ax.set_yscale("log", nonpositive="mask")
             ticks = log_ticks(*ax.get_ylim())
             ax.set_yticks(ticks, [labels.shown(tick, 6) for tick in ticks])
             ax.yaxis.set_minor_formatter(NullFormatter())
-        if name.endswith("_z"):
+        if self.names[row].endswith("_z") and not self.log_y[row]:
             ax.axhline(0, color="0.6", linewidth=0.7, zorder=0)
 
     def _keys(self) -> list[Artist]:
@@ -95,7 +102,7 @@ class _Curves:
         coloured = "hue" in self.view.roles
         for hue, kinds in sorted(self.series.items()) if coloured else ():
             rough = "approximate" in kinds and "theory" not in kinds
-            line = "-" if "theory" in kinds else APPROXIMATE if rough else "none"
+            line: Any = "-" if "theory" in kinds else APPROXIMATE if rough else "none"
             text = self.view.heading("hue", hue).removeprefix("solver: ")
             text += "\n(approximate)" * (rough and self.view.roles["hue"] == "solver")
             shape = marker(hue) if kinds & {"simulation", "both"} else "none"
@@ -116,7 +123,7 @@ class _Curves:
 
     def draw(self, panels: np.ndarray) -> list[Artist]:
         for (row, column), ax in np.ndenumerate(panels):
-            self._panel(ax, [layer.isel(self.view.at(col=column)) for layer in self.view.layers[row]], self.names[row])
+            self._panel(ax, [layer.isel(self.view.at(col=column)) for layer in self.view.layers[row]], row)
             ax.set_ylabel(labels.label(self.names[row]))
             if row == 0:
                 ax.set_title(self.view.heading("col", column))
@@ -131,8 +138,8 @@ def _notes(view: View, thinned: bool) -> list[str]:
         has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
         if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
             runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
-            bars = " ± one standard error" * has_errors
-            notes.append(f"Symbols: from up to {runs} runs each{bars}." if runs > 1 else "Symbols: a single run.")
+            notes.append(f"Simulation: up to {runs} runs a point." if runs > 1 else "Simulation: a single run.")
+            notes += ["Bars: one standard error, correlated between points."] * has_errors
         if layer.side == "theory" and has_errors:
             notes.append("Bands: one standard error of the solver.")
     if thinned and any(layer.side != "theory" for layers in view.layers for layer in layers):
@@ -144,7 +151,7 @@ def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: b
     """One row of panels for each variable."""
     picture = _Curves(view, names, log_x, log_y)
     notes = _notes(view, len(picture.symbols) < len(picture.x))
-    if log_y and any((layer.data[VALUE] <= 0).any() for layers in view.layers for layer in layers):
+    if any(log and (_values(layers) <= 0).any() for log, layers in zip(picture.log_y, view.layers, strict=True)):
         notes.append("Values of 0 and below are off the log scale.")
     longest = max(len(labels.shown(value)) for value in view.values("hue"))
     shape = len(names), len(view.values("col"))

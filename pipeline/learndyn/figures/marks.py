@@ -70,11 +70,18 @@ def simulation_points(
         bars = np.broadcast_to(_finite(sem), mean.shape)
         ends = np.column_stack([mean - bars, mean + bars, np.full_like(mean, np.nan)])
         ax.plot(np.repeat(places, 3), ends.ravel(), color=colour, linewidth=0.9, solid_capstyle="butt", zorder=3)
-    symbols = {"marker": "o", "linestyle": "none", "markerfacecolor": "none", "markeredgewidth": 0.8, "zorder": 3}
-    return ax.plot(places, mean, **({"color": colour} | symbols | look))[0]
+    symbols: dict[str, Any] = {
+        "color": colour,
+        "marker": "o",
+        "linestyle": "none",
+        "markerfacecolor": "none",
+        "markeredgewidth": 0.8,
+        "zorder": 3,
+    }
+    return ax.plot(places, mean, **(symbols | look))[0]
 
 
-def key(label: str, colour: str = GREY, *, line: Any = "none", marker: str = "none", **look: Any) -> Line2D:
+def key(label: str, colour: str = GREY, *, line: Any = "none", marker: Any = "none", **look: Any) -> Line2D:
     """A legend entry that shows a line, a symbol or both."""
-    symbols = {"markerfacecolor": "none", "markeredgewidth": 0.8}
+    symbols: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8}
     return Line2D([], [], color=colour, label=label, linestyle=line, marker=marker, **(symbols | look))

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
+from matplotlib.path import Path
 
 from learndyn.figures.labels import label, symbol
 from learndyn.figures.marks import key, simulation_points, theory_line
@@ -16,6 +17,10 @@ from learndyn.figures.style import BLUE, VERMILION
 
 _SHADE = to_rgba(VERMILION, 0.15)
 _DRAWN = ("lambda_opt", "lambda_ot", "lambda_ot_lower_bound")
+_AT_LEAST = Path(  # a bar, from which an arrow points up
+    [(-0.35, 0), (0.35, 0), (0, 0), (0, 1), (-0.22, 0.68), (0, 1), (0.22, 0.68)],
+    [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
+)
 _FEW = 8  # points, up to which a line shows where it was computed
 
 
@@ -32,7 +37,9 @@ def _boundary(ax: Axes, ruler: Ruler, values: np.ndarray, name: str, colour: str
         dots: dict[str, Any] = {
             "marker": "." if len(values) <= _FEW and not ruler.apart(ruler.values).any() else "none"
         }
-        theory_line(ax, ruler.values, values, colour, ruler=ruler, clip_on=False, zorder=4, **dots, **look)
+        theory_line(
+            ax, ruler.values, values, colour, ruler=ruler, clip_on=False, zorder=4, markersize=8, **dots, **look
+        )
         keys.append(key(symbol(name), colour, line=look["linestyle"], linewidth=look["linewidth"]))
     if (unbounded := np.isposinf(values)).any():
         top = np.full(unbounded.sum(), 0.97 if name == "lambda_ot" else 0.92)
@@ -80,8 +87,8 @@ def phase_diagram(
         _shade(ax, ruler, np.minimum(boundary, top))
         keys.append(Patch(facecolor=_SHADE, label=f"overtraining: {symbol('weight_decay')} < {symbol('lambda_ot')}"))
     if (resolved := np.isfinite(bound) & (bound > 0)).any():
-        for shape, size in (("_", 9), (6, 6)):  # a bar with a caret on it
-            ax.plot(places[resolved], bound[resolved], color=VERMILION, linestyle="none", marker=shape, markersize=size)
-        keys.append(key(f"lower bound on {symbol('lambda_ot')}", VERMILION, marker="^", markerfacecolor=VERMILION))
+        arrow: dict[str, Any] = {"marker": _AT_LEAST, "markerfacecolor": "none", "markeredgewidth": 1.2}
+        ax.plot(places[resolved], bound[resolved], color=VERMILION, linestyle="none", markersize=26, **arrow)
+        keys.append(key(f"lower bound on {symbol('lambda_ot')}", VERMILION, markersize=16, **arrow))
     ax.set(xlabel=label(x), ylabel=label("weight_decay"), ylim=(0, top))
     return keys

@@ -15,7 +15,7 @@ from learndyn.figures.view import View
 
 VARIABLES = ("error_opt", "lambda_opt", "lambda_opt_uncertainty", "lambda_ot", "lambda_ot_lower_bound")
 _DARK_VERMILION = "#9C4400"
-_ROOM = 0.17  # the height that a region's name needs, as a share of the panel's
+_ROOM = 0.12  # the height that a region's name needs, as a share of the panel's
 
 
 def _name_regions(ax: Axes, phase: xr.Dataset, x: str, ruler: Ruler, top: float) -> None:
@@ -45,9 +45,10 @@ def _name_regions(ax: Axes, phase: xr.Dataset, x: str, ruler: Ruler, top: float)
             )
 
     inside, outside = [], []
-    for centre in (0.5, 0.25, 0.75):
-        optimum, boundary = (height(name, centre - 0.22, centre + 0.22) for name in ("lambda_opt", "lambda_ot"))
+    for centre in np.linspace(0.28, 0.72, 12):
+        optimum, boundary = (height(name, centre - 0.18, centre + 0.18) for name in ("lambda_opt", "lambda_ot"))
         inside += [(0.0, min(optimum.min(), boundary.min()), centre), (optimum.max(), boundary.min(), centre)]
+        optimum, boundary = (height(name, centre - 0.23, centre + 0.23) for name in ("lambda_opt", "lambda_ot"))
         outside += [(max(optimum.max(), boundary.max()), 1.0, centre), (boundary.max(), optimum.min(), centre)]
     write("overtraining", inside, _DARK_VERMILION)
     write("no overtraining", outside, GREY)
@@ -76,6 +77,6 @@ def phase_sheet(view: View, log_x: bool | None = None) -> Sheet:
     optimum, boundary = labels.symbol("lambda_opt"), labels.symbol("lambda_ot")
     notes = [
         f"{optimum} gives the least {subject} in the steady state.",
-        f"Below {boundary} the error passes through a minimum in time and rises again.",
+        f"Below {boundary} the error dips in time and then rises.",
     ]
-    return Sheet(draw, (1, len(view.values("col"))), "Phase diagram", view, notes, (3.2, 3.0), beside=1.9, share_y=True)
+    return Sheet(draw, (1, len(view.values("col"))), "Phase diagram", view, notes, (2.7, 2.7), beside=0, share_y=True)

@@ -1,6 +1,6 @@
 """Complete what a user asked for: the kind of picture, its quantity and its axes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -142,7 +142,7 @@ def picture(tree: xr.DataTree, wish: Wish) -> Sheet:
     if wish.group:
         layout.dataset_of(tree, wish.group)
     if wish.group == "phase" and not (wish.var or wish.kind):
-        return picture(tree, Wish(**vars(wish) | {"kind": "phase", "group": None}))
+        return picture(tree, replace(wish, kind="phase", group=None))
     kind = wish.kind.replace("_", "-") if wish.kind else _implied_kind(wish)
     if kind not in KINDS:
         raise InputError(f"kind {kind}: is unknown. {suggest(kind, KINDS)}")

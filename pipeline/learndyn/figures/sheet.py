@@ -17,7 +17,9 @@ from learndyn.figures.view import View
 from learndyn.model.curves import Status
 
 _WIDEST = 4  # panels in a row
-_LETTER = 0.063  # inches, on average, in a caption
+_NARROWEST = 6.0  # inches
+_LETTER = 0.059  # inches, on average, in a caption
+_LINE = 0.145  # inches
 _LONGEST_REASON = 170
 
 
@@ -31,7 +33,7 @@ class Sheet:
     view: View
     notes: list[str] = field(default_factory=list)
     panel: tuple[float, float] = (3.3, 2.7)
-    beside: float = 1.4  # inches for the legend or the colour bar; 0 puts the legend below the title
+    beside: float = 1.4  # inches for the legend or the colour bar; 0 puts the legend below the panels
     share_y: bool = False
 
     @property
@@ -45,16 +47,16 @@ class Sheet:
     def size(self) -> tuple[float, float]:
         rows, columns = self.grid
         scale = 1.35 if self.grid == (1, 1) else 1.0
-        width = scale * self.panel[0] * columns + self.beside + 0.5
-        return width, scale * self.panel[1] * rows + 0.65 + 0.14 * len(self.caption(width))
+        width = max(scale * self.panel[0] * columns + self.beside + 0.5, _NARROWEST)
+        return width, scale * self.panel[1] * rows + 0.65 + _LINE * (len(self.caption(width)) + 2 * (not self.beside))
 
     def caption(self, width: float) -> list[str]:
         sentences = [f"Shown: {'; '.join(self.view.slices)}."] * bool(self.view.slices)
         remarks = self.view.remarks
         for side, status, reason in remarks[:2]:
             reason = labels.plain(textwrap.shorten(reason, _LONGEST_REASON, placeholder=" …")).rstrip(".")
-            start = "Caveat on the" if status == Status.OK else f"Some points are {status.name.lower()} in the"
-            sentences.append(f"{start} {side}{f': {reason}' if reason else ''}.")
+            word = "caveat" if status == Status.OK else status.name.lower()
+            sentences.append(f"{side.capitalize()}, {word}{f': {reason}' if reason else ''}.")
         sentences += ["'learndyn info' lists further remarks."] * (len(remarks) > 2)
         return [line for text in (" ".join(self.notes), " ".join(sentences)) for line in wrapped(text, width / _LETTER)]
 
@@ -63,7 +65,7 @@ def wrapped(text: str, letters: float) -> list[str]:
     """Lines of about so many letters as they are drawn, never broken inside mathtext or around an equals sign."""
     lines: list[str] = []
     room = 0.0
-    for word in re.findall(r"(?:\\\$|\$[^$]*\$| = |\S)+", text):
+    for word in re.findall(r"(?:\\\$|\$[^$]*\$| = |: |\S)+", text):
         length = len(re.sub(r"\\[a-z]+\{|[${}_]", "", re.sub(r"\\[a-z]+(?![a-z{])", "x", word))) + 1
         if length > room:
             lines.append(word)
@@ -90,13 +92,17 @@ def _fill(host: Any, sheet: Sheet, width: float) -> None:
         ax.set_ylabel("")
     held = labels.settings(sheet.view.held)
     title = f"{sheet.title}: {held}" if sheet.title and held else sheet.title or held
-    host.suptitle("\n".join(wrapped(title, width / _LETTER / 1.45)))
-    host.supxlabel("\n".join(sheet.caption(width)), x=0.08 / width, ha="left", color=GREY, linespacing=1.3)
+    host.suptitle("\n".join(wrapped(title, width / _LETTER / 1.5)))
+    caption = sheet.caption(width)
+    host.supxlabel(
+        "\n".join([" ", " "] * (not sheet.beside) + caption), x=0.08 / width, ha="left", color=GREY, linespacing=1.3
+    )
     if unique := {key.get_label(): key for key in keys}:
         if sheet.beside:
             host.legend(unique.values(), unique, loc="outside right center")
         else:
-            panels[0, -1].legend(unique.values(), unique, loc="best")
+            anchor = 0.5, _LINE * len(caption) / sheet.size[1]
+            host.legend(unique.values(), unique, loc="lower center", bbox_to_anchor=anchor, ncols=len(unique))
 
 
 @style()

@@ -15,7 +15,8 @@ from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import SEEDS
 from learndyn.results import layout
 
-_MOST = {"hue": 5, "col": 4}  # values of an axis that a picture takes by itself
+_MOST = {"hue": 6, "col": 4}  # values of an axis that a picture takes whole by itself
+_SAMPLE = 4  # taken from a longer one
 _MOST_IF_ASKED = 12
 _PANELS_FIRST = ("error", "case", "rule", "mode", "labels", "network", "alpha")
 _COLOURS_FIRST = ("waiting_time", "solver", "weight_decay")
@@ -55,7 +56,8 @@ class View:
             texts, states = layout.words(layer.states["reason"]), layer.states.compute()
             codes = states["reason"].values.astype(np.int64) * len(Status) + states["status"].values
             for code, count in zip(*np.unique(codes[codes > 0], return_counts=True), strict=True):
-                found[layer.side or "simulation", Status(code % len(Status)), texts[code // len(Status)]] = count
+                side = "simulation" if layer.group == "summary" else layer.group
+                found[side, Status(code % len(Status)), texts[code // len(Status)]] = count
         return sorted(found, key=lambda remark: (remark[1] == Status.OK, -found[remark]))
 
 
@@ -132,8 +134,10 @@ def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[La
 
 def _along(layer: Layer, role: str, name: str) -> Layer:
     """With a parameter that the cases set in the place of `case`."""
-    values = layer.data[name].values if name in layer.data.coords else []
-    if len(set(np.asarray(values).tolist())) < layer.data.sizes["case"] or (values != values).any():  # type: ignore[union-attr]
+    if name not in layer.data.coords:
+        raise InputError(f"{role} {name}: is set by the cases for one side alone. Use 'case'.")
+    values = layer.data[name].values.tolist()
+    if len({value for value in values if value == value}) < len(values):
         raise InputError(f"{role} {name}: does not tell the cases apart. Use 'case', or select fewer cases.")
     return Layer(layer.side, layer.group, layer.data.swap_dims(case=name), layer.states.swap_dims(case=name))
 
@@ -151,12 +155,12 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
     slices, thinned = [], {}
     for role in ("hue", "col"):
         if role in roles:
-            size, most = len(axes[dim := roles[role]]), _MOST_IF_ASKED if dim in asked else _MOST[role]
-            words = axes[dim].dtype.kind == "U"
-            if size > (_MOST_IF_ASKED if words else most + (dim not in asked and role == "hue")):
-                usable = size - (dim == "waiting_time")  # the last has no later time
+            size = len(axes[dim := roles[role]])
+            generous = dim in asked or axes[dim].dtype.kind == "U"  # words have no values between them
+            if size > (_MOST_IF_ASKED if generous else _MOST[role]):
+                first, last = (1, 0.7 * size) if dim == "waiting_time" else (0, size - 1)  # s needs later times
                 thinned[dim] = np.unique(
-                    np.linspace(0, usable - 1, _MOST_IF_ASKED if words else most).round().astype(int)
+                    np.linspace(first, last, _MOST_IF_ASKED if generous else _SAMPLE).round().astype(int)
                 )
                 slices.append(f"{len(thinned[dim])} of {size:,} values of {labels.symbol(dim)}")
     layers = [[layer.isel(thinned) for layer in own] for own in layers]

@@ -162,6 +162,6 @@ def parse(text: str) -> Condition:
 def gather(where: str | Iterable[str] | Mapping[str, Any] | None, values: Mapping[str, Any]) -> list[Condition]:
     """The conditions of a call: filters as text, and keywords such as ``alpha=5`` or ``λ=slice(0.1, 1)``."""
     if isinstance(where, Mapping):
-        where, values = None, {**where, **values}
-    texts = [] if where is None else where if is_axis(where) else [where]
-    return [*map(parse, texts), *(Condition(canonical_name(name), "=", value) for name, value in values.items())]  # type: ignore[arg-type]
+        return gather(None, {**where, **values})
+    texts: Any = [] if where is None else where if is_axis(where) else [where]
+    return [*map(parse, texts), *(Condition(canonical_name(name), "=", value) for name, value in values.items())]

@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 
 from learndyn.model.curves import Status
-from learndyn.model.variables import VARIABLES
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
 from learndyn.results.tables import json_value, printable
@@ -21,8 +20,7 @@ _WIDTH = 110
 
 def _group(dataset: xr.Dataset) -> dict[str, Any]:
     dims = ordered_dims(dataset)
-    order = {name: place for place, name in enumerate(VARIABLES)}
-    names = sorted(map(str, dataset.data_vars), key=lambda n: order.get(n, order.get(n.rpartition("_")[0], len(order))))
+    names = layout.in_order(dataset.data_vars)
     by_case = [n for n, c in dataset.coords.items() if c.dims == ("case",) and n not in ("case", *layout.SOLVED_BY)]
     facts: dict[str, Any] = {
         "points": math.prod(dataset.sizes[dim] for dim in dims if dim == "error" or dim not in layout.INNER),
@@ -48,8 +46,8 @@ def _group(dataset: xr.Dataset) -> dict[str, Any]:
 
 
 def _line(name: str, text: str) -> str:
-    start = f"  {name:<15} "
-    return textwrap.fill(printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * 18) or start
+    start = f"  {name:<19} "
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=start, subsequent_indent=" " * 22) or start
 
 
 def _pairs(values: dict[str, Any], joint: str = " = ") -> str:

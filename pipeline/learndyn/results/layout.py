@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import xarray as xr
 from learndyn.config.values import number
 from learndyn.model.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.variables import VARIABLES
 from learndyn.results.rule_source import keyword_defaults
 from learndyn.sweep.store import open_store
 
@@ -18,6 +20,11 @@ Store = str | os.PathLike[str] | xr.DataTree
 GROUPS = ("simulation", "theory", "summary", "phase")
 INNER = ("time", "waiting_time", "x", "y", "error")  # dimensions within one point of the grid
 SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed
+STATISTICS = ("mean", "sem", "theory", "z")  # what a variable's bare name stands for in `summary`
+
+# "" is the place of all that is in no table, such as a rule's keywords.
+_NAMES = ("case", *PARAMETERS, *VARIABLES, "", *INNER, *SOLVED_BY, "status", "reason")
+_ORDER = {name: place for place, name in enumerate(_NAMES)}
 
 
 def as_tree(store: Store) -> xr.DataTree:
@@ -74,11 +81,22 @@ def rules_of(tree: xr.DataTree) -> list[str]:
     return np.unique(coords["rule"].values).tolist() if "rule" in coords else []
 
 
+def in_order(names: Iterable[Any]) -> list[str]:
+    """Coordinates or variables in the order of the model's tables. Zarr keeps them in alphabetical order."""
+
+    def place(name: str) -> tuple[int, int]:
+        base, _, statistic = name.rpartition("_")
+        if name not in _ORDER and base in VARIABLES and statistic in STATISTICS:
+            return _ORDER[base], STATISTICS.index(statistic)
+        return _ORDER.get(name, _ORDER[""]), 0
+
+    return sorted(map(str, names), key=place)
+
+
 def fixed(dataset: xr.Dataset) -> dict[str, Any]:
-    """The parameters that have one value throughout a dataset, in the order of the table of parameters."""
-    order = {name: place for place, name in enumerate(["case", *PARAMETERS])}
-    names = [str(name) for name, values in dataset.coords.items() if values.size == 1 and name not in SOLVED_BY]
-    return {name: dataset[name].values.item() for name in sorted(names, key=lambda name: order.get(name, len(order)))}
+    """The parameters that have one value throughout a dataset."""
+    names = [name for name, values in dataset.coords.items() if values.size == 1 and name not in SOLVED_BY]
+    return {name: dataset[name].values.item() for name in in_order(names)}
 
 
 def words(variable: xr.DataArray) -> np.ndarray:

@@ -13,8 +13,7 @@ from learndyn.results.conditions import Condition, gather
 from learndyn.results.reductions import Reduction
 
 _PREFERRED = ("summary", "theory", "simulation", "phase")
-_FAMILY = ("mean", "sem", "theory", "z")  # what a variable's bare name stands for in `summary`
-_STATISTICS = ("z", "sem", "mean")  # which may stand alone in a condition
+_ALONE = ("z", "sem", "mean")  # statistics that a condition may name without their variable
 
 
 def names_in(names: str | Iterable[str] | None) -> list[str]:
@@ -33,7 +32,7 @@ def _group(tree: xr.DataTree, group: str) -> xr.Dataset:
     return dataset
 
 
-def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = _FAMILY) -> list[str]:
+def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = layout.STATISTICS) -> list[str]:
     """The variables that a name stands for."""
     if name in dataset.data_vars:
         return [name]
@@ -42,7 +41,7 @@ def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = _FAMILY) -
 
 def choose_group(tree: xr.DataTree, variables: Sequence[str], names: Iterable[str]) -> str:
     """The first group that has the variables, and of those the first that knows most of the other names."""
-    names = [name for name in names if name not in _STATISTICS]
+    names = [name for name in names if name not in _ALONE]
     present = [group for group in _PREFERRED if group in tree.children]
 
     def score(group: str) -> tuple[int, int]:
@@ -70,17 +69,16 @@ def _in_full(dataset: xr.Dataset, condition: Condition, variables: Sequence[str]
     """In `summary`, `z` is that of the first variable asked for, and a bare name is its mean."""
     bases = [base for name in variables for base in OBSERVABLES if name == base or name.startswith(f"{base}_")]
     name = condition.name
-    full = f"{[*bases, 'gen_error'][0]}_{name}" if name in _STATISTICS else f"{name}_mean"
+    full = f"{[*bases, 'gen_error'][0]}_{name}" if name in _ALONE else f"{name}_mean"
     return dataclasses.replace(condition, name=full) if name not in dataset.variables and full in dataset else condition
 
 
 def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition]) -> list[str]:
     """The variables if none is named: those that conditions test, or else all that have one value per time."""
     tested = [test.name for test in tests if test.name in dataset.data_vars]
-    tested = [name.rpartition("_")[0] if name.rpartition("_")[2] in _FAMILY else name for name in tested]
-    order = {name: place for place, name in enumerate(VARIABLES)}
-    flat = [str(name) for name, v in dataset.data_vars.items() if not {"waiting_time", "x"} & set(v.dims)]
-    return tested or sorted(flat, key=lambda name: order.get(name, order.get(name.rpartition("_")[0], len(order))))
+    tested = [name.rpartition("_")[0] if name.rpartition("_")[2] in layout.STATISTICS else name for name in tested]
+    flat = [name for name, variable in dataset.data_vars.items() if not {"waiting_time", "x"} & set(variable.dims)]
+    return tested or layout.in_order(flat)
 
 
 def query(
@@ -129,7 +127,7 @@ def query(
     tests = [condition for condition in conditions if not selection.is_on_axis(dataset, condition)]
 
     # The mean of standard errors or of z is no statistic of anything, so a bare name leaves them out there.
-    family = _FAMILY if all(step.locates for step in steps) else ("mean", "theory")
+    family = layout.STATISTICS if all(step.locates for step in steps) else ("mean", "theory")
     chosen = []
     for name in variables or _unnamed(dataset, tests):
         if not (meanings := _meanings(dataset, name, family)):
@@ -137,6 +135,8 @@ def query(
         chosen += meanings
     if not variables and any(step.locates for step in steps) and len(_unnamed(dataset, tests)) > 1:
         raise InputError("reduce: argmin and argmax need the variable to go by. Name it with --var, such as gen_error.")
+    if any(name.endswith("_sem") and name not in variables for name in chosen):
+        chosen.append("n_seeds")
     chosen = [name for name in dict.fromkeys(chosen) if name not in ("status", "reason")]
     dims = {dim for name in chosen for dim in dataset[name].dims}
     if "status" in dataset and (not chosen or {"status", "reason"} & {*variables} or {*dataset["status"].dims} <= dims):
@@ -148,6 +148,5 @@ def query(
     coords = {name: c.variable for name, c in dataset.coords.items() if {*c.dims} <= dims}
     result = xr.Dataset({name: dataset.variables[name] for name in chosen}, coords).compute().drop_encoding()
     result.attrs = tree.attrs | {"group": group}
-    for step in steps:
-        result, keep = reductions.reduce(result, step, keep, skip_missing)
+    result, keep = reductions.reduce(result, steps, keep, skip_missing)
     return selection.to_rows(result, keep) if tests else result

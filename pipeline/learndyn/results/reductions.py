@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -116,11 +116,10 @@ def _summarise(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: b
     return results
 
 
-def _locate(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
-    """The place of the first variable's extreme, and every variable there. Of equal values the first counts."""
-    first = next(name for name in dataset.data_vars if name not in ("status", "reason"))
+def _locate(first: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
+    """The place of the extreme of `first`, and every variable there. Of equal values the first counts."""
     values = np.where(cells.kept, cells.array(dataset.variables[first]), np.nan)
-    missing = _missing(str(first), values, cells, reduction, skip)
+    missing = _missing(first, values, cells, reduction, skip)
     found = (_count(values) > 0) & (skip | (missing == 0))
     signed = values if reduction.operation == "argmin" else -values
     place = np.argmax(signed == np.fmin.reduce(signed, axis=-1, keepdims=True), axis=-1)[..., None]
@@ -145,15 +144,20 @@ def _locate(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool
     names = [name for name in dataset.data_vars if name not in ("status", "reason") and name != f"{first}_missing"]
     if f"{first}_missing" in dataset:
         missing = missing + np.sum(cells.array(dataset.variables[f"{first}_missing"]) * cells.kept, axis=-1)
-    return results | {name: there(dataset.variables[name]) for name in names} | _counted(str(first), missing, cells)
+    return results | {name: there(dataset.variables[name]) for name in names} | _counted(first, missing, cells)
 
 
 def reduce(
-    dataset: xr.Dataset, reduction: Reduction, keep: xr.Variable, skip_missing: bool
+    dataset: xr.Dataset, steps: Sequence[Reduction], keep: xr.Variable, skip_missing: bool
 ) -> tuple[xr.Dataset, xr.Variable]:
-    """Reduce the values at which `keep` holds. Also returns where any value was kept."""
-    if not any(v.dtype.kind in "iuf" and name not in ("status", "reason") for name, v in dataset.data_vars.items()):
-        raise InputError(f"reduce {reduction}: needs a variable with numbers. Name one with --var, such as gen_error.")
-    cells = _Cells(dataset, reduction, keep)
-    variables = (_locate if reduction.locates else _summarise)(dataset, cells, reduction, skip_missing)
-    return xr.Dataset(variables, cells.coords, dataset.attrs), xr.Variable(cells.left, cells.kept.any(axis=-1))
+    """Reduce the values at which `keep` holds, step by step. Also returns where any value was kept."""
+    first = next((str(name) for name in dataset.data_vars if name not in ("status", "reason")), None)
+    for step in steps:
+        if first is None:
+            raise InputError(f"reduce {step}: needs a variable with numbers. Name one with --var, such as gen_error.")
+        cells = _Cells(dataset, step, keep)
+        arguments = dataset, cells, step, skip_missing
+        variables = _locate(first, *arguments) if step.locates else _summarise(*arguments)
+        dataset = xr.Dataset(variables, cells.coords, dataset.attrs)
+        keep = xr.Variable(cells.left, cells.kept.any(axis=-1))
+    return dataset, keep

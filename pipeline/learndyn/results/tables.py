@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 import xarray as xr
 
-from learndyn.results.layout import words, written
+from learndyn.results.layout import fixed, in_order, words, written
 from learndyn.results.selection import ordered_dims
 
 _BLOCK = 50_000
@@ -21,9 +21,9 @@ def blocks(dataset: xr.Dataset) -> Iterator[Block]:
     dims = ordered_dims(dataset)
     shape = tuple(dataset.sizes[dim] for dim in dims)
     axes = [dim for dim in dims if dim in dataset.coords]
-    others = sorted((name for name in dataset.coords if name not in axes), key=lambda name: dataset[name].ndim)
-    scalars = [name for name in others if not dataset[name].ndim]
-    names = [*scalars, *axes, *others[len(scalars) :], *dataset.data_vars]
+    settings = [name for name in fixed(dataset) if not dataset[name].ndim]
+    others = in_order(name for name in dataset.coords if name not in (*settings, *axes))
+    names = [*settings, *axes, *others, *dataset.data_vars]
     for start in range(0, max(math.prod(shape), 1), _BLOCK):
         rows = np.arange(start, min(start + _BLOCK, math.prod(shape)))
         index = dict(zip(dims, np.unravel_index(rows, shape) if dims else (), strict=True))

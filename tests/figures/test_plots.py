@@ -1,0 +1,119 @@
+import math
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import learndyn
+from learndyn import InputError
+from learndyn.figures.overview import save_overview
+from tests.figures.looking import bars, finite, legend, symbols, texts, theory_lines
+from tests.results.stores import main_job, make_store
+
+
+def test_the_main_job_leaves_its_two_pictures(tmp_path):
+    paths = save_overview(main_job(), tmp_path / "plots")
+    assert [path.name for path in paths] == ["learning_curves.png", "phase_diagram.png"]
+    assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
+
+
+def test_the_overview_shows_the_stores_numbers_and_names_its_slice():
+    figure = learndyn.plot(main_job())
+    curves, phase = (part.axes[2] for part in figure.subfigs)
+    at = {"alpha": 5, "weight_decay": 0.3, "temperature": 0}
+    summary = main_job()["summary"].to_dataset().sel(at)
+    mean, sem = summary["gen_error_mean"].values, summary["gen_error_sem"].values
+    assert curves.get_title() == phase.get_title() == r"$\alpha$ = 5"
+    assert legend(figure.subfigs[0])[1] == r"$\lambda$ = 0.3"
+    np.testing.assert_array_equal(finite(theory_lines(curves)[1])[:-1], main_job()["theory"]["gen_error"].sel(at))
+    np.testing.assert_array_equal(finite(symbols(curves)[1]), mean)
+    np.testing.assert_allclose(bars(curves)[1].T, [mean - sem, mean + sem])
+    for line, name in zip(theory_lines(phase), ("lambda_opt", "lambda_ot"), strict=True):
+        np.testing.assert_array_equal(finite(line), main_job()["phase"][name].sel(alpha=5))
+    assert "$T$ = 0 (one of 2 values)" in texts(figure)
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ({"time": 2}, "a single run"),
+        ({"time": math.inf, "weight_decay": [0.1, 1], "compute": "theory"}, "$t$ = ∞"),
+        ({"labels": "random", "compute": "simulation", "seed": [0, 1]}, "training error"),
+        ({"cases": {"_a": {}, "$b$": {"eta": 2}}, "time": 1, "compute": "theory"}, r"\$b\$"),
+        ({"step": 1, "eta": 1e3, "time": [50, 100], "compute": "theory"}, "Theory, diverged"),
+        ({"step": 1, "eta": [1e3, 0.1], "time": [50, 99], "alpha": [1, 2], "λ": [0, 0.1], "compute": "theory"},
+         r"$\eta$ = 0.1 (one of 2 values)"),
+        ({"eta": list(range(1, 11)), "time": [1, 2, 3, 4], "compute": "theory"}, r"4 of 10 values of $\eta$"),
+        ({"compute": "theory", "phase": "gen_error", "labels": "random"}, "no boundaries"),
+        ({"time": 1, "outputs": ["two_time"], "compute": "theory"}, "response"),
+    ],
+)  # fmt: skip
+def test_the_overview_suits_any_store(config, words):
+    assert words in texts(learndyn.plot(make_store(**config)))
+
+
+def test_an_approximate_theory_is_dashed_and_named():
+    theory = make_store(compute="theory", time=[1, 2, 3, 4])["theory"].to_dataset()
+    theory = theory.expand_dims(solver=["dmft", "replica"]).assign_coords(approximate=("solver", [False, True]))
+    figure = learndyn.plot(xr.DataTree.from_dict({"theory": theory}))
+    assert legend(figure) == ["dmft", "replica\n(approximate)"]
+    assert [line.get_linestyle() for line in theory_lines(figure.axes[0])] == ["-", "--"]
+
+
+def test_a_quantity_against_a_parameter():
+    figure = learndyn.plot(main_job(), var="Q,R", x="λ", hue="T", where=["alpha=2", "time=10"], log_y=True, N=40)
+    expected = main_job()["theory"]["R"].sel(alpha=2, time=10, temperature=0.2)
+    np.testing.assert_array_equal(theory_lines(figure.axes[1])[1].get_data(), [[0.1, 0.3, 1], expected])
+    assert [ax.get_yscale() for ax in figure.axes] == ["log", "log"]
+    assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_single_runs_are_drawn_when_a_seed_is_named():
+    at = {"alpha": 2, "weight_decay": 1, "temperature": 0}
+    (ax,) = learndyn.plot(main_job(), hue="seed", **at).axes
+    np.testing.assert_array_equal(finite(symbols(ax)[3]), main_job()["simulation"]["gen_error"].sel(seed=3, **at))
+    assert (len(theory_lines(ax)), bars(ax)) == (1, [])
+
+
+def test_a_heat_map_puts_each_value_in_its_cell_on_one_scale():
+    store = make_store(alpha=[5, 1, 2], weight_decay=[0.1, 1], time=2)
+    theory, simulation = (ax.collections[0] for ax in learndyn.plot(store, x="alpha", y="lambda").axes[:2])
+    np.testing.assert_array_equal(theory.get_array(), store["theory"]["gen_error"].sortby("alpha").T)
+    np.testing.assert_array_equal(simulation.get_array(), store["summary"]["gen_error_mean"].sortby("alpha").T)
+    np.testing.assert_allclose(theory.get_coordinates()[0, :, 0], [0.5, 1.5, 3.5, 6.5])
+    assert theory.norm is simulation.norm
+
+
+def test_the_field_density_is_a_heat_map_of_x_and_y(tmp_path):
+    store = make_store(compute="simulation", outputs=["fields"], field_bins=6, time=[1, 2])
+    density = store["simulation"]["field_density"].sel(time=2).transpose("y", "x")
+    np.testing.assert_array_equal(learndyn.plot(store, var="field_density").axes[1].collections[0].get_array(), density)
+
+
+def test_two_time_functions_start_at_their_waiting_time():
+    store = make_store(compute="theory", outputs=["two_time"], time=[1, 2, 3, 4])
+    response = store["theory"]["response"].sel(waiting_time=2, time=[2, 3, 4])
+    np.testing.assert_array_equal(finite(theory_lines(learndyn.plot(store, kind="two-time").axes[1])[1]), response)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"var": "gen_eror"}, "Did you mean 'gen_error'"),
+        ({"var": "status"}, "no quantity"),
+        ({"kind": "heat"}, "Did you mean 'heatmap'"),
+        ({"kind": "two-time"}, r"outputs: \[two_time\]"),
+        ({"kind": "phase", "hue": "alpha"}, "no meaning"),
+        ({"y": "gen_error"}, "--var"),
+        ({"x": "eta"}, "Its axes are: alpha, weight_decay"),
+        ({"x": "T", "hue": "temperature"}, "named twice"),
+        ({"alpha": 3}, "The nearest are 2 and 5"),
+        ({"where": "abs(z)>4"}, "learndyn query"),
+        ({"group": "theory", "N": 40}, "simulation alone"),
+        ({"var": "best_time", "time": 1}, "does not depend on time"),
+        ({"kind": "heatmap", "alpha": 2, "T": 0, "time": 1}, "two axes"),
+    ],
+)
+def test_bad_options_name_the_mend(options, message):
+    with pytest.raises(InputError, match=message):
+        learndyn.plot(main_job(), **options)

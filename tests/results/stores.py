@@ -1,0 +1,41 @@
+"""Small stores, computed in this process without a cluster or a cache."""
+
+import functools
+import math
+
+import xarray as xr
+
+from learndyn.config.parse import parse
+from learndyn.sweep.aggregate import aggregate
+from learndyn.sweep.datasets import to_dataset
+from learndyn.sweep.in_process import compute_share
+from learndyn.sweep.plan import make_plan
+from learndyn.sweep.provenance import attributes
+
+ADALINE = {"mode": "batch", "rule": "adaline", "reduction": "sum", "init_norm": 0, "alpha": 2, "N": 40}
+SETTINGS = ("time", "compute", "phase", "cases", "outputs", "field_bins", "rules")
+
+
+def make_store(base=ADALINE, **keys):
+    """A store in memory from a config's keys, those of the grid among them. Batch Adaline needs no compiling."""
+    settings = {key: keys.pop(key) for key in SETTINGS if key in keys}
+    grid = {key: value for key, value in (base | keys).items() if value is not None}
+    plan = make_plan(parse({"time": [0.5, 2, math.inf], "grid": grid} | settings))
+    collected = {
+        part.request.error or part.group: to_dataset(plan.sweep, part, [compute_share(share) for share in part.shares])
+        for part in plan.parts
+    }
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **aggregate(plan.sweep, collected)})
+
+
+@functools.cache
+def main_job():
+    """A miniature of configs/overtraining.yaml. Do not change what this returns."""
+    return make_store(
+        alpha=[0.8, 2, 5],
+        weight_decay=[0.1, 0.3, 1],
+        temperature=[0, 0.2],
+        seed=[0, 1, 2, 3],
+        time=[0.1, 1, 10, 100, math.inf],
+        phase="gen_error",
+    )

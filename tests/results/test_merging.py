@@ -1,0 +1,143 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import learndyn
+from learndyn import InputError
+from learndyn.results.layout import words
+from tests.results.stores import main_job, make_store
+
+
+def assert_same(merged, whole):
+    """The merged store holds what one run of the joint grid gives."""
+    assert merged.children.keys() == whole.children.keys()
+    for group in whole.children:
+        expected = whole[group].to_dataset()
+        found = merged[group].to_dataset().transpose(*expected.dims)
+        xr.testing.assert_allclose(found, expected.transpose(*expected.dims), rtol=1e-7, atol=1e-10)
+        assert {n: v.attrs for n, v in found.variables.items()} == {n: v.attrs for n, v in expected.variables.items()}
+
+
+def in_words(group, name):
+    return group[name].copy(data=words(group[name])[group[name].values])
+
+
+def edited(store, group, **changes):
+    return xr.DataTree.from_dict(store.to_dict() | {f"/{group}": store[group].to_dataset().assign(changes)})
+
+
+@pytest.mark.parametrize(
+    ("common", "first", "second", "whole"),
+    [
+        ({"phase": "gen_error"}, {"alpha": 5}, {"alpha": 2}, {"alpha": [2, 5]}),
+        ({}, {}, {"eta": 0.5}, {"eta": [0.5, 1]}),
+        ({}, {"seed": [0, 1]}, {"seed": [1, 2, 3]}, {"seed": [0, 1, 2, 3]}),
+        ({}, {}, {"seed": 1}, {"seed": [0, 1]}),
+        ({"outputs": ["two_time"]}, {"time": 1, "N": 30}, {"time": 1}, {"time": 1, "N": [30, 40]}),
+        ({}, {"time": 1}, {"time": [2, math.inf]}, {"time": [1, 2, math.inf]}),
+        ({"seed": [0, 1]}, {"compute": "theory"}, {"compute": "simulation"}, {}),
+        (
+            {"compute": "theory"},
+            {"phase": "gen_error"},
+            {"phase": "train_error"},
+            {"phase": ["gen_error", "train_error"]},
+        ),
+        ({}, {"cases": {"a": {}}}, {"cases": {"b": {"eta": 2}}}, {"cases": {"a": {}, "b": {"eta": 2}}}),
+    ],
+)
+def test_merging_parts_gives_the_whole(common, first, second, whole):
+    first, second, whole = (make_store(weight_decay=0.2, **common | keys) for keys in (first, second, whole))
+    merged = learndyn.merge(first, second)
+    assert_same(merged, whole)
+    assert json.loads(merged.attrs["config"])["time"] == json.loads(whole.attrs["config"])["time"]
+
+
+def test_a_merged_store_is_written_and_can_be_merged_again(tmp_path):
+    path = tmp_path / "both.zarr"
+    learndyn.merge([main_job(), main_job()], out=path)
+    assert_same(learndyn.merge(path, main_job()), main_job())
+    with pytest.raises(InputError, match="--overwrite"):
+        learndyn.merge(path, path, out=path)
+    (notes := tmp_path / "notes.zarr").mkdir()
+    with pytest.raises(InputError, match="is no store"):
+        learndyn.merge(path, path, out=notes, overwrite=True)
+
+
+def test_absent_points_are_pending_and_each_point_keeps_its_seeds_and_reason():
+    few = make_store(alpha=0.5, temperature=0.1, seed=[0, 1])  # has no steady state
+    many = make_store(alpha=2, seed=[0, 1, 2])
+    merged = learndyn.merge(many, few)
+    status, reason = (in_words(merged["theory"], name).sel(time=math.inf) for name in ("status", "reason"))
+    assert status.transpose("alpha", ...).values.tolist() == [["pending", "diverged"], ["ok", "pending"]]
+    assert reason.sel(alpha=0.5, temperature=0.1) == in_words(few["theory"], "reason").values[-1] != ""
+    assert np.isnan(merged["theory"]["Q"].sel(alpha=2, temperature=0.1)).all()
+    for part, at in ((few, {"alpha": 0.5, "temperature": 0.1}), (many, {"alpha": 2, "temperature": 0})):
+        for name in ("gen_error_mean", "gen_error_z", "n_seeds", "best_time"):
+            np.testing.assert_allclose(merged["summary"][name].sel(at), part["summary"][name])
+
+
+def test_a_computed_point_replaces_a_failed_one_in_either_order():
+    good = make_store(compute="theory")
+    theory = good["theory"]
+    failed = edited(good, "theory", status=xr.full_like(theory["status"], 2), Q=theory["Q"] * np.nan)
+    assert_same(learndyn.merge(failed, good), good)
+    assert_same(learndyn.merge(good, failed), good)
+
+
+def test_different_values_or_statuses_at_one_point_are_refused():
+    store, theory = main_job(), main_job()["theory"]
+    other = edited(store, "theory", Q=theory["Q"].where(theory["alpha"] != 5, theory["Q"] * 1.001))
+    with pytest.raises(InputError, match=r"store 2: conflicts .* At alpha=5, weight_decay=0.1, .* Q = "):
+        learndyn.merge(store, other)
+    with pytest.raises(InputError, match="status = diverged, and the other has ok"):
+        learndyn.merge(store, edited(store, "theory", status=xr.ones_like(theory["status"])))
+
+
+def test_estimates_from_different_seeds_are_withdrawn_and_give_way_to_theory():
+    def estimated(shift):
+        phase = main_job()["phase"].to_dataset()
+        method = phase["method"].copy(data=np.full(phase["method"].shape, "simulation"))
+        return edited(main_job(), "phase", lambda_opt=phase["lambda_opt"] + shift, method=method)
+
+    phase = learndyn.merge(estimated(0.1), estimated(0.2))["phase"]
+    assert np.isnan(phase["lambda_opt"]).all()
+    assert (in_words(phase, "status") == "pending").all()
+    assert_same(learndyn.merge(estimated(0.1), estimated(0.2), main_job()), main_job())
+
+
+SOURCE = "SCALE = {}\n@rule\ndef mine(x, label, width=1.5):\n    {}\n    return SCALE * label\n"
+OTHER = "SCALE = 9\ndef other(x, label):\n    return SCALE\n"
+
+
+def with_rule(source, **coords):
+    store = make_store(compute="theory")
+    theory = store["theory"].to_dataset().assign_coords(rule="mine", **coords)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=store.attrs | {"rule_source": source}), "theory": theory})
+
+
+def test_a_rule_must_have_one_source_but_for_comments_and_its_neighbours():
+    plain = with_rule(SOURCE.format(1, "# a comment"))
+    merged = learndyn.merge(plain, with_rule(OTHER + SOURCE.format(1, '"""A docstring."""'), width=3.0))
+    assert merged["theory"]["width"].values.tolist() == [1.5, 3.0]
+    assert learndyn.query(plain, width=1.5)["width"] == 1.5
+    with pytest.raises(InputError, match="rule 'mine': differs between store 1 and store 2"):
+        learndyn.merge(plain, with_rule(SOURCE.format(2, "")))
+
+
+def test_stores_that_cannot_share_a_grid_are_refused():
+    def store(**keys):
+        return make_store(compute="theory", **keys)
+
+    with pytest.raises(InputError, match="case 'a': has eta = 1 in store 1 and 2 in store 2"):
+        learndyn.merge(store(cases={"a": {}}), store(cases={"a": {"eta": 2}}))
+    with pytest.raises(InputError, match="store 2: has no cases"):
+        learndyn.merge(store(cases={"a": {}}), store())
+    newer = store()
+    newer.attrs["engines"] = json.dumps({"spectral": 999})
+    with pytest.raises(InputError, match="revision of the engine 'spectral'"):
+        learndyn.merge(store(), newer)
+    with pytest.raises(InputError, match="at least two"):
+        learndyn.merge(store())
