@@ -63,6 +63,7 @@ def test_a_rule_can_ask_for_the_norm(engine):
 
 
 @both_methods
+@pytest.mark.slow
 def test_a_moving_jump_equals_a_fixed_one_with_decay(engine):
     """Multiplying J by exp(λt) removes the decay. Many examples are pinned at the jump."""
     points = [point("batch", hinge, width=0.4, weight_decay=0.2, **BATCH)]
@@ -86,6 +87,7 @@ def test_nothing_depends_on_the_unit_of_length(engine, scale):
 
 
 @both_methods
+@pytest.mark.slow
 def test_weights_that_shrink_or_grow_a_long_way(engine):
     """AdaTron's errors do not depend on the decay."""
     curves = compute(engine, [point("batch", "adatron", weight_decay=decay, **BATCH) for decay in (0, 3)], [2])
@@ -95,6 +97,7 @@ def test_weights_that_shrink_or_grow_a_long_way(engine):
     assert ours["train_error"] == pytest.approx(exact["train_error"], abs=2e-4)
 
 
+@pytest.mark.slow
 def test_pinned_examples_do_not_push_the_weights_for_ever():
     for name, settings in ("adaline", {}), ("perceptron", {"margin": 0.5}):
         curves = compute(LARGE_ALPHA, point("batch", name, alpha=0.5, reduction="mean", **settings), [8, 30])
@@ -124,6 +127,7 @@ def test_a_rule_that_returns_nan_is_named(engine):
 
 
 @both_methods
+@pytest.mark.slow
 def test_an_error_too_small_to_resolve_stops_the_curve(engine):
     p = point("batch", "perceptron", alpha=1e9, reduction="mean", init_error=0.03)
     statuses, reason = outcome(compute(engine, p, [1, 100, 200]))

@@ -13,6 +13,7 @@ from tests.points import compute, point
 from tests.theory.replica.reference import TABLE
 
 FULL, LARGE_ALPHA, GAUSSIAN = ENGINES
+QUICK = [("perceptron", "online", 1), ("adatron", "batch", 4)]
 every_engine = pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.name)
 
 
@@ -27,16 +28,16 @@ def restricted(mode, rule, **parameters):
             engine,
             *key,
             id="-".join(map(str, (engine.name, *key))),
-            marks=[] if key[2] == 2 else [pytest.mark.slow],
+            marks=[] if key in QUICK or (engine is GAUSSIAN and key[2] == 2) else [pytest.mark.slow],
         )
         for engine in ENGINES
         for key in TABLE
     ],
 )
 def test_reference_values(engine, rule, mode, alpha):
-    """The tolerances are the references' own numerical errors, which for gen_error on a grid are typically 3e-4."""
+    """The tolerances are the references' own numerical errors."""
     curves = compute(engine, restricted(mode, rule, alpha=alpha), [2, 10])
-    tolerance = [6e-5] * 4 if engine is GAUSSIAN else [3e-4, 1e-3, 6e-4, 1e-3]
+    tolerance = [6e-5] * 4 if engine is GAUSSIAN else [3e-4, 1e-3, 3e-4, 1e-3]
     if rule == "adatron" and engine is not GAUSSIAN:
         tolerance[2:] = [3e-4, 3e-3] if mode == "online" else [1e-3, 0.015 if alpha < 2 else 3e-3]
     values = np.c_[curves["gen_error"][0], curves["train_error"][0]].ravel()
@@ -69,7 +70,7 @@ def test_hebbian_learning_is_exact_but_for_the_online_training_set(engine, mode)
             assert ours[name] == pytest.approx(exact[name], abs=2e-4)
 
 
-@every_engine
+@pytest.mark.parametrize("engine", [pytest.param(FULL, marks=pytest.mark.slow), LARGE_ALPHA, GAUSSIAN])
 @pytest.mark.parametrize(("mode", "rule"), [("online", "perceptron"), ("batch", "adatron")])
 def test_large_alpha_is_the_complete_set(engine, mode, rule):
     def rates(_, state):

@@ -229,6 +229,24 @@ def _diffuse(grid: Grid, p: np.ndarray, spread: float) -> None:
             p[i, j] = h[i] * p[i, j] + share * p[following, j]
 
 
+@kernel(fastmath=True)
+def _outdated(grid: Grid, first: np.ndarray, p: np.ndarray, learning: bool) -> bool:
+    """Whether mass nears an end, or p has moved far from `first`.
+
+    While the student is `learning`, the examples that feel a force also count by themselves, however few they are.
+    """
+    moved = push = push_moved = at_ends = 0.0
+    for i in range(len(p)):
+        mass = difference = 0.0
+        for j in range(grid.y.size):
+            mass += grid.weights[j] * p[i, j]
+            difference += grid.weights[j] * abs(p[i, j] - first[i, j])
+        force = abs(grid.force[i, MIDDLE])
+        moved, push, push_moved = moved + difference, push + force * mass, push_moved + force * difference
+        at_ends += mass if i == 0 or i == len(p) - 1 else 0.0
+    return at_ends > 1e-8 or moved > _MOST_CHANGE or (learning and push_moved > _MOST_CHANGE * push)
+
+
 @kernel
 def march(
     grid: Grid,
@@ -253,7 +271,7 @@ def march(
     first, change, trial = p.copy(), np.zeros(p.shape), np.zeros(p.shape)
     rates, trial_overlaps = np.zeros(overlaps.size), np.zeros(overlaps.size)
     _tabulate(grid, address, state, overlaps[0], overlaps[1], time)
-    steps, limit, stretch = 0, longest, 0.0
+    steps, limit, stretch, first_R = 0, longest, 0.0, overlaps[0]
     while time < until and steps < most_steps and stretch < _MOST_STRETCH:
         steps += 1
         if varies:
@@ -284,12 +302,6 @@ def march(
         limit = min(2 * limit, longest)
         time = until if dt == until - time else time + dt
         stretch += dt * abs(gain) * stiffness
-        if steps % 4 == 0:
-            moved = at_ends = 0.0
-            for j in range(nodes):
-                at_ends += grid.weights[j] * (p[0, j] + p[cells - 1, j])
-                for i in range(cells):
-                    moved += grid.weights[j] * abs(p[i, j] - first[i, j])
-            if moved > _MOST_CHANGE or at_ends > 1e-8:
-                break
+        if steps % 4 == 0 and _outdated(grid, first, p, abs(overlaps[0] - first_R) > 1e-3 * math.sqrt(overlaps[1])):
+            break
     return time, steps
