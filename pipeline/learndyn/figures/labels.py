@@ -79,7 +79,7 @@ def shown(value: Any, digits: int = 4) -> str:
     value = value.item() if hasattr(value, "item") else value
     if isinstance(value, numbers.Integral) or not isinstance(value, numbers.Real):
         return plain(value)
-    text = str(value).replace("inf", "∞") if math.isinf(value) else f"{float(f'{value:.{digits}g}'):.12g}"
+    text = str(value).replace("inf", "∞") if math.isinf(value) else f"{float(f'{value:.{digits}g}'):.{max(digits, 5)}g}"
     return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("-", "−")
 
 
