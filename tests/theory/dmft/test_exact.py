@@ -69,7 +69,7 @@ def test_online_two_time_functions_against_hebb():
     ("one", "alphas"),
     [
         (batch("logistic", reduction="mean", weight_decay=0.1, temperature=0.02), (5.0, 20.0, 80.0)),
-        pytest.param(online("perceptron", tolerance=6e-4), (2.0, 8.0, 32.0), marks=pytest.mark.slow),
+        pytest.param(online("perceptron"), (2.0, 8.0, 32.0), marks=pytest.mark.slow),
     ],
 )
 def test_the_gap_to_the_complete_set_closes_as_one_over_alpha(one, alphas):

@@ -50,6 +50,17 @@ def test_correlation_and_response_against_per_sample_responses():
     assert ours["response_uncertainty"].max() < 0.005
 
 
+@pytest.mark.parametrize("constraint", ["none", "normalize"])
+def test_the_response_of_a_force_with_a_jump(constraint):
+    """With random labels, R(t) = R(0) G(t, 0) is found by another route."""
+    one = online("perceptron", alpha=1.0, labels="random", init_error=0.25, constraint=constraint, tolerance=1e-3)
+    ours = solve(one, [0, 0.4, 1], "two_time")
+    R0 = ours["R"][0, 0]
+    G, error = R0 * ours["response"][0, :, 0], R0 * ours["response_uncertainty"][0, :, 0]
+    assert_small(scores(ours, {"R": G}, {"R": error}))
+    assert error.max() < 0.02
+
+
 def test_a_smooth_flow_needs_few_directions_however_fine_the_steps():
     one = batch("logistic", alpha=2.0, weight_decay=0.1)
     process = Process(one, Force(one), Draws(one, 0, 1024), 1000)
@@ -68,7 +79,8 @@ def test_orders_of_convergence_in_the_step():
         record = replica(one, Force(one), request, grid, 2**13, 0)
         errors.append(np.abs(record["R"] ** 2 + record["P"] ** 2 - exact)[:3, 0])
     third, second, first = np.log2(errors[0] / errors[1])
-    assert (first, second, third) == pytest.approx((1, 2, 3), abs=0.35)
+    assert (first, second) == pytest.approx((1, 2), abs=0.1)
+    assert third > 2.9
 
 
 @pytest.mark.parametrize("order", [3, 4])

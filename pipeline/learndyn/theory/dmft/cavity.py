@@ -75,7 +75,7 @@ class _Equations:
     def shifts(self, cavity: Cavity, h: np.ndarray, label: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         s = cavity.chi * self.drive / self.point.alpha
         if s * self.rise > 0.98:  # an example could have several fields
-            return np.full((2, *h.shape, 1), np.nan)
+            return np.full((*h.shape, 1), np.nan), np.ones((*h.shape, 1))
         return site.shifts(self.force, h, label, s, self.point.temperature * cavity.chi, self.rise, n)
 
     def mean_shifts(self, cavity: Cavity, n: int) -> tuple[site.Nodes, np.ndarray]:
@@ -123,7 +123,8 @@ class _Equations:
                 break
         else:
             return []
-        solutions, stride, slope, attempts = [], 1.0, np.array([0.0, -1, -1, 0])[: len(unknowns)], 0
+        solutions: list[np.ndarray] = []
+        stride, slope, attempts = 1.0, np.array([0.0, -1, -1, 0])[: len(unknowns)], 0
         for target in decays:
             while decay > target:
                 lower, attempts = max(target, decay * math.exp(-stride)), attempts + 1

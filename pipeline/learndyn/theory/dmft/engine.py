@@ -97,7 +97,7 @@ class Dmft(Engine):
         return None
 
     def cost(self, point: Point, request: Request) -> Cost:
-        finite = work.forecast(point, request, request.horizon, len(request.times)) if request.horizon else Cost(0.01)
+        finite = work.forecast(point, request) if request.finite_times else Cost(0.0)
         if not request.wants_steady_state:
             return finite
         last = steady.forecast(point, request)

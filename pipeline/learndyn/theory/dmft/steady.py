@@ -17,9 +17,8 @@ from learndyn.theory.dmft.survey import Survey, survey
 
 NOT_CONVEX = "the cost is not convex: this steady state is stable, but some starts may end in another"
 RUNAWAY = "no steady state: without decay the weights grow for ever. Set weight_decay above 0, or use finite times"
-VANISHING = (
-    "the weights shrink to 0, where the errors have no value. Set a margin or weight_decay: 0, or use finite times"
-)
+VANISHING = "the weights keep shrinking towards 0, where the errors have no value. "
+    "Set a margin or weight_decay: 0, or use finite times"
 CHANGING = "dmft finds no steady state when the force or the rate depends on time. Use finite times"
 UNSETTLED = "no steady state was reached within the work limit of dmft. Raise weight_decay, or use finite times"
 
@@ -74,7 +73,7 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
         return Solution(0, Status.DIVERGED, BLOWN_UP)
     settling, budget = _settling_time(point, rough), work.WORK_LIMIT
     if settling is None:
-        shrinks = rough.norm[-1] < 0.03 * rough.norm[len(rough.norm) // 4]
+        shrinks = rough.norm[-1] < 0.2 * np.interp(rough.times[-1] / 2, rough.times, rough.norm)
         return Solution(0, Status.UNSUPPORTED, VANISHING if shrinks else UNSETTLED)
     length = (2 if is_stochastic(point) else 1.5) * settling
     if point.step:  # unequal parities, so that an orbit of period 2 does not pass for a fixed point
@@ -113,5 +112,5 @@ def forecast(point: Point, request: Request) -> Cost:
         axes = (point.temperature > 0) + (point.labels == "linear")
         if not (point.temperature and (point.step or point.averaging_time)):
             return Cost((0.02, 0.08, 0.3)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
-    horizon = 8 / (point.weight_decay + 0.05 * point.eta * point.kappa or 1.0) + point.averaging_time
-    return work.forecast(point, request, horizon, len(_PROBES))
+    horizon = 8 / (point.weight_decay + 0.15 * point.eta * point.kappa or 1.0) + point.averaging_time
+    return work.forecast(point, Request(tuple(horizon * _PROBES), request.outputs - {"two_time"}))

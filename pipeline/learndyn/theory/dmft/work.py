@@ -1,5 +1,6 @@
 """What a solution costs. The figures are nominal: choices made from a real clock would not be reproducible."""
 
+import bisect
 import math
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ WORK_LIMIT = 60.0  # seconds on one core, for the finite times of a point; as mu
 MEMORY_LIMIT = 1.5e9  # bytes
 MOST_STEPS = 20_000
 LEAST_REPLICAS = 8
+_FAR_RANK = 1200  # about where the trial run or the work limit ends the reach
 
 # For the forecast only: a typical slope, and whether the force is smooth.
 _KNOWN_FORCES = {
@@ -52,7 +54,7 @@ def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float
     if "two_time" in request.outputs:
         per_sample += 8 * forces + kicked * (4 + 0.2 * steps) + 3 * steps
         per_step += 2e4 + 0.1 * steps**2
-    return 1e-9 * (5e5 + size * per_sample + steps * per_step + 2e4 * reports)
+    return 1e-9 * (5e5 + 1.6 * size * per_sample + steps * per_step + 2e4 * reports)
 
 
 def replica_seconds(point: Point, request: Request, load: Load, size: int) -> float:
@@ -77,10 +79,10 @@ def memory(request: Request, load: Load, size: int, replicas: int) -> float:
     return running + 80 * replicas * results
 
 
-def forecast(point: Point, request: Request, horizon: float, reports: int) -> Cost:
-    """The cost of solving up to a time, guessed without a trial run."""
+def _guessed_load(point: Point, request: Request, reports: int) -> Load:
+    """The load up to the given number of times, without a trial run."""
     slope, smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))
-    eta, alpha, accuracy = point.eta * point.kappa, point.alpha, 1e-3 / point.tolerance
+    eta, alpha, horizon = point.eta * point.kappa, point.alpha, request.times[reports - 1]
     if point.mode == "online":
         rate = eta * slope * (1 + 2 / math.sqrt(max(alpha, 1))) + eta * eta * slope * slope + point.weight_decay
     else:
@@ -89,13 +91,27 @@ def forecast(point: Point, request: Request, horizon: float, reports: int) -> Co
         steps = horizon / point.step
     else:
         coarse = 1.25 * horizon * rate + 2.5 * math.log1p(2 * horizon * eta)
-        anchors = (reports if request.outputs else min(reports, 24 + 2 * coarse)) * (1 + (point.averaging_time > 0))
-        steps = LEVELS[-1] * max(coarse * max(1, accuracy**0.4) + 0.3 * anchors, anchors)
-    low_rank = smooth and not is_stochastic(point)
-    count = int(min(steps, MOST_STEPS if low_rank else 1200))
-    load = Load(
-        count, min(count + 1, 30 if low_rank else 1200), horizon * count / max(steps, 1), min(reports, count + 1)
-    )
+        reports = reports if request.outputs else int(min(reports, 24 + coarse))
+        anchors = reports * (1 + (point.averaging_time > 0))
+        steps = LEVELS[-1] * max(coarse * max(1, (1e-3 / point.tolerance) ** 0.4) + 0.3 * anchors, anchors)
+    count = int(min(steps, 1e9))
+    return Load(count, min(count + 1, 30) if smooth and not is_stochastic(point) else count + 1, horizon, reports)
+
+
+def forecast(point: Point, request: Request) -> Cost:
+    """The cost of the finite times, guessed from the parameters alone."""
+
+    def too_far(reports: int) -> bool:
+        load = _guessed_load(point, request, reports)
+        return load.steps > MOST_STEPS or load.rank > _FAR_RANK
+
+    reports, trial = len(request.finite_times), 0.02
+    if too_far(reports):
+        reports, trial = bisect.bisect(range(1, reports), False, key=too_far), 2.0
+        if not reports:
+            return Cost(trial, memory=1e8)
+    load, alpha, accuracy = _guessed_load(point, request, reports), point.alpha, 1e-3 / point.tolerance
+    smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))[1]
 
     # Samples in all, for an uncertainty of 1e-3.
     if point.mode == "online":
@@ -109,4 +125,4 @@ def forecast(point: Point, request: Request, horizon: float, reports: int) -> Co
         size = int(min(wanted, 2**21))
         seconds += replica_seconds(point, request, load, size)
     peak = memory(request, load, size, LEAST_REPLICAS)
-    return Cost(0.02 + min(LEAST_REPLICAS * seconds, WORK_LIMIT), memory=min(peak, MEMORY_LIMIT))
+    return Cost(trial + min(LEAST_REPLICAS * seconds, WORK_LIMIT), memory=min(peak, MEMORY_LIMIT))
