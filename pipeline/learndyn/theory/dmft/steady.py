@@ -17,8 +17,10 @@ from learndyn.theory.dmft.survey import Survey, survey
 
 NOT_CONVEX = "the cost is not convex: this steady state is stable, but some starts may end in another"
 RUNAWAY = "no steady state: without decay the weights grow for ever. Set weight_decay above 0, or use finite times"
-VANISHING = "the weights keep shrinking towards 0, where the errors have no value. "
+VANISHING = (
+    "the weights keep shrinking towards 0, where the errors have no value. "
     "Set a margin or weight_decay: 0, or use finite times"
+)
 CHANGING = "dmft finds no steady state when the force or the rate depends on time. Use finite times"
 UNSETTLED = "no steady state was reached within the work limit of dmft. Raise weight_decay, or use finite times"
 
