@@ -42,9 +42,10 @@ def test_clean_file(tmp_path):
     [
         ("\n", "\r\n"), ("\n", "\r"), ("\n", "  \n\n"), ("  ", "\t"), ("  ", "\u00a0\u00a0"), ("# A", "\ufeff# A"),
         ("# Adaline", "---"), ("inf]\n", "inf]\n---\n"), ("0.001", "1e-3"), ("0.001", "'1E-3'"), ("0.001", ".001"),
-        ("1000", "1e3"), ("1000", "1_000"), ("1000", "01000"), ("inf", ".Inf"), ("inf", "∞"), ("[1, inf]", "[Infinity, 1]"),
+        ("1000", "1e3"), ("1000", "1_000"), ("1000", "01000"), ("inf", ".Inf"), ("inf", "∞"),
+        ("[1, inf]", "[Infinity, 1]"), ("[0.8, 2]", "\n    - 0.8\n    - 2"),
         ("weight_decay", "λ"), ("weight_decay", "lambda"), ("temperature", "T"), ("seed", "seeds"), ("alpha", "α"),
-        ("adaline", "Adaline"), ("adaline", "“adaline”"), ("[0.8, 2]", "[0.8,2,]"), ("[0.8, 2]", "\n    - 0.8\n    - 2"),
+        ("adaline", "Adaline"), ("adaline", "“adaline”"), ("[0.8, 2]", "[0.8,2,]"),
         ("  mode: batch", "  <<: {mode: batch, N: 5}"), ("{count: 2}", "[0, {start: 1, count: 1}]"),
     ],
 )  # fmt: skip

@@ -39,6 +39,7 @@ def test_meaningless_values_are_nan():
 
 def test_small_errors_keep_their_digits():
     assert disagreement(1, 1e-12) == pytest.approx(1e-12 / np.pi, rel=1e-12, abs=0)
+    assert disagreement(1, 1e-9, 0.5, 0.5) == pytest.approx(1e-9 * np.exp(-0.125) / np.pi, rel=1e-6, abs=0)
 
 
 tenths = st.integers(-30, 30).map(lambda n: n / 10)

@@ -66,6 +66,11 @@ def test_what_a_rule_uses_is_part_of_it(monkeypatch, name, value):
     assert composite.freeze() != before
 
 
+def test_a_rule_is_compiled_once_however_often_it_arrives():
+    first, second = (pickle.loads(pickle.dumps(point("online", composite, gain=gain))) for gain in (1, 2))
+    assert Force(first).address == Force(second).address
+
+
 def test_closures_and_rules_without_source():
     def scaled(factor):
         return rule(lambda x, label: factor * label)
@@ -102,5 +107,5 @@ def test_bad_rules_are_named_with_their_line(text, message):
 def test_a_rule_that_gives_no_number_is_never_taken_for_zero(body):
     force = Force(point("online", defined(f"def force(x, label):\n    {body}", math=math)))
     assert force(1.0, 1) in (0, 1)
-    with pytest.raises(InputError, match="rule 'force' .* returned NaN or raised at x = -1"):
+    with pytest.raises(InputError, match=r"rule 'force' .* returned NaN or raised at x = -1"):
         force(-1.0, 1)

@@ -108,23 +108,20 @@ def test_estimates_from_different_seeds_are_withdrawn_and_give_way_to_theory():
     assert_same(learndyn.merge(estimated(0.1), estimated(0.2), main_job()), main_job())
 
 
-SOURCE = "SCALE = {}\n@rule\ndef mine(x, label, width=1.5):\n    {}\n    return SCALE * label\n"
-OTHER = "SCALE = 9\ndef other(x, label):\n    return SCALE\n"
+def with_rule(scale=1, default=1.5, **grid):
+    def mine(x, label, width=default):
+        return scale * width * label
+
+    return make_store({"mode": "online", "rule": mine}, compute="theory", time=[0.1], **grid)
 
 
-def with_rule(source, **coords):
-    store = make_store(compute="theory")
-    theory = store["theory"].to_dataset().assign_coords(rule="mine", **coords)
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=store.attrs | {"rule_source": source}), "theory": theory})
-
-
-def test_a_rule_must_have_one_source_but_for_comments_and_its_neighbours():
-    plain = with_rule(SOURCE.format(1, "# a comment"))
-    merged = learndyn.merge(plain, with_rule(OTHER + SOURCE.format(1, '"""A docstring."""'), width=3.0))
-    assert merged["theory"]["width"].values.tolist() == [1.5, 3.0]
+def test_a_rule_must_be_the_same_in_its_code_constants_and_defaults():
+    plain = with_rule()
+    assert learndyn.merge(plain, with_rule(width=3.0))["theory"]["width"].values.tolist() == [1.5, 3.0]
     assert learndyn.query(plain, width=1.5)["width"] == 1.5
-    with pytest.raises(InputError, match="rule 'mine': differs between store 1 and store 2"):
-        learndyn.merge(plain, with_rule(SOURCE.format(2, "")))
+    for other in (with_rule(scale=2), with_rule(default=2)):
+        with pytest.raises(InputError, match="rule 'mine': differs between store 1 and store 2"):
+            learndyn.merge(plain, other)
 
 
 def test_stores_that_cannot_share_a_grid_are_refused():

@@ -1,6 +1,5 @@
 """The `learndyn` command. Commands import what they need when they run, so that `--help` is quick."""
 
-import sys
 from typing import Any
 
 import click
@@ -15,9 +14,6 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:
-            # Threads and workers of a run that was cut short must not delay the exit.
-            if (module := sys.modules.get("learndyn.runner.session")) and module.Session.current:
-                module.Session.current.stop(f"Error: {error}", error.exit_status)
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_status)
 

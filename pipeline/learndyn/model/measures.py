@@ -22,7 +22,8 @@ def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias
         return unbiased
     with np.errstate(all="ignore"):
         h, cosine, sine = theta / norm, R / norm, P / norm
-        general = 2 * (owens_t(h, (k - cosine * h) / (h * sine)) + owens_t(k, (h - cosine * k) / (k * sine)))
+        versine = np.where(cosine > 0, sine**2 / (1 + cosine), 1 - cosine)  # 1 − cos without cancellation
+        general = 2 * sum(owens_t(a, (b - a + versine * a) / (a * sine)) for a, b in ((h, k), (k, h)))
         general += (h < 0) != (k < 0)
         parallel = np.abs(ndtr(cosine * h) - ndtr(k))
     constant = 0.5 - 0.5 * np.sign(theta) * erf(k / np.sqrt(2))

@@ -14,7 +14,7 @@ from learndyn.results.selection import ordered_dims
 from learndyn.results.tables import json_value, printable
 from learndyn.sweep.status import Tally, abridged, remarks
 
-_AS_JSON = ("config", "versions", "engines", "merged_from")
+_AS_JSON = ("config", "versions", "engines", "rules", "merged_from")
 _WIDTH = 110
 
 
@@ -80,7 +80,7 @@ class Description(dict[str, Any]):
                 lines.append(_line(key, _pairs(value, "=")))
             elif key == "merged_from":
                 lines.append(_line(key, ", ".join(source["store"] for source in value)))
-            elif key not in ("config", "rule_source"):
+            elif key not in ("config", "rule_source", "rules"):
                 lines.append(_line(key, f"{value:,}" if isinstance(value, int) else str(value)))
         if source := self["provenance"].get("rule_source"):
             lines += [

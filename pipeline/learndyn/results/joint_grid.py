@@ -10,7 +10,7 @@ import xarray as xr
 
 from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
-from learndyn.results import layout, rule_source
+from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
 
 STORED = ("simulation", "theory", "phase")  # `summary` is derived from the first two
@@ -44,10 +44,7 @@ class Source:
             return "none"
         if name == "batch_size" and (N := self.coordinate("N")) is not None and N.size == 1:
             return 10 * N.values.item()
-        source = self.tree.attrs.get("rule_source", "")
-        if name in PARAMETERS or any(
-            name in rule_source.keyword_defaults(source, r) for r in layout.rules_of(self.tree)
-        ):
+        if name in PARAMETERS or any(name in facts["keywords"] for facts in layout.user_rules(self.tree).values()):
             raise InputError(
                 f"{self.name}: has no single value of {name}, which another store sets. "
                 f"Set {name} in its config and run that again."

@@ -12,7 +12,6 @@ from learndyn.config.values import number
 from learndyn.model.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import VARIABLES
-from learndyn.results.rule_source import keyword_defaults
 from learndyn.sweep.store import open_store
 
 Store = str | os.PathLike[str] | xr.DataTree
@@ -68,11 +67,16 @@ def defaults(tree: xr.DataTree) -> dict[str, Any]:
         if name in PARAMETERS and not isinstance(value, list):
             found[name] = value if PARAMETERS[name].kind is str else PARAMETERS[name].kind(number(value))
     keywords: dict[str, set[float]] = {}
-    for rule in rules_of(tree):
-        for name, default in keyword_defaults(tree.attrs.get("rule_source", ""), rule).items():
-            keywords.setdefault(name, set()).add(default)
-    found = {name: min(v) for name, v in keywords.items() if len(v) == 1 and not np.isnan(min(v))} | found
+    for facts in user_rules(tree).values():
+        for name, default in facts["keywords"].items():
+            keywords.setdefault(name, set()).add(number(default))
+    found = {name: min(v) for name, v in keywords.items() if len(v) == 1} | found
     return {name: value for name, value in found.items() if name not in given}
+
+
+def user_rules(tree: xr.DataTree) -> dict[str, Any]:
+    """By name, the `digest` and the `keywords` of each rule that is not built in."""
+    return json.loads(tree.attrs.get("rules", "{}"))
 
 
 def rules_of(tree: xr.DataTree) -> list[str]:

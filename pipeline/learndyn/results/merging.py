@@ -11,10 +11,9 @@ import xarray as xr
 
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import spell_infinity
-from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
-from learndyn.results import layout, rule_source
+from learndyn.results import layout
 from learndyn.results.joint_grid import STORED, Source, joint_coordinates
 from learndyn.results.overlay import ABSENT, overlay
 from learndyn.sweep.store import FORMAT_VERSION, open_store, write_store
@@ -32,11 +31,8 @@ def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict
 
 
 def _definitions(tree: xr.DataTree) -> dict[str, Any]:
-    text = tree.attrs.get("rule_source", "")
-    return {
-        rule: rule_source.definition(text, rule) or ("built in" if rule in BUILTIN_RULES else text)
-        for rule in layout.rules_of(tree)
-    }
+    """Each rule's facts; None for a built-in one."""
+    return dict.fromkeys(layout.rules_of(tree)) | layout.user_rules(tree)
 
 
 def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: Iterable[str]) -> str:
@@ -61,7 +57,7 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
 
 def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     """All but the config. What the stores do not share is kept for each in `merged_from`."""
-    _agreed(sources, "rule", _definitions, "Its source is not the same: rename one, and run its config again.")
+    rules = _agreed(sources, "rule", _definitions, "Its source is not the same: rename one, and run its config again.")
     engines = _agreed(
         sources,
         "the revision of the engine",
@@ -70,6 +66,7 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     )
     each = [source.tree.attrs for source in sources]
     attrs = {"format_version": FORMAT_VERSION, "engines": json.dumps(engines)}
+    attrs["rules"] = json.dumps({name: facts for name, facts in rules.items() if facts})
     attrs["rule_source"] = "\n\n".join(dict.fromkeys(filter(None, (one.get("rule_source") for one in each))))
     for key in ("versions", "commit"):
         if key in each[0] and all(one.get(key) == each[0][key] for one in each):

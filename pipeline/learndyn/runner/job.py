@@ -41,7 +41,7 @@ def take_lock(state: Path, name: str) -> filelock.BaseFileLock:
 class Job:
     """A sweep to be run into an output folder.
 
-    `settled` is for stages in other processes: they take the config as the plan stage saw it, not as it may be now.
+    `settled` is for stages in other processes: they take the config as the run first read it, not as it may be now.
     """
 
     def __init__(self, config: Path, out: Path, *, overwrite: bool = False, settled: bool = False) -> None:
@@ -93,7 +93,7 @@ class Job:
 
     def check(self) -> None:
         """Raise InputError for a bad config, or if the store's place is taken by something else."""
-        resolved = self.plan.sweep.resolved()
+        fingerprint = self.fingerprint
         if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
             raise InputError(f"{self.shown_out}: is a file, or lies below one. Give a folder for the results.")
         if self.overwrite or not self.store.exists():
@@ -101,8 +101,7 @@ class Job:
         attributes = self.store_attributes()
         # The record stands in when the store's own attributes are damaged.
         source = attributes.get("config_file") or read_json(self.record("aggregate")).get("config_file")
-        sources = "\n\n".join(rule.source for rule in self.plan.sweep.user_rules())
-        if source != self.source and (attributes.get("config"), attributes.get("rule_source")) != (resolved, sources):
+        if source != self.source and attributes.get("fingerprint") != fingerprint:
             origin = f"of another config, {os.path.normpath(self.out / source)}" if source else "of something else"
             raise InputError(
                 f"{self.shown(self.store)} holds the results {origin}. "
@@ -110,8 +109,13 @@ class Job:
             )
 
     def lock(self) -> None:
-        """Hold this sweep until the process ends. Other sweeps may share the folder meanwhile."""
+        """Hold this sweep. Other sweeps may share the folder meanwhile."""
         self._lock = self._lock or take_lock(self.state, str(self.shown(self.store)))
+
+    def unlock(self) -> None:
+        lock, self._lock = self._lock, None
+        if lock:
+            lock.release()
 
     def is_running(self) -> bool:
         if not self.state.exists():

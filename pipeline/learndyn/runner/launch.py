@@ -54,9 +54,9 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
     thread.start()
     while thread.is_alive():
         thread.join(0.2)
+    session.close()
     error = session.error or next(iter(errors), None)
     if error is None:
-        session.close()
         return
     if isinstance(error, InputError | RunError):
         raise error

@@ -103,6 +103,7 @@ class Session:
         with reported():
             self.claim(job)
             if self.force or not job.is_current() or not stamp.exists():
+                job.settle()
                 for marker in stamp.parent.glob("*.done"):
                     marker.unlink()
                 write_atomically(stamp, job.fingerprint.encode())
@@ -136,6 +137,8 @@ class Session:
         workers, self._workers = self._workers, None
         if workers:
             workers.close()
+        for job in self.jobs.values():
+            job.unlock()
 
     def stop(self, message: str, status: int = 1) -> NoReturn:
         """End the process now. Every write is atomic, so nothing needs to finish first."""

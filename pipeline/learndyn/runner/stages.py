@@ -23,10 +23,9 @@ if TYPE_CHECKING:
 
 
 def plan(job: Job, session: Session) -> None:
-    """Fix the config for this run, and say what is to be done."""
+    """Clear what an earlier run left, and say what is to be done."""
     survey = Survey.of(job)
     survey.check_rules()
-    job.settle()
     for stage in ("simulate", "solve"):
         job.record(stage).unlink(missing_ok=True)
     recover(job.store)

@@ -121,7 +121,8 @@ def make_batches(work: Sequence[tuple[Share, np.ndarray]], workers: int = 1) -> 
     """Batches for each share's missing rows (a mask), longest first so that no worker is left alone at the end."""
     grouped = [(share, missing, *_families(share, missing)) for share, missing in work if missing.any()]
     total = sum(costs[rows // s.seed_count, 0].sum() for s, _, families, costs in grouped for rows in families)
-    seconds = max(min(BATCH_SECONDS, total / (4 * workers)), total / MOST_BATCHES, 0.2)
+    setups = sum(costs[rows[0] // s.seed_count, 1] for s, _, families, costs in grouped for rows in families)
+    seconds = max(min(BATCH_SECONDS, total / (4 * workers)), (total + setups) / MOST_BATCHES, 0.2)
     batches: list[Batch] = []
     for share, missing, families, costs in grouped:
         together = min(share.engine.best_batch, math.ceil(missing.sum() / workers))

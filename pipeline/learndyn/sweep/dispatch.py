@@ -87,9 +87,11 @@ class _Dispatch:
             self.submit([batch], deaths)
 
     def settle(self, future: Future) -> None:
-        attempt = self.attempts.pop(future)
         try:
-            receipt: Receipt = future.result()
+            receipt: Receipt = future.result(timeout=5)
+        except TimeoutError:  # the worker died with the receipt, and waiting here would keep its replacement away
+            future.add_done_callback(self.ended.put)
+            return
         except KilledWorker:
             receipt = Receipt(was_cut_short=True)
         except RunError:
@@ -99,6 +101,7 @@ class _Dispatch:
                 f"a batch was lost ({type(error).__name__}: {error}). Check that the scheduler is up and that "
                 "every worker has this version of learndyn, then run again; finished points are kept."
             ) from None
+        attempt = self.attempts.pop(future)
         future.release()
         if receipt.was_cut_short:
             self.retry(attempt)

@@ -19,7 +19,7 @@ from learndyn.sweep.status import abridged, remarks
 logger = logging.getLogger("learndyn")
 
 
-def _compute(share: Share) -> Curves:
+def compute_share(share: Share) -> Curves:
     curves = Curves(len(share.keys), share.request)
     position = {row_id: row for row, row_id in enumerate(row_ids(share.keys))}
     for batch in make_batches([(share, np.ones(len(curves), bool))]):
@@ -37,7 +37,7 @@ def compute_group(sweep: Sweep) -> xr.Dataset:
     for rule in sweep.user_rules():
         compile_rule(rule)
     (part,) = plan.parts
-    dataset = to_dataset(sweep, part, [_compute(share) for share in part.shares])
+    dataset = to_dataset(sweep, part, [compute_share(share) for share in part.shares])
     for line in plan.notes + abridged(remarks(dataset)):
         logger.warning("learndyn %s: %s", part.group, line)
     return squeeze_scalars(sweep, dataset).assign_attrs(config=sweep.resolved())

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 import learndyn
+from learndyn.config.sweep import Sweep, spell_infinity
 from learndyn.sweep.plan import Plan
 from learndyn.sweep.store import FORMAT_VERSION
 
@@ -26,13 +27,20 @@ def commit() -> str:
         return ""
 
 
+def rule_attributes(sweep: Sweep) -> dict[str, str]:
+    """The user's rules: as text for people, and as digests and defaults for `merge`."""
+    rules = sweep.user_rules()
+    facts = {rule.name: {"digest": rule.digest, "keywords": rule.keywords} for rule in rules}
+    return {"rule_source": "\n\n".join(rule.source for rule in rules), "rules": json.dumps(spell_infinity(facts))}
+
+
 def attributes(plan: Plan) -> dict[str, str | int]:
     """All but the counts of points, which only the run knows."""
     versions = {"learndyn": learndyn.__version__, "python": platform.python_version()}
     attrs: dict[str, str | int] = {
         "format_version": FORMAT_VERSION,
         "config": plan.sweep.resolved(),
-        "rule_source": "\n\n".join(rule.source for rule in plan.sweep.user_rules()),
+        **rule_attributes(plan.sweep),
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
         "engines": json.dumps({share.engine.name: share.engine.revision for share in plan.shares()}),
     }
