@@ -74,7 +74,7 @@ class Build:
         self.session.verbose = False
         for name in self.items:
             Path(self.markers, name).mkdir(parents=True, exist_ok=True)
-        return {n: self.session.target(job.shown_config, job.shown_out, "aggregate") for n, job in self.jobs.items()}
+        return {n: self.session.target(job.config, job.out, "aggregate") for n, job in self.jobs.items()}
 
     def _place(self, name: str, item: Item) -> None:
         """Put a config in the output folder as it is to be run."""

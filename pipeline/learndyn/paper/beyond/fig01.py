@@ -19,7 +19,9 @@ def draw(beyond_fig01: xr.DataTree) -> Figure:
     (b) A cut at α = 2, along which the order flips.
     """
     phase = beyond_fig01["phase"].to_dataset().transpose("temperature", "alpha")
-    picture, ((plane, cut),) = new_figure(columns=2, panel=(3.9, 3.0), width_ratios=(1.15, 1))
+    picture, ((plane, cut),) = new_figure(
+        columns=2, panel=(3.9, 3.0), gridspec_kw={"wspace": 0.04, "width_ratios": (1.15, 1)}
+    )
     gap = (phase.lambda_ot - phase.lambda_opt).where((phase.lambda_ot > 0) | (phase.lambda_opt > 0))
     mesh = plane.pcolormesh(
         gap.alpha, gap.temperature, gap, cmap=DIVERGING, norm=CenteredNorm(), shading="nearest", rasterized=True

@@ -18,7 +18,7 @@ def draw(wlt_fig01: xr.DataTree, wlt_fig01_inset: xr.DataTree) -> Figure:
     share their training sets, so the symbols err together. (b) The paper's inset: at α = 5 heat moves the best
     weight decay into the region of overtraining. Above T ≈ 0.24 the best weight decay is 0.
     """
-    picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0))
+    picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
     ruler = Ruler(wlt_fig01["theory"].dataset.time.values, log=True).apply(curves)
     keys = []
     for i, decay in enumerate(wlt_fig01["theory"].dataset.weight_decay.values):

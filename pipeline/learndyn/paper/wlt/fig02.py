@@ -17,7 +17,7 @@ def draw(wlt_fig02: xr.DataTree, wlt_fig02_inset: xr.DataTree) -> Figure:
     (b) The paper's inset: the boundaries of the test error, with a teacher, at α = 3 and T = 0.3, from J = 0.
     We chose the range of Δ. Where the input noise is weak, both boundaries are 0.
     """
-    picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0))
+    picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
     Ruler(wlt_fig02["theory"].dataset.averaging_time.values, log=True).apply(curves)
     keys = []
     for i, temperature in enumerate(wlt_fig02["theory"].dataset.temperature.values):

@@ -25,7 +25,7 @@ def draw(wlt_fig03: xr.DataTree) -> Figure:
     the curve's height.
     """
     theory, simulation = wlt_fig03["theory"].dataset, wlt_fig03["simulation"].dataset
-    picture, ((curves, tails),) = new_figure(columns=2, panel=(3.7, 3.0))
+    picture, ((curves, tails),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
     keys = []
     for i, (name, text) in enumerate({"R": "overlap $R$", "bias": r"bias $\theta$"}.items()):
         for ax, line, runs in (
