@@ -33,7 +33,7 @@ def equal_error() -> Row:
     # The scatter hardly depends on the step, so many cheap runs measure it.
     scatter = np.std([_plain_error(25, samples, seed) for seed in range(1, 101)], ddof=1)
     assert abs(plain - error) < 4 * scatter
-    factor = (scatter / uncertainty) ** 2
+    factor = float(scatter / uncertainty) ** 2
     return Row(
         "dmft, logistic, 200 steps, equal error",
         ours,

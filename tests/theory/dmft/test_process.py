@@ -11,7 +11,7 @@ from learndyn.theory.dmft.grid import Grid, interpolation
 from learndyn.theory.dmft.process import Process
 from learndyn.theory.spectral import ENGINES
 from tests.points import compute
-from tests.theory.dmft.compare import assert_small, batch, online, scores, solve
+from tests.theory.dmft.compare import LIMIT, assert_small, batch, online, scores, solve
 from tests.theory.dmft.plain import explicit_pass, per_sample_logistic
 
 SETTING = {"alpha": 1.5, "eta": 0.8, "weight_decay": 0.2, "teacher_bias": 0.3, "bias_rate": 0.5, "init_error": 0.4}
@@ -58,7 +58,7 @@ def test_the_response_of_a_force_with_a_jump(constraint):
     R0 = ours["R"][0, 0]
     G, error = R0 * ours["response"][0, :, 0], R0 * ours["response_uncertainty"][0, :, 0]
     assert_small(scores(ours, {"R": G}, {"R": error}))
-    assert error.max() < 0.02
+    assert R0 - G[-1] > LIMIT * error[-1]  # so a response that left out the force would fail
 
 
 def test_a_smooth_flow_needs_few_directions_however_fine_the_steps():
