@@ -1,0 +1,74 @@
+"""What several of the claims share."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.complete_set import flow_field
+from learndyn.paper.findings import Finding, agree, known
+
+# Places in the (E, J) plane, and a learning rate that is not special.
+E, J = (axis.ravel() for axis in np.meshgrid(np.linspace(0.02, 0.48, 12), [0.3, 1.0, 4.0]))
+ETA = 0.7
+PLANE = f"at {E.size} places with 0.02 ≤ E ≤ 0.48 and 0.3 ≤ J ≤ 4, for η = {ETA}"
+
+
+def saying(finding: Finding, ours: str) -> Finding:
+    """The finding, with a measured value before its own text."""
+    return dataclasses.replace(finding, ours=f"{ours}: {finding.ours}")
+
+
+def listed(values: Any, style: str = ".3g") -> str:
+    return ", ".join(f"{value:{style}}" for value in known(values))
+
+
+def follows_theory(store: xr.DataTree, evidence: str, names: Sequence[str] = ("gen_error",), **where: Any) -> Finding:
+    """Whether the simulations agree with the theory at every time after the start."""
+    summary = store["summary"].dataset.drop_sel(time=0, errors="ignore").sel(where)
+    return agree([summary[f"{name}_z"] for name in names], int(summary.n_seeds.min()), evidence)
+
+
+def mean_and_error(runs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    return runs.mean("seed", skipna=False), runs.std("seed", ddof=1, skipna=False) / np.sqrt(runs.sizes["seed"])
+
+
+def z_score(differences: xr.DataArray) -> xr.DataArray:
+    """The mean over seeds, in standard errors."""
+    mean, error = mean_and_error(differences)
+    return mean / error
+
+
+def falls_as_root(samples: Sequence[xr.DataArray], evidence: str) -> Finding:
+    """Whether the standard deviation over seeds of each (N, seed) array falls as N^(−1/2)."""
+    x, seeds = np.log(samples[0].N.values), samples[0].sizes["seed"]
+    slopes = np.array([np.polyfit(x, np.log(known(runs.std("seed", skipna=False))), 1)[0] for runs in samples])
+    error = (2 * (seeds - 1) * np.sum((x - x.mean()) ** 2)) ** -0.5  # ln s of Gaussian samples has variance 1/2(n − 1)
+    return saying(agree((slopes + 0.5) / error, None, evidence), f"exponent {listed(slopes, '.3f')} ± {error:.3f}")
+
+
+def gain_and_noise(error: Any, rule: str) -> tuple[np.ndarray, np.ndarray]:
+    """(g, n) of the solver's on-line flow at J = 1, which is dE/dt = −gη + nη²."""
+    one, two = (flow_field(error, 1.0, rule, eta=eta)[0] for eta in (1.0, 2.0))
+    return (two - 4 * one) / 2, (two - 2 * one) / 2
+
+
+def best_rate(error: Any, rule: str) -> np.ndarray:
+    """The η at which the solver's dE/dt is least, at J = 1."""
+    gain, noise = gain_and_noise(error, rule)
+    return gain / (2 * noise)
+
+
+def gaussian_fields(omega: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes x, y and weights for averages over eq. 14. Each quadrant has its own, as the rules jump at the axes."""
+    nodes, weights = np.polynomial.legendre.leggauss(80)
+    half, weights = 4.5 * (nodes + 1), np.tile(4.5 * weights, 2)
+    x, y = np.meshgrid(np.r_[-half, half], np.r_[-half, half], indexing="ij")
+    return x, y, np.outer(weights, weights) * field_density(x, y, omega)
+
+
+def field_density(x: Any, y: Any, omega: float) -> np.ndarray:
+    """Eq. 14."""
+    return np.exp(-(x**2 + y**2 - 2 * omega * x * y) / (2 * (1 - omega**2))) / (2 * np.pi * np.sqrt(1 - omega**2))
