@@ -150,8 +150,7 @@ def asymptote(
 ) -> np.ndarray:
     """The leading behaviour of E at late times: Tables 1 and 2, and eq. 31.
 
-    The batch perceptron's exponential has the rate and the prefactor that follow from eq. 92, and not the rate
-    printed in Table 2.
+    The batch perceptron's exponential has the rate and the prefactor that follow from eq. 92.
 
     Parameters
     ----------
