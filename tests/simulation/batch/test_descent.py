@@ -262,3 +262,28 @@ def test_refuses_what_it_does_not_cover():
     assert "on-line" in ENGINE.refusal(batch("hebb", schedule="optimal"), request)
     assert "error" in ENGINE.refusal(batch("optimal"), request)
     assert "steps" in ENGINE.refusal(batch("hebb", step=1 / run.MOST_STEPS), request)
+
+
+@pytest.mark.parametrize("step", [0.0, 0.25])
+def test_examples_at_rest_on_the_kink_put_a_caveat_on_train_error(step):
+    p, times = batch("adatron", N=100, alpha=0.3, step=step), [0, 1, 1000]
+    curves = compute(ENGINE, [p, p._replace(rule_arguments=(0.5,))], times)
+    assert not curves.status.any()
+    assert ["train_error" in reason(curves, 0, time) for time in range(3)] == [False, False, True]
+    assert not curves.reason[1].any()
+
+
+def test_a_steady_state_on_the_kink_has_that_caveat_too():
+    assert "train_error" in reason(compute(ENGINE, batch("adatron", N=100, alpha=0.3), [math.inf]))
+
+
+def test_a_heated_flow_says_that_it_cannot_follow_flow_tolerance():
+    p = batch("logistic", temperature=0.1)
+    curves = compute(ENGINE, [p, p._replace(flow_tolerance=1e-6), p._replace(flow_tolerance=1e-6, temperature=0)], [1])
+    assert ["flow_tolerance" in reason(curves, row) for row in range(3)] == [False, True, False]
+
+
+def test_one_caveat_does_not_hide_another():
+    p = batch("perceptron", margin=0.5, temperature=0.1, averaging_time=0.1, flow_tolerance=1e-3)
+    said = reason(compute(ENGINE, p, [0.2], outputs=frozenset({"two_time"})))
+    assert all(words in said for words in ("has jumps", "flow_tolerance", "not of their average"))

@@ -212,3 +212,37 @@ def test_coverage(parameters, outputs, outcome):
     else:
         assert chosen.name == outcome
         assert 0 < chosen.cost(p, request).seconds < patience.MOST_SECONDS + 100
+
+
+def reasons(curves):
+    return [curves.reasons[code] for code in curves.reason[0]]
+
+
+def test_averaging_leaves_the_correlation_alone():
+    """Hebbian weights at λ = 1/2 have Q = 8/π + 1 in the steady state. Their average over τ = 4 has 0.43 less."""
+    p, wanted = point("online", "hebb", N=400, inputs="binary", weight_decay=0.5), frozenset({"two_time"})
+    plain, averaged = (
+        compute(Weights(), p._replace(averaging_time=tau), [1, 3, INF], outputs=wanted) for tau in (0.0, 4.0)
+    )
+    np.testing.assert_allclose(averaged["correlation"][0, :2, :2], plain["correlation"][0, :2, :2], rtol=1e-12)
+    assert averaged["correlation"][0, 2, 2] - averaged["Q"][0, 2] == pytest.approx(0.43, abs=0.05)
+    assert reasons(plain) == [""] * 3
+    assert all("not of their average" in reason for reason in reasons(averaged))
+
+
+@PERCEPTRONS
+def test_fields_without_a_training_set_are_missing_with_a_reason(engine):
+    curves = compute(engine, point("online", "hebb", N=50, weight_decay=1.0), [1, INF], outputs=frozenset({"fields"}))
+    assert not curves.status.any()
+    assert np.isnan(curves["field_density"]).all()
+    assert all("needs finite alpha" in reason for reason in reasons(curves))
+
+
+def test_two_layers_say_that_they_have_no_further_outputs():
+    p = point("online", "backprop", network="two_layer", N=5, inputs="binary", alpha=2.0, eta=0.1)
+    assert "network: perceptron" in reasons(compute(TwoLayer(), p, [1], outputs=frozenset({"two_time"})))[0]
+
+
+def test_averaging_does_not_hide_a_length_that_strays():
+    p = point("online", "optimal", N=400, constraint="decay", averaging_time=0.2, inputs="binary")
+    assert "far from init_norm" in reasons(compute(Weights(), p, [1], Context(timetable)))[0]

@@ -17,9 +17,9 @@ from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.batch.flow import AdaptiveFlow
 from learndyn.simulation.batch.langevin import NoisyFlow
-from learndyn.simulation.batch.learner import PARAMETERS, Learner, Work
+from learndyn.simulation.batch.learner import PARAMETERS, UNDECIDED, Learner, Work
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
-from learndyn.simulation.batch.reasons import DIFFUSES, JUMPS
+from learndyn.simulation.batch.reasons import DIFFUSES, JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent, Stepper
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
@@ -29,6 +29,15 @@ from learndyn.simulation.observe import field_density, overlaps, set_errors
 def _single(point: Point) -> bool:
     """Whether the products may be in float32. Its rounding must not spoil a tight `flow_tolerance`."""
     return point.precision == "float32" and (point.step > 0 or point.flow_tolerance >= 1e-5)
+
+
+def _undecided(point: Point, x: np.ndarray, norm: np.ndarray) -> np.ndarray:
+    """Whether far more fields x (state, p) lie within the numerical error of 0 than a smooth density puts there."""
+    error = 1e-6 if _single(point) else 1e-14
+    if not point.step and not point.temperature:
+        error = max(error, min(point.flow_tolerance, 1e-3))
+    near = np.count_nonzero(np.abs(x) < error * norm[:, None], axis=1)
+    return near > 2 + 10 * error * x.shape[1]
 
 
 def _seconds_per_evaluation(point: Point) -> float:
@@ -82,6 +91,7 @@ class SetLearner(Learner):
         R, P = overlaps(J, self.data.B)
         x, norm = J.astype(self.X.dtype) @ self.X.T + bias[:, None], np.hypot(R, P)
         values = measure(self.point, R, P, bias) | set_errors(self.point, x, self.S, norm)
+        values[UNDECIDED] = 1.0 * _undecided(self.point, x, norm)
         if "fields" in request.outputs:
             y = self.data.z + self.point.teacher_bias
             values["field_density"] = np.array([field_density(request, x[i], y, n) for i, n in enumerate(norm)])
@@ -106,7 +116,8 @@ def _stepper(learner: Learner) -> Stepper:
     if learner.point.step:
         return GradientDescent(learner)
     if learner.point.temperature:
-        return NoisyFlow(learner, caveat=JUMPS if learner.jumps else "")
+        asked = learner.point.flow_tolerance != Point._field_defaults["flow_tolerance"]
+        return NoisyFlow(learner, caveat="; ".join([JUMPS] * learner.jumps + [UNCONTROLLED] * asked))
     return AdaptiveFlow(learner)
 
 

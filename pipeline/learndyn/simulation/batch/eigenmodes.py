@@ -18,9 +18,10 @@ from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
-from learndyn.simulation.batch.reasons import DIFFUSES, UNAVERAGED, UNSTABLE
+from learndyn.simulation.batch.reasons import DIFFUSES, UNSTABLE
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
+from learndyn.simulation.caveats import UNAVERAGED
 from learndyn.simulation.observe import field_density, set_errors
 
 _ADALINE = BUILTIN_RULES["adaline"]

@@ -30,6 +30,9 @@ PARAMETERS = frozenset(
     | {"averaging_time"}
 )
 
+# Beside the variables of a state: whether numerical error decides its train_error.
+UNDECIDED = "undecided"
+
 
 class OutOfReach(Exception):
     """A run cannot go on. The message is the reason that the user sees."""

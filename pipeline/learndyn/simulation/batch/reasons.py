@@ -15,4 +15,11 @@ JUMPS = (
     "examples that rest on a jump enter train_error by chance. Set step above 0 for dynamics with no step error"
 )
 RESTLESS = "the weights do not come to rest, so the values at time inf are time averages"
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
+UNDECIDED = (
+    "examples have come to rest at a field of 0, within the numerical error, which so decides whether they count in "
+    "train_error. Set a margin, or use earlier times"
+)
+UNCONTROLLED = (
+    "flow_tolerance does not steer a flow at temperature above 0, whose steps follow its fastest rate. "
+    "Set step above 0 for dynamics with no step error"
+)

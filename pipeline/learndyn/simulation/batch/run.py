@@ -12,8 +12,9 @@ from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.simulation import steady
 from learndyn.simulation.batch import reasons
-from learndyn.simulation.batch.learner import OutOfReach, Work
+from learndyn.simulation.batch.learner import UNDECIDED, OutOfReach, Work
 from learndyn.simulation.batch.stepper import Stepper
+from learndyn.simulation.caveats import UNAVERAGED, add_caveat
 
 MOST_STEPS = 1e9  # of a length known in advance
 MOST_EVALUATIONS = 2_000_000  # of the force, in a flow that chooses its own steps
@@ -161,8 +162,10 @@ class Run:
         """Enter the results of a run that is done."""
         point, finite = self.point, self.request.finite_times
         reached = min(len(self.measured.get("Q", ())), len(finite))
+        first = {name: values[:reached] for name, values in self.measured.items()}
+        undecided = first.pop(UNDECIDED, [])
         if reached:
-            curves.put(row, {name: values[:reached] for name, values in self.measured.items()}, slice(reached))
+            curves.put(row, first, slice(reached))
         curves.put(row, {"time_reached": self.request.times})
         if point.step:
             curves.put(row, {"time_reached": [self._count(t) * point.step for t in finite]}, slice(len(finite)))
@@ -172,18 +175,21 @@ class Run:
         elif self.request.wants_steady_state:
             verdict = self._verdict(last=True)
             assert verdict
+            undecided = [*undecided, verdict.values.pop(UNDECIDED, 0.0)]
             verdict.record(curves, row)
             J, Q = np.vstack([J, self.total[:-1] / steady.SAMPLES]), self.measured["Q"][-steady.SAMPLES :]
             if self.learner.deterministic and np.ptp(Q) > 1e-4 * Q[-1] + 1e-9:
-                curves.flag(row, Status.OK, reasons.RESTLESS, -1)
+                add_caveat(curves, row, reasons.RESTLESS, -1)
         if "two_time" in self.request.outputs:
             curves["correlation"][row, : len(J), : len(J)] = J @ J.T
             if len(J) > len(finite):
                 curves["correlation"][row, -1, -1] = self.total[-1] / steady.SAMPLES
             if point.averaging_time:
-                curves.flag(row, Status.OK, reasons.UNAVERAGED, curves.reason[row] == 0)
+                add_caveat(curves, row, UNAVERAGED)
         if self.stepper.caveat:
-            curves.flag(row, Status.OK, self.stepper.caveat, (curves.status[row] == Status.OK))
+            add_caveat(curves, row, self.stepper.caveat)
+        if any(undecided):
+            add_caveat(curves, row, reasons.UNDECIDED, np.flatnonzero(undecided))
 
     def _parts(self) -> Iterator[tuple[str, Any, str]]:
         for label, part in (("run", self), ("stepper", self.stepper), ("learner", self.learner)):

@@ -13,6 +13,7 @@ from learndyn.model.exceptions import InputError, RuleError
 from learndyn.model.point import Point
 from learndyn.model.schedules import needs_timetable
 from learndyn.simulation import steady
+from learndyn.simulation.caveats import UNAVERAGED, add_caveat
 from learndyn.simulation.online import patience
 from learndyn.simulation.online.law import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory
@@ -25,6 +26,7 @@ _STRAYED = (
     "Q is far from init_norm squared: the theory's decay has no feedback, and misses where a rate diverges at "
     "E = 1/2 or the length is unstable. Use constraint: normalize"
 )
+_NO_SET = "field_density is a histogram over a training set, so it needs finite alpha"
 _ENDINGS = {
     BLEW_UP: (Status.DIVERGED, BLOWN_UP),
     VANISHED: (
@@ -121,12 +123,25 @@ class Simulator(Engine):
         for row, point in enumerate(points):
             stages = _Stages(point, context.checkpoints)
             self._simulate(curves, row, start, stages)
-            if point.constraint == "decay" and point.averaging_time == 0:
-                strayed = np.abs(curves["Q"][row] / point.init_norm**2 - 1) > 10 / np.sqrt(point.N)
-                curves.flag(row, Status.OK, _STRAYED, strayed)
+            self._add_caveats(curves, row, point)
             if stages.is_long:  # else it would be run again whenever a later point of its batch is cut short
                 stages.save()
         return curves
+
+    def _add_caveats(self, curves: Curves, row: int, point: Point) -> None:
+        outputs = curves.request.outputs
+        if point.constraint == "decay":
+            excess = curves["Q"][row] / point.init_norm**2 - 1
+            strayed = excess if point.averaging_time else np.abs(excess)  # an average is shorter anyway
+            add_caveat(curves, row, _STRAYED, strayed > 10 / np.sqrt(point.N))
+        if point.network != "perceptron":
+            if outputs:
+                add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
+            return
+        if "fields" in outputs and point.complete_set:
+            add_caveat(curves, row, _NO_SET)
+        if "two_time" in outputs and point.averaging_time:
+            add_caveat(curves, row, UNAVERAGED)
 
     def _simulate(self, curves: Curves, row: int, start: Start, stages: _Stages) -> None:
         point, request = stages.point, curves.request

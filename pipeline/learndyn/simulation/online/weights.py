@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.model.curves import Curves, Request, Status
+from learndyn.model.curves import Curves, Request
 from learndyn.model.engine import Context, Cost
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
@@ -30,7 +30,8 @@ def _tail(request: Request) -> int:
 class _Perceptron(Learner):
     """The student is (J, θ). A measurement is (R, P, θ, train_error, test_error), then what the outputs need.
 
-    For `two_time` that is J itself, or, where there are `earlier` measurements, its product with each of theirs.
+    For `two_time` that is the present J, never an average; or, where there are `earlier` measurements, its product
+    with each of theirs and with itself.
     """
 
     def __init__(
@@ -84,7 +85,8 @@ class _Perceptron(Learner):
         elif "fields" in request.outputs:
             parts.append(np.full(request.field_bins**2, np.nan))
         if "two_time" in request.outputs:
-            parts.append(J if self.earlier is None else np.array([J @ other for other in self.earlier]))
+            J = self.student()[:-1]
+            parts.append(J if self.earlier is None else np.array([J @ other for other in (*self.earlier, J)]))
         return np.concatenate(parts)
 
 
@@ -140,12 +142,10 @@ class Weights(Simulator):
             J = values.pop("correlation")
             curves["correlation"][row, : len(J), : len(J)] = J @ J.T
         curves.put(row, values, slice(len(rows)))
-        if "field_density" in values and point.complete_set:
-            curves.flag(row, Status.OK, "field_density is a histogram over a training set, so it needs finite alpha")
 
     def conclude(self, curves: Curves, row: int, verdict: Verdict) -> None:
         if "correlation" in verdict.values:
-            earlier, C = verdict.values.pop("correlation"), curves["correlation"][row]
+            (*earlier, Q), C = verdict.values.pop("correlation"), curves["correlation"][row]
             C[-1, : len(earlier)] = C[: len(earlier), -1] = earlier
-            C[-1, -1] = verdict.values["Q"]
+            C[-1, -1] = Q
         verdict.record(curves, row)
