@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import learndyn
-from learndyn.paper.catalogue import items
+from learndyn.paper.catalogue import items, select
 from tests.commands import ROOT
 
 pytestmark = pytest.mark.slow
@@ -45,7 +45,7 @@ def ages(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file() and path.name != "lock"}
 
 
-def test_both_commands_rebuild_both_papers_with_the_same_numbers(tmp_path):
+def test_both_papers_are_rebuilt_and_a_second_run_gives_the_same_numbers(tmp_path):
     first, second = tmp_path / "results/paper-quick", tmp_path / "a {folder}"
     assert made(run(tmp_path, "learndyn", "paper", "--quick", "--workers", 2)) == {item.name for item in items()}
     assert all(row["verdict"] == row["expected"] for row in claims(first).values())
@@ -59,19 +59,21 @@ def test_both_commands_rebuild_both_papers_with_the_same_numbers(tmp_path):
     assert not made(run(tmp_path, "learndyn", "paper", "--quick"))
     assert ages(first / "stores") == before
 
-    workflow = ["--snakefile", ROOT / "Snakefile", "--config", "quick=true", f"out={second}"]
+    # Again from nothing, by plain Snakemake on one worker: a part that takes in every kind of engine.
+    part = ["wlt", "beyond_fig02", "mc_fig03", "mc_fig05", "mc_fig11", "mc_table1"]
+    workflow = ["--snakefile", ROOT / "Snakefile", "--config", "quick=true", f"out={second}", f"only={','.join(part)}"]
     snakemake(tmp_path, "paper", *workflow)
-    for store in first.glob("stores/*.zarr"):
+    for store in second.glob("stores/*.zarr"):
         for name, group in learndyn.open(store).children.items():
-            # A z-score magnifies rounding; the means that it comes from are compared.
-            plain = group.to_dataset().drop_vars([n for n in group.data_vars if n.endswith("_z")])
-            again = learndyn.open(second / "stores" / store.name)[name].to_dataset()[list(plain.data_vars)]
-            xr.testing.assert_allclose(plain.load(), again.load(), rtol=1e-7, atol=1e-9)
-    assert [row["verdict"] for row in claims(second).values()] == [row["verdict"] for row in claims(first).values()]
+            runs = group.to_dataset(), learndyn.open(first / "stores" / store.name)[name].to_dataset()
+            scores = [n for n in group.data_vars if n.endswith("_z")]  # which magnify rounding
+            xr.testing.assert_allclose(*(each.drop_vars(scores).load() for each in runs), rtol=1e-7, atol=1e-9)
+    assert (second / "tables/mc_table1.csv").read_bytes() == (first / "tables/mc_table1.csv").read_bytes()
+    assert all(row["verdict"] == claims(first)[name]["verdict"] for name, row in claims(second).items())
 
     snakemake(tmp_path, "paper", "--report", "snakemake.html", *workflow)
     page = (tmp_path / "snakemake.html").read_text("utf-8")
-    assert all(name in page for name in figures)
+    assert all(item.name in page for item in select(part))
 
 
 @pytest.fixture

@@ -69,14 +69,16 @@ class Table:
         """The header and the rows, as plain text."""
         return [[plain(cell) for cell in row] for row in (self.header, *self.rows)]
 
+    def markdown(self) -> str:
+        rule = ["---"] * len(self.header)
+        return "".join(f"| {' | '.join(map(_markdown, row))} |\n" for row in (self.header, rule, *self.rows))
+
     def formats(self) -> dict[str, str]:
         """The text of each file, by suffix."""
-        rule = ["---"] * len(self.header)
-        markdown = [f"| {' | '.join(map(_markdown, row))} |" for row in (self.header, rule, *self.rows)]
         head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (self.header, *self.rows))
-        latex = [rf"\begin{{tabular}}{{{'l' * len(rule)}}}", r"\hline", head, r"\hline", *body, r"\hline"]
+        latex = [rf"\begin{{tabular}}{{{'l' * len(self.header)}}}", r"\hline", head, r"\hline", *body, r"\hline"]
         return {
-            "md": "\n".join([*markdown, ""]),
+            "md": self.markdown(),
             "csv": to_csv(self.cells()),
             "tex": "\n".join([*latex, r"\end{tabular}", ""]),
         }
