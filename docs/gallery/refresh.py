@@ -4,7 +4,6 @@ Usage: python docs/gallery/refresh.py [DIR], where DIR is results/paper by defau
 """
 
 import csv
-import re
 import sys
 from pathlib import Path
 
@@ -62,8 +61,8 @@ def main(out: Path) -> None:
         shrink(source, GALLERY / f"{name}.png")
     page = PAGE.read_text("utf-8")
     for name, text in {"disagreements": disagreements(claims), "gallery": gallery(figures)}.items():
-        before, _, after = re.split(rf"(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)", page, flags=re.DOTALL)
-        page = f"{before}\n{text}\n{after}"
+        before, rest = page.split(f"<!-- {name} -->")
+        page = f"{before}<!-- {name} -->\n\n{text}\n{rest[rest.index('<!-- end -->') :]}"
     PAGE.write_text(page, "utf-8")
 
 
