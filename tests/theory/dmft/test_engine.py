@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Request, Status
+from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.exceptions import RuleError
 from learndyn.model.force import Force
 from learndyn.model.rules import rule
 from learndyn.model.variables import OBSERVABLES
-from learndyn.theory.dmft import dynamics, steady
+from learndyn.theory.dmft import dynamics, steady, work
 from tests.theory.dmft.compare import DMFT, INF, assert_small, batch, online, scores, solve
 
 LOGISTIC = batch("logistic", alpha=2.0, weight_decay=0.5)
@@ -162,3 +162,24 @@ def test_no_decay_holds_the_length_against_too_long_a_step():
 def test_the_forecast_is_near_the_work_done(one):
     request = Request((1.0, 5.0))
     assert 1 / 3 < DMFT.cost(one, request).seconds / dynamics.solve(one, Force(one), request).seconds < 3
+
+
+def test_a_steady_state_beyond_reach_is_given_up_before_sampling():
+    curves = Curves(1, Request((math.inf,)))
+    assert DMFT.fill(online("perceptron", alpha=2.0, weight_decay=0.158, init_norm=0.0), curves, 0) == 0
+    assert curves.status[0, 0] == Status.UNSUPPORTED
+
+
+@pytest.mark.parametrize(("name", "decay"), [("perceptron", 0.5), ("logistic", 0.05)])
+def test_the_forecast_of_a_run_to_the_steady_state_is_near_its_first_plan(monkeypatch, name, decay):
+    class Planned(Exception):
+        pass
+
+    def stop(solver, plan):
+        raise Planned(plan.replicas * work.replica_seconds(solver.point, solver.request, plan.load, plan.size))
+
+    monkeypatch.setattr(dynamics._Solver, "refine", stop)
+    p = online(name, alpha=2.0, weight_decay=decay, init_norm=0.0, tolerance=0.01)
+    with pytest.raises(Planned) as planned:
+        solve(p, [math.inf])
+    assert 0.4 < DMFT.cost(p, Request((math.inf,))).seconds / planned.value.args[0] < 2.5

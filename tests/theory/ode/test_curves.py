@@ -251,3 +251,21 @@ def test_a_rule_that_returns_nan_is_named():
 
     with pytest.raises(RuleError, match="root"):
         Solution("online", root, [1])
+
+
+@pytest.mark.parametrize(("name", "schedule"), [("optimal", "constant"), ("adatron", "optimal")])
+def test_decay_cannot_hold_a_length_that_the_first_steps_miss(name, schedule):
+    def solution(constraint, **more):
+        return Solution("online", name, [0, 2], schedule=schedule, constraint=constraint, **more)
+
+    decay, normalize = solution("decay"), solution("normalize")
+    assert decay.status == [Status.OK] * 2 and "constraint: normalize" in decay.reasons[1]
+    assert_allclose([decay["Q"], decay["R"]], [[1, np.nan], [0, np.nan]])
+    assert_allclose(decay["gen_error"], normalize["gen_error"], rtol=1e-8)
+    assert_allclose([normalize["Q"], solution("decay", init_error=0.4)["Q"]], 1)
+    assert solution("decay", temperature=0.01).status == [Status.OK, Status.UNSUPPORTED]
+
+
+@pytest.mark.parametrize("name", ["hebb", "perceptron", "adaline"])
+def test_decay_restores_the_length_if_the_force_grows_more_slowly(name):
+    assert_allclose(Solution("online", name, [2], schedule="optimal", constraint="decay")["Q"], 1)

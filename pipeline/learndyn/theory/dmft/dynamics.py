@@ -166,9 +166,12 @@ def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.nd
 
 def solve(
     point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: Survey | None = None,
-    judged: slice = slice(None),
+    for_last: bool = False,
 ) -> Solution:  # fmt: skip
-    """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already."""
+    """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already.
+
+    With `for_last`, only the last time must meet the tolerance, and nothing is run if that is beyond reach.
+    """
     times, pace, rank = np.array(request.times), np.array([0.0, 1.0]), None
     further: list[float] = []
     if point.step:
@@ -179,10 +182,11 @@ def solve(
         times = times[(times <= pace[-1]) & (times < rough.doom)]
 
     solution = Solution(0, Status.UNSUPPORTED, BEYOND_REACH, doom=rough.doom if rough and not point.step else math.inf)
+    judged = slice(-1, None) if for_last else slice(None)
     solver = _Solver(point, force, replace(request, times=(*times, *further)), pace, budget, judged)
     plan = solver.first_plan(rank) if solver.request.times else None
     finite = np.ones(0, bool)
-    if plan:
+    if plan and (not for_last or further or len(solver.request.times) == len(request.times)):
         with np.errstate(all="ignore"):  # NaN and overflow, after a blow-up
             estimate = solver.refine(plan)
             solution.uncertainties = {name: estimate.uncertainty(name) for name in estimate.values}

@@ -15,17 +15,12 @@ from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.theory.dmft import dynamics, steady, work
 from learndyn.theory.dmft.process import StepTooLong
+from learndyn.theory.reasons import STEP_TOO_LONG, UNAVERAGED
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
 _MOST_TIMES = 5000
 _MOST_TIMES_WITH_OUTPUTS = 300
-
-STEP_TOO_LONG = (
-    "one step moves the weights further than init_norm, so no decay can hold their length. "
-    "Lower step or eta, or use constraint: normalize"
-)
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
 
 
 def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, when: range) -> None:
@@ -48,14 +43,16 @@ def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, 
         curves.flag(row, Status.DIVERGED, BLOWN_UP, np.array(curves.request.times) >= solution.doom)
 
 
-def _solve(point: Point, curves: Curves, row: int) -> None:
-    request, force = curves.request, Force(point)
+def _solve(point: Point, curves: Curves, row: int) -> float:
+    request, force, seconds = curves.request, Force(point), 0.0
     times = request.finite_times
     if "two_time" in request.outputs and point.averaging_time:
         curves.flag(row, Status.OK, UNAVERAGED)
     reached = np.array(request.times)
     if times:
-        _enter(point, curves, row, dynamics.solve(point, force, replace(request, times=times)), range(len(times)))
+        solution = dynamics.solve(point, force, replace(request, times=times))
+        _enter(point, curves, row, solution, range(len(times)))
+        seconds += solution.seconds
         if point.step:
             reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
     if reached[0] == 0:  # the start knows nothing of the training set
@@ -66,7 +63,10 @@ def _solve(point: Point, curves: Curves, row: int) -> None:
         if times and curves.status[row, -2] == Status.DIVERGED:
             curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
         else:
-            _enter(point, curves, row, steady.solve(point, force, request), range(len(times), len(times) + 1))
+            solution = steady.solve(point, force, request)
+            _enter(point, curves, row, solution, range(len(times), len(times) + 1))
+            seconds += solution.seconds
+    return seconds
 
 
 class Dmft(Engine):
@@ -106,8 +106,13 @@ class Dmft(Engine):
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)
         for row, point in enumerate(points):
-            try:
-                _solve(point, curves, row)
-            except StepTooLong:
-                curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
+            self.fill(point, curves, row)
         return curves
+
+    def fill(self, point: Point, curves: Curves, row: int) -> float:
+        """Compute one row. Returns the nominal seconds of its sampling, which `cost` can only guess."""
+        try:
+            return _solve(point, curves, row)
+        except StepTooLong:
+            curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
+            return 0.0

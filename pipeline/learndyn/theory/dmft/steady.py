@@ -73,7 +73,7 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
     rough = survey(point, force, math.inf, horizon)
     if rough.doom < math.inf:
         return Solution(0, Status.DIVERGED, BLOWN_UP)
-    settling, budget = _settling_time(point, rough), work.WORK_LIMIT
+    settling, spent = _settling_time(point, rough), 0.0
     if settling is None:
         shrinks = rough.norm[-1] < 0.2 * np.interp(rough.times[-1] / 2, rough.times, rough.norm)
         return Solution(0, Status.UNSUPPORTED, VANISHING if shrinks else UNSETTLED)
@@ -81,20 +81,23 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
     if point.step:  # unequal parities, so that an orbit of period 2 does not pass for a fixed point
         length = max(length, 32 * point.step)
     request = replace(request, outputs=request.outputs - {"two_time"})
-    while budget > 0:
+    while spent < work.WORK_LIMIT:
         times = length * _PROBES + point.averaging_time
         if point.step:
             times = point.step * (2 * np.round(times / (2 * point.step)) + [0, 1, 0])
         probes = replace(request, times=tuple(times))
-        solution = dynamics.solve(point, force, probes, budget, rough, judged=slice(-1, None))
+        solution = dynamics.solve(point, force, probes, work.WORK_LIMIT - spent, rough, for_last=True)
+        spent += solution.seconds
         if solution.count < len(times):
-            return Solution(0, solution.status, solution.reason if solution.status == Status.DIVERGED else UNSETTLED)
+            reason = solution.reason if solution.status == Status.DIVERGED else UNSETTLED
+            return Solution(0, solution.status, reason, seconds=spent)
         drift = _drift(point, solution)
         if drift is not None:
             values = {name: series[-1] for name, series in solution.values.items()}
-            return _found(values, {n: np.hypot(solution.uncertainties[n][-1], drift[n]) for n in values})
-        length, budget = 2 * length, budget - solution.seconds
-    return Solution(0, Status.UNSUPPORTED, UNSETTLED)
+            uncertainties = {name: np.hypot(solution.uncertainties[name][-1], drift[name]) for name in values}
+            return replace(_found(values, uncertainties), seconds=spent)
+        length *= 2
+    return Solution(0, Status.UNSUPPORTED, UNSETTLED, seconds=spent)
 
 
 def solve(point: Point, force: Force, request: Request) -> Solution:
@@ -114,5 +117,7 @@ def forecast(point: Point, request: Request) -> Cost:
         axes = (point.temperature > 0) + (point.labels == "linear")
         if not (point.temperature and (point.step or point.averaging_time)):
             return Cost((0.02, 0.08, 0.3)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
-    horizon = 8 / (point.weight_decay + 0.15 * point.eta * point.kappa or 1.0) + point.averaging_time
+    # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.
+    forgetting = 0.15 * point.eta * point.kappa if point.start[1] or not point.weight_decay else 0.0
+    horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time
     return work.forecast(point, Request(tuple(horizon * _PROBES), request.outputs - {"two_time"}))

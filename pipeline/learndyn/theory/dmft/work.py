@@ -84,6 +84,8 @@ def _guessed_load(point: Point, request: Request, reports: int) -> Load:
     slope, smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))
     eta, alpha, horizon = point.eta * point.kappa, point.alpha, request.times[reports - 1]
     if point.mode == "online":
+        if point.rule.name == "perceptron" and eta:  # its slope goes as 1/|J|, and decay holds |J| near 0.3η/√λ
+            slope = max(slope, 2 * math.sqrt(point.weight_decay) / eta)
         rate = eta * slope * (1 + 2 / math.sqrt(max(alpha, 1))) + eta * eta * slope * slope + point.weight_decay
     else:
         rate = eta * slope * (1 + alpha**-0.5) ** 2 + point.weight_decay * (1 if point.temperature else 0.25)

@@ -20,6 +20,7 @@ from learndyn.theory.ode.quadrature import FF, FU, FV, F
 from learndyn.theory.ode.steady import GROWS, Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import SMALL, Students
 from learndyn.theory.ode.trajectory import Trajectory
+from learndyn.theory.reasons import STEP_TOO_LONG
 
 MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"
@@ -42,7 +43,7 @@ def _decay_and_scale(flow: Flow, terms: Terms) -> tuple[float, float]:
     if point.constraint == "normalize":
         return 0.0, 1 / math.sqrt((1 + along) ** 2 + across)
     if across > 1:
-        raise OutOfReach("no decay can hold |J| against a step this long; lower step, or use constraint: normalize")
+        raise OutOfReach(STEP_TOO_LONG)
     return -across / (1 + math.sqrt(1 - across)) - along, 1.0
 
 

@@ -77,6 +77,7 @@ class Flow:
 
     `singular`: the rate or the force diverges at the start, E = 1/2. If then J is `unbounded`, it grows with N in
     the first steps. Its direction still obeys the equations at J = inf, and y holds ln J up to a constant.
+    Under `constraint: decay` those steps leave J `adrift`, at an unknown length, if the force grows in proportion to J.
     """
 
     def __init__(self, point: Point, fineness: int = 1) -> None:
@@ -87,7 +88,7 @@ class Flow:
         self.biased = bool(point.bias_rate or point.init_bias or point.teacher_bias)
         self._asks_error = "error" in point.rule.asks
         self.norm_power = self._norm_power()
-        self.singular = self.unbounded = False
+        self.singular = self.unbounded = self.adrift = False
         if point.init_error == 0.5 and point.init_norm > 0 and (self._asks_error or point.schedule == "optimal"):
             self._examine_start()
 
@@ -111,7 +112,12 @@ class Flow:
 
         near, far = kick(self.point.init_norm, NEAR_HALF), kick(self.point.init_norm, 100 * NEAR_HALF)
         self.singular = near > 2 * far
-        self.unbounded = near > 5000 * far and self.online and self.point.constraint == "none"
+        leaps = near > 5000 * far and self.online
+        self.unbounded = leaps and self.point.constraint == "none"
+        if leaps and self.point.constraint == "decay":
+            on_sphere = self.terms(0.0, self.point.init_norm, NEAR_HALF, 1.0, self.point.init_bias)
+            longer = self.terms(0.0, 2 * on_sphere.norm, NEAR_HALF, 1.0, on_sphere.bias, on_sphere.told)
+            self.adrift = longer.moments[FF] > 3.999 * on_sphere.moments[FF]
         if self.unbounded and not math.isclose(kick(_HUGE_NORM, 0.5), kick(_HUGE_NORM / 1e8, 0.5), rel_tol=1e-6):
             raise OutOfReach(
                 "the force diverges at E = 1/2 and does not scale with |J|, so no limit N = inf exists; "

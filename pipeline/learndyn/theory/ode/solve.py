@@ -19,10 +19,14 @@ from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import Students
 from learndyn.theory.ode.table import timetable
 from learndyn.theory.ode.trajectory import Trajectory
+from learndyn.theory.reasons import UNAVERAGED
 
 UNBOUNDED = "from E = 1/2 this rate makes |J| grow with N, so Q and R have no limit; the errors do"
 VANISHED = "the weights have shrunk to 0, where rounding or the step decides their direction: errors are left out"
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
+ADRIFT = (
+    "from E = 1/2 the first steps miss |J| by an amount of order 1, which constraint: decay never mends, "
+    "so Q and R have no value. Use constraint: normalize, or init_error below 0.5"
+)
 _ERRORS = ("gen_error", "train_error", "test_error")
 
 
@@ -79,15 +83,21 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
             curves["response"][row] = np.nan
     if point.mode == "online":
         _put_spreads(path, curves, row, times, steady.row is not None)
-    if path.flow.unbounded:
-        later = slice(first, len(times))
-        curves.flag(row, Status.OK, UNBOUNDED, later)
-        curves.put(row, dict.fromkeys(("Q", "R", "loss", "Q_spread", "R_spread"), np.nan), later)
-        curves.put(row, {"bias": np.nan if point.bias_rate else point.init_bias}, later)
-        if "two_time" in request.outputs:
-            C, G = curves["correlation"][row], curves["response"][row]
-            C[later] = C[:, later] = G[later, :first] = np.nan
+    if path.flow.unbounded or path.flow.adrift:
+        _withhold_length(path.flow, curves, row, slice(first, len(times)))
     _flag_vanished(point, curves, row, seen, times > path.collapse)
+
+
+def _withhold_length(flow: Flow, curves: Curves, row: int, later: slice) -> None:
+    """Keep only what the direction of J decides. Heat or a bias would set a scale, and so feel a finite length."""
+    point = flow.point
+    status = Status.UNSUPPORTED if flow.adrift and (point.temperature or point.init_bias) else Status.OK
+    curves.flag(row, status, ADRIFT if flow.adrift else UNBOUNDED, later)
+    curves.put(row, dict.fromkeys(("Q", "R", "loss", "Q_spread", "R_spread"), np.nan), later)
+    curves.put(row, {"bias": np.nan if point.bias_rate else point.init_bias}, later)
+    if "two_time" in curves.request.outputs:
+        C, G = curves["correlation"][row], curves["response"][row]
+        C[later] = C[:, later] = G[later, : later.start] = np.nan
 
 
 def _flag_vanished(point: Point, curves: Curves, row: int, students: Students, collapsed: np.ndarray) -> None:

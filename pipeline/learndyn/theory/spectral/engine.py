@@ -8,6 +8,7 @@ from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
+from learndyn.theory.reasons import UNAVERAGED
 from learndyn.theory.spectral.band import bands, scales
 from learndyn.theory.spectral.bias import BiasModes, isolated_rates
 from learndyn.theory.spectral.errors import field_density, observables
@@ -24,7 +25,6 @@ CRITICAL = "no steady state: at alpha = 1 the weights grow without bound. Set we
 UNSTABLE = "no steady state: gradient descent is unstable at this step. Lower step, eta or bias_rate"
 UNSEEDED = "the bias mode is unstable at this step, though nothing excites it at N = inf. Lower step or bias_rate"
 TOO_LATE = "rounding blurs the slowest modes of a learning bias at such times. Raise weight_decay, or use time inf"
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
 
 
 def solve(s: Setting, t: np.ndarray) -> Student:
