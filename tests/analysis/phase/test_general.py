@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
-from learndyn.analysis.phase import ENGINES
-from learndyn.model.curves import Status
+from learndyn.analysis.phase import ENGINES, general
+from learndyn.model.curves import Request, Status
 from learndyn.theory.solvers import solvers
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.points import compute, point
@@ -107,3 +107,24 @@ def test_a_sampling_solver_covers_the_exact_optimum():
     found, exact = phase(p._replace(solver="dmft", tolerance=1e-2)), phase(p, engine=ADALINE_PHASE)
     assert abs(found["lambda_opt"] - exact["lambda_opt"]) < 3 * found["lambda_opt_uncertainty"]
     assert 0 < found["lambda_ot_lower_bound"] < exact["lambda_ot"]
+
+
+def test_a_search_that_runs_out_of_work_says_what_to_do(monkeypatch):
+    monkeypatch.setattr(general, "WORK_LIMIT", 0.01)
+    found = phase(batch("logistic", alpha=0.5, step=2.0, batch_fraction=0.5, tolerance=0.1))
+    assert (found["status"], found["reason"]) == (Status.UNSUPPORTED, general.SPENT)
+    assert np.isnan(found["lambda_opt"])
+
+
+def test_an_optimum_found_before_the_work_runs_out_is_kept(monkeypatch):
+    p = batch("adaline", alpha=5, temperature=0.1)
+    whole = phase(p)
+    monkeypatch.setattr(general, "WORK_LIMIT", 50 * SOLVERS[0].cost(p, Request((INF,))).seconds)
+    found = phase(p)
+    assert (found["status"], found["lambda_opt"]) == (Status.OK, whole["lambda_opt"])
+    assert general.SPENT in found["reason"] and general.SPENT not in whole["reason"]
+
+
+def test_the_cost_of_runs_to_the_steady_state_is_minutes():
+    p = point("online", "perceptron", alpha=2.0, init_norm=0.0)
+    assert 150 < GENERAL_PHASE.cost(p, Request((INF,), error="gen_error")).seconds < 300

@@ -11,7 +11,10 @@ from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
+from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.solvers import choose_solver, solvers
+
+WORK_LIMIT = 180.0  # nominal seconds a point, after which nothing more is solved
 
 _STEADY = Request((math.inf,))
 _DEAR = 0.05  # seconds a curve, beyond which fewer and shorter curves are solved
@@ -22,6 +25,10 @@ _SIGNIFICANCE = 4.0  # standard errors, for a dip among many times and curves
 
 UNRESOLVED = "the steady-state error does not vary beyond the solver's uncertainty. Lower tolerance"
 CUT_SHORT = "the steady-state error is still falling where the solver loses the steady state"
+SPENT = (
+    "the search stopped at its work limit, a few minutes a point. Raise tolerance, or estimate the boundaries from "
+    "curves: compute: simulation, with axes of weight_decay and seed"
+)
 CONSTRAINED = "a constraint takes the place of weight decay"
 
 
@@ -41,8 +48,8 @@ def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math
     return Request((0.0, *times.tolist()))
 
 
-def _solver_cost(point: Point, request: Request) -> Cost:
-    probe = point._replace(weight_decay=_unit(point))
+def _solver_cost(point: Point, request: Request, rung: int = 0) -> Cost:
+    probe = point._replace(weight_decay=_unit(point) * _RUNG**rung)
     solver = choose_solver(probe, request)
     return Cost(0.0) if isinstance(solver, str) else solver.cost(probe, request)
 
@@ -67,16 +74,21 @@ class _Search:
         self._lost: dict[float, tuple[Status, str]] = {}
         self._dips: dict[float, Dip] = {}
         self._optimum = math.inf
+        self._seconds, self._stopped = 0.0, False
 
     def _solve(self, decay: float, request: Request) -> tuple[np.ndarray, np.ndarray, Curves]:
         """The error, its uncertainty and all else at one λ."""
         point = self._point._replace(weight_decay=decay)
-        solver = choose_solver(point, request)
+        self._stopped = self._seconds > WORK_LIMIT
+        solver, curves = SPENT if self._stopped else choose_solver(point, request), Curves(1, request)
         if isinstance(solver, str):
-            curves = Curves(1, request)
             curves.flag(0, Status.UNSUPPORTED, solver)
+        elif isinstance(solver, Dmft):
+            self._seconds += solver.fill(point, curves, 0)
         else:
-            curves = solver.compute([point], request, self._context).seal()
+            curves = solver.compute([point], request, self._context)
+            self._seconds += solver.cost(point, request).seconds
+        curves.seal()
         return curves[self._error][0], np.fmax(curves[f"{self._error}_uncertainty"][0], _ROUNDING), curves
 
     def _settle(self, decays: Iterable[float]) -> None:
@@ -169,6 +181,8 @@ class _Search:
             return {}, *self._lost[self._rung(high)]
         self._refine()
         decays, errors, optimum = self._locate()
+        if self._stopped and optimum.bracket != "both":
+            return {}, Status.UNSUPPORTED, SPENT
         values, status, reason = {"error_opt": float(optimum.weights @ errors)}, Status.OK, ""
         lost_below, lost_above = self._lost.get(self._rung(low)), self._lost.get(self._rung(high))
         if optimum.bracket == "both":
@@ -189,7 +203,7 @@ class _Search:
             lost = (lost_below if optimum.bracket == "above" else lost_above) or next(iter(self._lost.values()))
             values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {lost[1]}"
         values |= self._bound(optimum.decay if optimum.bracket == "both" else self._rung(-2))
-        return values, status, reasons.joined(reason, reasons.BOUND_ONLY)
+        return values, status, reasons.joined(reason, SPENT if self._stopped else "", reasons.BOUND_ONLY)
 
 
 class GeneralPhase(Engine):
@@ -215,9 +229,11 @@ class GeneralPhase(Engine):
         return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
 
     def cost(self, point: Point, request: Request) -> Cost:
-        steady, curve = _solver_cost(point, _STEADY), _curve_cost(point)
-        states, curves = (12, 8) if _is_dear(point) else (45, 60)
+        dear = _is_dear(point)
+        steady, curve = _solver_cost(point, _STEADY, rung=-1 if dear else 0), _curve_cost(point)
+        states, curves = (15, 6) if dear else (45, 60)
         seconds = 0.05 + states * steady.seconds + curves * curve.seconds
+        seconds = min(seconds, WORK_LIMIT + max(steady.seconds, curve.seconds))
         return Cost(seconds, memory=max(steady.memory, curve.memory))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
