@@ -175,7 +175,7 @@ class Run:
         elif self.request.wants_steady_state:
             verdict = self._verdict(last=True)
             assert verdict
-            undecided = [*undecided, verdict.values.pop(UNDECIDED, 0.0)]
+            undecided = [*undecided, verdict.values.pop(UNDECIDED, np.zeros(()))]
             verdict.record(curves, row)
             J, Q = np.vstack([J, self.total[:-1] / steady.SAMPLES]), self.measured["Q"][-steady.SAMPLES :]
             if self.learner.deterministic and np.ptp(Q) > 1e-4 * Q[-1] + 1e-9:
