@@ -127,7 +127,8 @@ def per_batch():
 
     count = 3000
     grid = {"mode": "online", "rule": "hebb", "N": 10, "seed": range(count)}
-    (share,) = make_plan(parse({"grid": grid, "time": [1], "compute": "simulation"})).shares()
+    (part,) = make_plan(parse({"grid": grid, "time": [1], "compute": "simulation"})).parts
+    (share,) = part.shares
     batches = [piece for batch in make_batches([(share, np.ones(count, bool))]) for piece in batch.split(count)]
     folder, workers = Path(tempfile.mkdtemp()), LocalWorkers(1)
     try:
@@ -136,11 +137,10 @@ def per_batch():
         dispatch(batches[1:], workers, Cache(folder), folder, lambda *_: None)
         cpu = time.process_time() - cpu
         marks = [time.perf_counter()]
-        curves = gather(Cache(folder), share, {})
+        table = gather(Cache(folder), part, {})
         marks.append(time.perf_counter())
-        assert not curves.status.any()
-        first = type(curves)(1, share.request)
-        first.insert(slice(None), curves, [0])
+        assert table.texts == [""]
+        first = next(Cache(folder).shelf(share.engine, share.request).read(share.keys, [])).curves
         for _ in range(count):
             Cache(folder).shelf(share.engine, share.request).write(share.keys[:1], first)
         read, write = np.diff([*marks, time.perf_counter()]) / count * 1e3

@@ -1,7 +1,9 @@
 import subprocess
 import sys
+import types
 
 import numpy as np
+import psutil
 import pytest
 import xarray as xr
 
@@ -72,10 +74,17 @@ def test_approximations_are_labelled_and_never_chosen():
     assert list(curves["approximate"]) == [False, True]
 
 
-def test_too_large_a_point_is_refused_at_once():
-    curves = learndyn.simulate(time=[1], **ADALINE, N=[20, 10**6])
-    assert curves["status"].values[0] == 0
-    assert curves["status"].values[1] in (2, 3)
+def test_a_point_too_large_for_the_machine_fails_alone(monkeypatch):
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: types.SimpleNamespace(total=1e9))
+    curves = learndyn.simulate(time=[1], **ADALINE, N=[20, 10**4])
+    assert curves["status"].values.tolist() == [[0], [2]]
+    assert "GB of memory" in remarks(curves)[0].reason
+
+
+def test_a_datasets_own_coordinates_can_be_passed_back():
+    first = learndyn.solve(time=[1], mode="online", rule=["hebb", "adatron"], eta=0.5)
+    again = learndyn.solve(time=first["time"], mode=first["mode"], rule=first["rule"].values, eta=first["eta"])
+    xr.testing.assert_equal(again, first)
 
 
 def test_a_time_between_steps_is_the_same_step_on_both_sides():

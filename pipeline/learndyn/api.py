@@ -78,6 +78,8 @@ def run(
     from learndyn.runner.job import Job
     from learndyn.sweep.files import read_json
 
+    if not isinstance(config, str | os.PathLike):
+        raise InputError("config: must be the path of a file. For a grid written in Python, use simulate and solve.")
     job = Job(Path(config), Path(out), overwrite=overwrite)
     ClusterChoice(workers, Path(cluster) if cluster else None, scheduler).check()
     job.check()

@@ -1,9 +1,12 @@
+import importlib
 import json
 import math
+import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 from learndyn import InputError
 from learndyn.config.parse import load, parse
@@ -22,6 +25,21 @@ grid:
   N: 1000
   seed: {count: 2}
 time: [1, inf]
+"""
+
+
+BOMB = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 10}]\n" for i in range(9))
+TOML = """\
+time = [1, inf]
+[grid]
+mode = "batch"
+rule = "adaline"
+reduction = "sum"
+"α" = [0.8, 2]
+lambda = 1e-3
+T = {start = 0, stop = 0.5, step = 0.05}
+N = 1000
+seed = {count = 2}
 """
 
 
@@ -51,6 +69,46 @@ def test_clean_file(tmp_path):
 )  # fmt: skip
 def test_as_people_type_it(tmp_path, old, new):
     assert loaded(tmp_path, CLEAN.replace(old, new)) == loaded(tmp_path, CLEAN)
+
+
+def test_toml_and_json(tmp_path):
+    as_json = json.dumps(YAML(typ="safe").load(CLEAN), indent="\t", separators=(",", ":"))
+    assert loaded(tmp_path, TOML) == loaded(tmp_path, as_json) == loaded(tmp_path, CLEAN)
+    with pytest.raises(InputError, match="line 7: lamda: is not a parameter"):
+        loaded(tmp_path, TOML.replace("lambda", "lamda"))
+    with pytest.raises(InputError, match="is not valid TOML"):
+        loaded(tmp_path, TOML.replace('"sum"', "sum"))
+
+
+def test_spellings_and_lists_without_spaces(tmp_path):
+    text = "grid: {mode: On-line, rule: [Hebbian, AdaTron], η: [1,2,5], λ: [0.5,1,2], φ: −0.5}\ntime: 1"
+    sweep = loaded(tmp_path, text)
+    assert sweep.axes == {"rule": ("hebb", "adatron"), "eta": (1, 2, 5), "weight_decay": (0.5, 1, 2)}
+    assert sweep.fixed == {"mode": "online", "teacher_bias": -0.5}
+
+
+@given(st.lists(st.floats(0, 1e6), min_size=1, max_size=6, unique=True), st.sampled_from(["{!r}", "{:.17e}", "'{!r}'"]))
+def test_any_list_of_numbers_is_read_back_exactly(tmp_path_factory, numbers, spelling):
+    text = CLEAN.replace("0.001", f"[{', '.join(map(spelling.format, numbers))}]")
+    assert loaded(tmp_path_factory.getbasetemp(), text).axes["weight_decay"] == tuple(numbers)
+
+
+@given(st.integers(0, len(CLEAN)), st.text(" \t\n:,-[]{}&*!|>'\"#%@?=0e.", max_size=3), st.integers(0, 3))
+def test_a_slip_of_the_hand_never_gives_a_traceback(tmp_path_factory, position, typed, erased):
+    path = tmp_path_factory.getbasetemp() / "slip.yaml"
+    path.write_text(CLEAN[:position] + typed + CLEAN[position + erased :])
+    result = invoke("plan", path)
+    assert result.exit_code == 0 or (result.exit_code == 2 and "slip.yaml" in result.stderr)
+
+
+def test_a_rule_files_neighbour_is_read_afresh_even_if_it_was_imported(tmp_path, monkeypatch):
+    (tmp_path / "r.py").write_text("import learndyn, shape\n@learndyn.rule\ndef mine(x, label): return shape.W\n")
+    (tmp_path / "shape.py").write_text("W = 1.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    imported = importlib.import_module("shape")
+    (tmp_path / "shape.py").write_text("W = 5.25")
+    assert "W = 5.25" in loaded(tmp_path, "rules: r.py\n" + CLEAN.replace("adaline", "mine")).rules["mine"].source
+    assert sys.modules.pop("shape") is imported
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
@@ -88,7 +146,7 @@ def test_as_editors_save_it(tmp_path, encoding):
         ("step: 0.05", "step: 1e-300", "the limit is"),
         ("step: 0.05", "num: 3, scale: log", "needs positive ends"),
         ("count: 2", "count: 1e12", "the limit is"),
-        ("count: 2", "count: 1e6", "the limits are"),
+        ("count: 2", "count: 1e6", "the grid has 22,000,000 points, and the limit is 10,000,000"),
         ("N: 1000", "margin: 1", "line 9: margin: has no effect here"),
         ("N: 1000", "hidden: 3", "line 9: hidden: has no effect here, as it applies only to network: two_layer"),
         ("N: 1000", "batch_fraction: 0.5", "Set 'step' above 0"),
@@ -98,6 +156,16 @@ def test_as_editors_save_it(tmp_path, encoding):
         ("# Adaline", "cases: {a: {alpha: 1}}", "is an axis of the grid"),
         ("# Adaline", "cases: {a: {eta: [1, 2]}}", "a case takes single values"),
         ("# Adaline", "phase: gen_error\ncases: {a: {lambda: 1}}", "a case sets no weight_decay"),
+        ("[1, inf]", "[0,5, 1, inf]", "may hold decimal commas"),
+        ("[0.8, 2]", "[0,05]", "may hold decimal commas"),
+        ("stop: 0.5", "stop: 0,5", "line 8: ',5' looks like a decimal comma"),
+        ("[1, inf]", "{count: 2e5}", "time: has 200,000 values, and the limit is 100,000"),
+        ("1000", "1e6", "line 9: N: a training set of N × p = 8e+11 numbers is past the limit of 1e+11"),
+        ("0.001", "[" * 20 + "]" * 20, "nested 22 levels deep, and the limit is 16"),
+        ("0.001", "[" * 5000, "the limit is 16 levels"),
+        pytest.param("# Adaline", "#" * 2**20, "bytes, and the limit is 1,048,576", id="huge"),
+        ("# Adaline", BOMB, "aliases expand to 1,234,567,"),
+        ("# Adaline", "cases: {a: {margin: 1}, b: {rule: adatron}}", "margin: has no effect in the case 'a'"),
         ("# Adaline", "rules: absent.py", "absent.py: cannot be read"),
         ("# Adaline", "cases: &a {b: *a}", "nested without end"),
     ],

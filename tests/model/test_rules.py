@@ -1,5 +1,7 @@
+import collections
 import math
 import pickle
+import runpy
 
 import numpy as np
 import pytest
@@ -66,6 +68,31 @@ def test_what_a_rule_uses_is_part_of_it(monkeypatch, name, value):
     assert composite.freeze() != before
 
 
+def test_every_digit_of_a_long_table_counts():
+    def looking_up(table):
+        return defined("def force(x, label): return TABLES[0][1000]", TABLES=(table,)).freeze()
+
+    table = np.ones(2001)
+    before = looking_up(table)
+    table[1000] += 1e-12
+    assert looking_up(table) != before == looking_up(np.ones(2001))
+
+
+def test_a_named_tuple_travels_without_its_class():
+    constants = collections.namedtuple("Local", "gain shift")(2.0, 1.0)
+    own = defined("def force(x, label): return C.gain * x + C.shift", C=constants)
+    assert Force(pickle.loads(pickle.dumps(point("online", own))))(3, 1) == 7
+
+
+def test_a_file_edited_since_its_import_does_not_change_the_function(tmp_path):
+    path = tmp_path / "edited.py"
+    path.write_text("def force(x, label):\n    return label - x\n")
+    loaded = rule(runpy.run_path(str(path))["force"])
+    assert "label - x" in loaded.freeze().source
+    path.write_text("def force(x, label):\n    return x - label  # edited\n")
+    assert Force(point("online", loaded))(0.25, 1) == 0.75
+
+
 def test_a_rule_is_compiled_once_however_often_it_arrives():
     first, second = (pickle.loads(pickle.dumps(point("online", composite, gain=gain))) for gain in (1, 2))
     assert Force(first).address == Force(second).address
@@ -95,6 +122,7 @@ def test_closures_and_rules_without_source():
         ("import numpy\ndef force(x, label): return numpy.random.rand()", "random numbers"),
         ("table = {}\ndef force(x, label): return table[x]", "'table' is a dict"),
         ("def force(x, label): return force(x, label)", "calls itself"),
+        ("K = 4\ndef force(x, label): return label * K**-1", "in Python but .* when compiled"),
         ("def force(x, label):\n    return undefined(x)", "does not compile.*undefined"),
     ],
 )

@@ -7,8 +7,7 @@ import xarray as xr
 
 from learndyn.config.parse import parse
 from learndyn.sweep.aggregate import aggregate
-from learndyn.sweep.datasets import to_dataset
-from learndyn.sweep.in_process import compute_share
+from learndyn.sweep.in_process import compute_part
 from learndyn.sweep.plan import make_plan
 from learndyn.sweep.provenance import attributes
 
@@ -21,10 +20,7 @@ def make_store(base=ADALINE, **keys):
     settings = {key: keys.pop(key) for key in SETTINGS if key in keys}
     grid = {key: value for key, value in (base | keys).items() if value is not None}
     plan = make_plan(parse({"time": [0.5, 2, math.inf], "grid": grid} | settings))
-    collected = {
-        part.request.error or part.group: to_dataset(plan.sweep, part, [compute_share(share) for share in part.shares])
-        for part in plan.parts
-    }
+    collected = {part.request.error or part.group: compute_part(plan.sweep, part) for part in plan.parts}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **aggregate(plan.sweep, collected)})
 
 

@@ -150,4 +150,8 @@ def test_rules_as_a_module_of_a_users_snakefile(tmp_path):
     )
     snakemake(tmp_path, "count.txt")
     assert (tmp_path / "count.txt").read_text() == "2"
+    project.config.write_text(SMALL_GRID.replace("count: 2", "count: 3"))
+    project.run()  # behind Snakemake's back
+    snakemake(tmp_path, "count.txt", "--force-use-threads")
+    assert (tmp_path / "count.txt").read_text() == "3"
     project.assert_undisturbed()

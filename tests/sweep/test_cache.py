@@ -30,7 +30,7 @@ changes = st.dictionaries(st.sampled_from(["eta", "alpha", "lambda", "T", "init_
 @given(changes, changes)
 def test_keys_are_equal_exactly_when_the_points_are(first, second):
     a, b = share("theory", **first), share("theory", **second)
-    assert (a.keys.tobytes() == b.keys.tobytes()) == (a.points == b.points)
+    assert (a.keys.tobytes() == b.keys.tobytes()) == (list(a.points) == list(b.points))
 
 
 def test_a_key_holds_only_what_the_engine_reads():
@@ -64,7 +64,7 @@ def put(shelf, seeds):
 def contents(shelf, keys, damaged):
     return {
         int(keys["seed"][row]): (*curves["Q"][i], *curves.status[i], curves.reasons[curves.reason[i, 1]])
-        for rows, curves in shelf.read(keys, damaged)
+        for rows, curves, *_ in shelf.read(keys, damaged)
         for i, row in enumerate(rows)
     }
 

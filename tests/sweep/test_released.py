@@ -47,3 +47,15 @@ def test_format_1_opens_whole(tmp_path, name):
         cells = [cell for share in kept for cell in share.cells]
         cached, stored = (xr.DataArray(v.values.reshape(part.cell_count, -1)[cells]) for v in (cached, stored))
         xr.testing.assert_equal(cached, stored)
+
+
+def test_format_1_is_extended(tmp_path):
+    shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
+    config = tmp_path / "boundaries.yaml"
+    before = learndyn.open(tmp_path / "boundaries.zarr").load()
+    config.write_text(config.read_text().replace("seed: [1, 2]", "seed: [1, 2, 3]"))
+    after = learndyn.run(config, tmp_path, workers=1)
+    assert np.isfinite(after["simulation"]["Q"].sel(seed=3, time=1)).all()
+    if after.attrs["engines"] == before.attrs["engines"]:
+        assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (2, 6)
+        xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].dataset)

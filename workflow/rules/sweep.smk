@@ -12,7 +12,7 @@ STAGE = MARKERS + "/{sweep}/"
 
 def sweep_targets(files):
     """What to ask for to get the stores and plots of one config file, or of a list of them."""
-    out, overwrite = config.get("out", "results"), bool(config.get("overwrite"))
+    out, overwrite = config.get("out", "results"), session.switch(config, "overwrite")
     files = files if isinstance(files, list) else [files]
     return [session.target(file, out, "plot", overwrite=overwrite) for file in files]
 

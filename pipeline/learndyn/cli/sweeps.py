@@ -63,11 +63,10 @@ def status(config: Path, out: Path, partial: bool) -> None:
         "\n".join([*lines, f"{'a' if job.is_running() else 'no'} run is active; {job.shown(job.store)} {store}"])
     )
     if partial:
-        from learndyn.runner.stages import gather_datasets, make_tree
-        from learndyn.sweep.store import write_store
+        from learndyn.runner.stages import gather_datasets, write_results
 
         path = job.store.with_suffix(".partial.zarr")
-        write_store(make_tree(job, gather_datasets(job)), path)
+        write_results(job, gather_datasets(job), path)
         click.echo(f"partial store: {job.shown(path)}")
     sys.exit(1 if failed else 0)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
+from learndyn.config.files import read_mapping
 from learndyn.config.parse import blame
-from learndyn.config.yaml_file import read_yaml
 from learndyn.model.exceptions import InputError, missing_extra, suggest
 from learndyn.model.parameters import Parameter
 
@@ -95,7 +95,7 @@ def _import_jobqueue() -> None:
 def read_cluster_file(path: Path) -> ClusterFile:
     """Read and check a cluster file."""
     settings: dict[str, Any] = {}
-    for key, raw in read_yaml(path).items():
+    for key, raw in read_mapping(path).items():
         with blame(key):
             if key not in _READERS:
                 raise ValueError(f"is not a key of a cluster file. {suggest(key, _READERS)}")

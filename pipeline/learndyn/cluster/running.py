@@ -23,11 +23,13 @@ class RunningWorkers(Workers):
 
     def names(self) -> list[str]:
         try:
-            return list(self.client.nthreads())
+            threads = self.client.nthreads()
         except Exception:
             raise RunError(
                 f"lost the scheduler at {self.address}. Start it and run again; finished points are kept."
             ) from None
+        self.size = max(1, sum(threads.values()))
+        return list(threads)
 
     def _why_none(self) -> str:
         return f"the scheduler at {self.address} has none. Start some with: dask worker {self.address}"

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
+from learndyn.config.files import read_mapping, where
+from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_rules
 from learndyn.config.sweep import Sweep
-from learndyn.config.yaml_file import read_yaml, where
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.curves import Request
 from learndyn.model.exceptions import InputError, RuleError, suggest
@@ -19,9 +20,6 @@ from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter
 from learndyn.model.rules import Rule, RuleFunction, rule
 from learndyn.model.variables import ERRORS, OUTPUTS
 from learndyn.theory.solvers import solvers
-
-MOST_POINTS = 10**7
-MOST_VALUES = 10**8  # of one variable
 
 # The top-level keys that hold values.
 SETTINGS = {
@@ -62,12 +60,13 @@ class _Rules:
         self.used: dict[str, Rule] = {}
 
     def name(self, raw: Any) -> str:
+        raw = values.unboxed(raw)
         if callable(raw):
             frozen = rule(raw).freeze()
         elif isinstance(raw, str) and raw in self.from_file:
             frozen = dataclasses.replace(self.from_file[raw].freeze(), name=str(raw))
         else:
-            name = values.choice(raw, [*BUILTIN_RULES, *self.from_file])
+            name = values.choice("hebb" if str(raw).lower() == "hebbian" else raw, [*BUILTIN_RULES, *self.from_file])
             return self.name(name) if name in self.from_file else self._keep(BUILTIN_RULES[name])
         return self._keep(frozen)
 
@@ -88,7 +87,7 @@ def _section(key: Any, raw: Any, rules: _Rules) -> dict[str, tuple[Any, Any]]:
             if name in entries:
                 raise ValueError(f"is the same parameter as '{entries[name][0]}'. Keep one.")
             if name == "rule":
-                value = [rules.name(item) for item in value] if isinstance(value, list | tuple) else rules.name(value)
+                value = [rules.name(item) for item in value] if values.is_axis(value) else rules.name(value)
         entries[name] = written, value
     return entries
 
@@ -143,16 +142,7 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
             raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")
     if sweep.phase and "theory" not in sweep.compute and not {"weight_decay", "seed"} <= sweep.axes.keys():
         raise sweep.error("phase", "from simulation alone needs axes weight_decay and seed. Add them, or the theory.")
-    times, outputs = len(sweep.request.times), sweep.request.outputs
-    width = times * max(1, times * ("two_time" in outputs), sweep.request.field_bins**2 * ("fields" in outputs))
-    for group in sweep.compute:
-        points = math.prod(map(len, sweep.dims(group).values()))
-        if points > MOST_POINTS or points * width > MOST_VALUES:
-            raise sweep.error(
-                "grid",
-                f"has {points:,} {group} points of {width:,} values each; the limits are {MOST_POINTS:,} points and "
-                f"{MOST_VALUES:,} values. Shorten an axis or the times, or split the sweep.",
-            )
+    check_size(sweep)
 
 
 def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
@@ -187,6 +177,8 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
                 axes[name] = values.axis(_parameter(name, table), raw)
             else:
                 fixed[name] = values.scalar(_parameter(name, table), raw)
+        if (count := math.prod(map(len, axes.values()))) > MOST_POINTS**2:  # too many for either side: read no more
+            raise InputError(f"{where(key)}{key}: {too_many_points(count)}")
     for case, section in sections.items():
         for name, (key, raw) in section.items():
             places.setdefault(name, where(key))
@@ -214,4 +206,4 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
 
 def load(file: Path) -> Sweep:
     """Read and check a config file."""
-    return parse(read_yaml(file), file)
+    return parse(read_mapping(file), file)

@@ -1,21 +1,34 @@
 """Load the rules of a user's Python file."""
 
+import linecache
+import os
 import sys
 import traceback
 import types
 from pathlib import Path
 
-from learndyn.config.yaml_file import read_text
+from learndyn.config.files import read_text
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
 from learndyn.model.exceptions import RuleError
 from learndyn.model.rules import RuleFunction
 
 
+def _take_neighbours(folder: Path) -> dict[str, types.ModuleType]:
+    """Remove from Python's memory the modules that it imported from a folder."""
+    taken = {}
+    for name, module in list(sys.modules.items()):
+        top, file = f"{folder}{os.sep}{name.partition('.')[0]}", str(getattr(module, "__dict__", {}).get("__file__"))
+        if (file == f"{top}.py" or file.startswith(top + os.sep)) and name.partition(".")[0] != "learndyn":
+            taken[name] = sys.modules.pop(name)
+    return taken
+
+
 def _execute(path: Path, text: str) -> types.ModuleType:
-    """Run the file with its folder importable. Its neighbours are forgotten afterwards, so edits are seen."""
+    """Run the file with its folder importable. Its neighbours are read afresh, so that edits are seen."""
     module = types.ModuleType("learndyn_user_rules")
     module.__file__ = str(path)
-    before, bytecode = set(sys.modules), sys.dont_write_bytecode
+    linecache.cache[str(path)] = len(text), None, text.splitlines(keepends=True), str(path)  # in any encoding
+    hidden, bytecode = _take_neighbours(path.parent), sys.dont_write_bytecode
     sys.path.insert(0, str(path.parent))
     sys.dont_write_bytecode = True  # bytecode hides an edit made within the same second
     try:
@@ -23,11 +36,8 @@ def _execute(path: Path, text: str) -> types.ModuleType:
     finally:
         sys.dont_write_bytecode = bytecode
         sys.path.remove(str(path.parent))
-        for name in set(sys.modules) - before:
-            top = path.parent / name.partition(".")[0]
-            file = Path(getattr(sys.modules[name], "__file__", None) or "/")
-            if file == top.with_suffix(".py") or top in file.parents:
-                del sys.modules[name]
+        _take_neighbours(path.parent)
+        sys.modules.update(hidden)
     return module
 
 

@@ -65,10 +65,14 @@ def choice(raw: Any, choices: Iterable[str]) -> str:
     raise ValueError(f"'{raw}' is unknown. {suggest(raw, choices)}")
 
 
+def unboxed(raw: Any) -> Any:
+    """A Python value from a NumPy or xarray scalar."""
+    return raw.item() if getattr(raw, "ndim", None) == 0 else raw
+
+
 def scalar(parameter: Parameter, raw: Any) -> Any:
     """One value of a parameter, within its bounds."""
-    if isinstance(raw, np.generic | np.ndarray) or getattr(raw, "ndim", None) == 0:
-        raw = raw.item() if raw.ndim == 0 else raw
+    raw = unboxed(raw)
     if parameter.kind is str:
         return choice(raw, parameter.choices)
     value = number(raw)

@@ -7,6 +7,8 @@ Where Python kept no source (the bare prompt, `exec`, a lambda), bytecode takes 
 from __future__ import annotations
 
 import ast
+import bisect
+import collections
 import dis
 import importlib
 import inspect
@@ -17,11 +19,13 @@ import textwrap
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from learndyn.model.exceptions import RuleError
 
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
+_INCIDENTAL = ("NOP", "RESUME", "PUSH_NULL", "COPY_FREE_VARS", "EXTENDED_ARG")
+_ALIKE = {"LOAD_DEREF": "LOAD_GLOBAL", "LOAD_METHOD": "LOAD_ATTR"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,14 @@ class Namespace:
     """The members of a user's module that a function uses."""
 
     members: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A named tuple."""
+
+    fields: tuple[str, ...]
+    values: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -84,13 +96,14 @@ def _code_from(text: str, file: str, line: int) -> types.CodeType:
 
 def _operations(code: types.CodeType) -> list[Any]:
     """What a code object computes, less the details that depend on where it was defined."""
-    return [
-        (step.opname, step.argval) if step.opname != "LOAD_CONST" else step.argval
-        for part in _codes(code)
-        for step in dis.get_instructions(part)
-        if step.opname in ("BINARY_OP", "COMPARE_OP", "UNARY_NEGATIVE")
-        or (step.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and isinstance(step.argval, numbers.Number))
-    ] + sorted({name for part in _codes(code) for name in (*part.co_names, *part.co_freevars)})
+    operations: list[Any] = [code.co_name, code.co_varnames]
+    for part in _codes(code):
+        steps = [step for step in dis.get_instructions(part) if step.opname not in _INCIDENTAL]
+        offsets = [step.offset for step in steps]
+        for step in steps:
+            argument = bisect.bisect_left(offsets, step.argval) if step.opcode in dis.hasjrel else step.argval
+            operations.append((_ALIKE.get(step.opname, step.opname), getattr(argument, "co_name", argument)))
+    return operations
 
 
 def _source(code: types.CodeType) -> str:
@@ -109,10 +122,27 @@ def _is_constant(value: Any) -> bool:
     return value is None or is_array or isinstance(value, numbers.Number | str)
 
 
+def _constant(value: Any) -> Any:
+    """A copy that later changes cannot reach, and that needs no class of the user's."""
+    if not isinstance(value, tuple):
+        return value.copy() if hasattr(value, "copy") else value
+    items = tuple(map(_constant, value))
+    return Record(value._fields, items) if hasattr(value, "_fields") else items
+
+
+def _in_full(value: Any) -> str:
+    """A constant with every digit: NumPy's repr rounds, and leaves out the middle of a long array."""
+    if isinstance(value, Record):
+        return f"namedtuple('Record', {value.fields})(*{_in_full(value.values)})"
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_in_full(item)}, ' for item in value)})"
+    return f"array({value.tolist()!r}, '{value.dtype}')" if hasattr(value, "tolist") else repr(value)
+
+
 def _binding(name: str, value: Any, members: list[str], callers: tuple[Any, ...]) -> Any:
     value = getattr(value, "py_func", value)  # a helper that is already compiled, or another rule
     if _is_constant(value):
-        return value.copy() if hasattr(value, "copy") else value
+        return _constant(value)
     is_module = isinstance(value, types.ModuleType)
     home = value.__name__ if is_module else getattr(value, "__module__", None) or type(value).__module__
     in_library = home.partition(".")[0] in _LIBRARIES
@@ -152,7 +182,7 @@ def capture(function: Any, callers: tuple[Any, ...] = ()) -> Captured:
         line=code.co_firstlineno,
         text=text,
         bytecode=b"" if text else marshal.dumps(code),
-        defaults=tuple(a.default for a in arguments if a.default is not a.empty),
+        defaults=tuple(_binding(a.name, a.default, members, callers) for a in arguments if a.default is not a.empty),
         bindings={n: _binding(n, used[n], members, (*callers, function)) for n in sorted(used)},
     )
 
@@ -166,12 +196,16 @@ def rebuild(item: Any, wrap: Callable[[Any], Any]) -> Any:
         module = types.ModuleType("helpers")
         vars(module).update({name: rebuild(member, wrap) for name, member in item.members.items()})
         return module
+    if isinstance(item, Record):
+        return cast(Any, collections.namedtuple)("Record", item.fields)(*rebuild(item.values, wrap))
+    if isinstance(item, tuple):
+        return tuple(rebuild(part, wrap) for part in item)
     if not isinstance(item, Captured):
         return item
     scope = {"__name__": "rules", **{name: rebuild(value, wrap) for name, value in item.bindings.items()}}
     code = _code_from(item.text, item.file, item.line) if item.text else marshal.loads(item.bytecode)
     cells = tuple(types.CellType(scope[name]) for name in code.co_freevars)
-    return wrap(types.FunctionType(code, scope, item.name, item.defaults or None, cells))
+    return wrap(types.FunctionType(code, scope, item.name, rebuild(item.defaults, wrap) or None, cells))
 
 
 def listing(item: Any, name: str = "", *, bare: bool = False) -> str:
@@ -182,14 +216,14 @@ def listing(item: Any, name: str = "", *, bare: bool = False) -> str:
     if isinstance(item, Namespace):
         return "\n".join(listing(value, f"{name}.{key}", bare=bare) for key, value in item.members.items())
     if not isinstance(item, Captured):
-        return f"{name} = {item.tolist() if hasattr(item, 'tolist') else item!r}"
+        return f"{name} = {_in_full(item)}"
     lines = [listing(value, key, bare=bare) for key, value in item.bindings.items()]
     if not item.text:
-        parts = _codes(marshal.loads(item.bytecode))
-        shape = [(c.co_code, c.co_names, c.co_varnames, [k for k in c.co_consts if _is_constant(k)]) for c in parts]
-        lines.append(f"# {item.name}: Python kept no source; bytecode {shape}, defaults {item.defaults}")
+        steps = _operations(marshal.loads(item.bytecode))
+        shape = [(s[0], sorted(map(repr, s[1]))) if s and isinstance(s[-1], frozenset) else s for s in steps]
+        lines.append(f"# {item.name}: Python kept no source; bytecode {shape}, defaults {_in_full(item.defaults)}")
     elif bare:
-        lines.append(f"{ast.unparse(_definition(item.text))}\n# defaults {item.defaults}")
+        lines.append(f"{ast.unparse(_definition(item.text))}\n# defaults {_in_full(item.defaults)}")
     else:
         lines.append(textwrap.dedent(item.text))
     if name not in ("", item.name):

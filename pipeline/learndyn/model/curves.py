@@ -101,6 +101,10 @@ class Curves:
             whole.insert(slice(end - len(part), end), part)
         return whole
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The inverse of `of`."""
+        return {"status": self.status, "reason": self.reason, **self.values}
+
     def __len__(self) -> int:
         return len(self.status)
 

@@ -9,7 +9,9 @@ Kernels call it through its address, so each kernel is compiled once and serves 
 A kernel keeps state[NORM], state[TIME] and state[ERROR] up to date if the rule asks for them.
 """
 
+import ctypes
 import functools
+import itertools
 import math
 import re
 import threading
@@ -61,6 +63,27 @@ def _compile_failure(rule: Rule, error: Exception) -> RuleError:
     )
 
 
+def _compare_with_python(rule: Rule, compiled: Any) -> None:
+    """Compiled integers differ from Python's: 4**-1 is 0, and large ones wrap round."""
+    function = rebuild(rule.code, lambda plain: plain)
+    given = {"norm": 1.23, "time": 0.77, "error": 0.31} | rule.keywords
+    state = (ctypes.c_double * (_KEYWORDS + len(rule.keywords)))(
+        *map(given.get, ASKABLE), 0, 0, *rule.keywords.values()
+    )
+    for x, label in itertools.product(np.sinh(np.linspace(-2.31, 2.43, 24)).tolist(), (-1.0, 1.0)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                expected = float(function(x, label, *map(given.get, rule.arguments)))
+        except Exception:  # that gives NaN when compiled, and is reported if a run ever gets there
+            continue
+        found = compiled.ctypes(x, label, state)
+        if math.isfinite(expected) and not math.isclose(found, expected, rel_tol=1e-5, abs_tol=1e-9):
+            raise RuleError(
+                f"{rule.origin} gives {expected:.6g} in Python but {found:.6g} when compiled, at x = {x:.3g}, "
+                f"label = {label:g}. Write its constants as floats (4.0, not 4), above all in powers."
+            )
+
+
 @functools.cache
 def _compiled(rule: Rule) -> Any:
     slots = {name: slot for slot, name in enumerate(ASKABLE)}
@@ -73,9 +96,11 @@ def _compiled(rule: Rule) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             scope["function"].compile((types.float64,) * (2 + len(rule.arguments)))
-            return numba.cfunc(signature, error_model="numpy")(scope["adapter"])
+            compiled = numba.cfunc(signature, error_model="numpy")(scope["adapter"])
     except Exception as error:  # numba's errors have no common base
         raise _compile_failure(rule, error) from None
+    _compare_with_python(rule, compiled)
+    return compiled
 
 
 def compile_rule(rule: Rule) -> int:

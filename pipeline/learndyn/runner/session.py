@@ -75,6 +75,16 @@ class Session:
                 raise InputError(f"{known.shown_config} and {config} would share {job.shown(job.store)}. Rename one.")
         return known
 
+    @staticmethod
+    def switch(config: Mapping[str, Any], name: str) -> bool:
+        """A yes-or-no key of Snakemake's config, which may arrive as text."""
+        with reported(), blame(name):
+            return values.choice(str(config.get(name, False)), ("true", "yes", "1", "false", "no", "0")) in (
+                "true",
+                "yes",
+                "1",
+            )
+
     def claim(self, job: Job) -> None:
         """Check a sweep and lock it."""
         job.check()
@@ -102,11 +112,15 @@ class Session:
         stamp = Path(MARKERS, job.id, "request")
         with reported():
             self.claim(job)
-            if self.force or not job.is_current() or not stamp.exists():
+            # Another process may have rewritten the store, which the rules downstream must then hear of.
+            seen = stamp.with_name("aggregate.done")
+            written = read_json(job.record("aggregate")).get("finished_at", 0)
+            is_seen = stamp.exists() and seen.exists() and seen.stat().st_mtime > written - 0.05
+            if self.force or not (is_seen and job.is_current()):
                 job.settle()
                 for marker in stamp.parent.glob("*.done"):
                     marker.unlink()
-                write_atomically(stamp, job.fingerprint.encode())
+                write_atomically(stamp, f"{job.fingerprint} {time.time()}".encode())
 
     def workers(self, job: Job) -> Workers:
         """The cluster, started when the first point needs it."""

@@ -9,7 +9,8 @@ import pickle
 import shutil
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from learndyn.runner.job import Job
 from learndyn.runner.survey import Survey, recorded_failures
@@ -81,60 +82,53 @@ def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
 
     failures = recorded_failures(job)
     return {
-        part.request.error or part.group: to_dataset(
-            job.plan.sweep, part, [gather(job.cache, share, failures) for share in part.shares]
-        )
+        part.request.error or part.group: to_dataset(job.plan.sweep, gather(job.cache, part, failures))
         for part in job.plan.parts
     }
 
 
 def collect(job: Job, session: Session) -> None:
+    """Verify and label the results. Of a large sweep, only their places in the cache are handed on."""
     write_atomically(job.state / "collected.pickle", pickle.dumps(gather_datasets(job)))
 
 
-def make_tree(job: Job, collected: dict[str, xr.Dataset]) -> xr.DataTree:
-    """The whole store, in memory."""
+def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dict[str, Any]:
+    """Write the whole store, block by block. Returns what there is to say of it."""
+    import dask
     import xarray as xr
 
-    from learndyn.model.curves import Status
     from learndyn.sweep.aggregate import aggregate
     from learndyn.sweep.provenance import attributes
+    from learndyn.sweep.status import abridged, remarks, unfinished
+    from learndyn.sweep.store import write_store
 
-    sweep = job.plan.sweep
-    counts = {
-        k: v for stage in ("simulate", "solve") for k, v in read_json(job.record(stage)).get("computed", {}).items()
-    }
-    computed = counts.get("simulation", 0) + counts.get("theory", 0)
-    absent = sum(
-        int(collected[g]["status"].isin([Status.FAILED, Status.PENDING]).any("time").sum()) for g in sweep.compute
-    )
-    covered = sum(len(share.cells) * share.seed_count for share in job.plan.shares(*sweep.compute))
-    attrs = attributes(job.plan) | {
-        "config_file": job.source,
-        "fingerprint": job.fingerprint,
-        "points_computed": computed,
-        "points_reused": covered - absent - computed,
-        "boundaries_computed": counts.get("phase", 0),
-    }
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **aggregate(sweep, collected)})
+    sweep, records = job.plan.sweep, [read_json(job.record(stage)) for stage in ("simulate", "solve")]
+    counts = {group: count for record in records for group, count in record.get("computed", {}).items()}
+    with dask.config.set(scheduler="synchronous"):
+        groups = aggregate(sweep, collected)
+        tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
+        computed = sum(counts.get(group, 0) for group in sweep.compute)
+        covered = sum(len(share.cells) * share.seed_count for share in job.plan.shares(*sweep.compute))
+        facts = {
+            "config_file": job.source,
+            "fingerprint": job.fingerprint,
+            "points_computed": computed,
+            "points_reused": covered - computed - sum(unfinished(tallies[group]) for group in sweep.compute),
+            "boundaries_computed": counts.get("phase", 0),
+        }
+        write_store(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(job.plan) | facts), **groups}), path)
+    lines = [f"{name}: {line}" for name, found in tallies.items() for line in abridged(found)]
+    return facts | {"remarks": lines, "finished": not any(map(unfinished, tallies.values()))}
 
 
 def aggregate(job: Job, session: Session) -> None:
     """Add the statistics and the boundaries, and swap the new store in."""
-    from learndyn.sweep.aggregate import is_finished
-    from learndyn.sweep.status import abridged, remarks
-    from learndyn.sweep.store import write_store
-
-    collected = job.state / "collected.pickle"
-    tree = make_tree(job, pickle.loads(collected.read_bytes()))
-    write_store(tree, job.store)
+    handed_on = job.state / "collected.pickle"  # gone if Snakemake is made to rerun this stage alone
+    collected = pickle.loads(handed_on.read_bytes()) if handed_on.exists() else gather_datasets(job)
+    record = write_results(job, collected, job.store)
     shutil.rmtree(job.store.with_suffix(".partial.zarr"), ignore_errors=True)
-    groups = {name: node.to_dataset() for name, node in tree.children.items() if "status" in node}
-    record = {key: tree.attrs[key] for key in ("config_file", "fingerprint", "points_computed", "points_reused")}
-    record["store"] = job.store.name
-    record["remarks"] = [f"{name}: {line}" for name, dataset in groups.items() for line in abridged(remarks(dataset))]
-    write_json(job.record("aggregate"), record | {"finished": is_finished(groups), "finished_at": time.time()})
-    collected.unlink()
+    write_json(job.record("aggregate"), record | {"store": job.store.name, "finished_at": time.time()})
+    handed_on.unlink(missing_ok=True)
 
 
 def plot(job: Job, session: Session) -> None:

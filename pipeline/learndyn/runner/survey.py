@@ -1,6 +1,5 @@
 """How far a sweep has come, and what the rest will take."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +8,17 @@ import numpy as np
 
 from learndyn.model.curves import Status
 from learndyn.model.force import compile_rule
-from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.runner.job import Job
 from learndyn.sweep.batches import make_batches
+from learndyn.sweep.blocks import BLOCK_VALUES
+from learndyn.sweep.cache import KEY
 from learndyn.sweep.collect import find_failures, find_missing
 from learndyn.sweep.files import read_json
 from learndyn.sweep.plan import Part, Share
 from learndyn.sweep.status import Tally, abridged
+from learndyn.sweep.table import bytes_per_point
+
+FILES_PER_GROUP = 80  # three for each variable and coordinate
 
 
 def duration(seconds: float) -> str:
@@ -47,11 +50,6 @@ def _label(part: Part) -> str:
     return f"phase of {part.request.error}" if part.request.error else part.group
 
 
-def _bytes_per_point(part: Part) -> int:
-    names = [*OBSERVABLES, "time_reached", *(n for n, v in VARIABLES.items() if v.output in part.request.outputs)]
-    return 24 + 5 * len(part.request.times) + 8 * sum(math.prod(part.request.shape(name)) for name in names)
-
-
 @dataclass
 class Survey:
     """A plan held against the cache."""
@@ -68,9 +66,11 @@ class Survey:
 
     def check_rules(self) -> None:
         """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
-        for rule in self.job.plan.sweep.user_rules():
-            if any(mask.any() and any(p.rule == rule for p in share.points) for _, share, mask in self.missing):
-                compile_rule(rule)
+        if own := set(self.job.plan.sweep.user_rules()):
+            for _, share, mask in self.missing:
+                points = share.points[np.unique(np.flatnonzero(mask) // share.seed_count)]
+                for rule in own & {point.rule for point in points}:
+                    compile_rule(rule)
 
     def _remarks(self) -> list[str]:
         lines = [f"note: {note}" for note in self.job.plan.notes]
@@ -88,15 +88,27 @@ class Survey:
     def estimate(self) -> list[str]:
         """The text of `learndyn plan`."""
         rows: list[tuple[str, ...]] = [("group", "engine", "points", "cached", "to do", "core time", "memory")]
+        files = 0
         for part, share, mask in self.missing:
             batches = make_batches([(share, mask)])
+            files += len(batches)
             counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
             seconds, memory = sum(b.seconds for b in batches), max((b.memory for b in batches), default=0)
             needs = (duration(seconds), size(memory)) if batches else ("-", "-")
             rows.append((_label(part), share.engine.name, *counts, *needs))
-        store = sum(_bytes_per_point(part) * part.cell_count * part.seed_count for part in self.job.plan.parts)
-        cache = sum(_bytes_per_point(part) * mask.sum() for part, _, mask in self.missing)
-        totals = f"disk: {size(store)} for the store and {size(cache)} more in the cache; times and sizes are estimates"
+        store = sum(bytes_per_point(part) * part.cell_count * part.seed_count for part in self.job.plan.parts)
+        store += sum(
+            3 * bytes_per_point(part) * part.cell_count
+            for part in self.job.plan.parts[:1]
+            if part.group == "simulation"
+        )
+        cache = sum((KEY.itemsize + bytes_per_point(part)) * mask.sum() for part, _, mask in self.missing)
+        chunks = FILES_PER_GROUP * (len(self.job.plan.parts) + ("simulation" in self.job.plan.sweep.compute))
+        chunks += store // (6 * BLOCK_VALUES)
+        totals = (
+            f"disk, estimated: store up to {size(store)} in {chunks:,} files; "
+            f"cache {size(cache)} more in {files:,} files"
+        )
         return [*table(rows, 2), totals, *self._remarks()]
 
     def progress(self) -> tuple[list[str], int]:

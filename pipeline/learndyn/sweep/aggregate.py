@@ -7,7 +7,6 @@ import xarray as xr
 
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import Sweep
-from learndyn.model.curves import Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import PHASE
 from learndyn.sweep.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
@@ -30,7 +29,7 @@ def _from_simulation(simulation: xr.Dataset, error: str) -> xr.Dataset:
     for dim in map(str, curves.dims):
         if dim != "seed" and dim in PARAMETERS and PARAMETERS[dim].side == "simulation":
             curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
-    estimate = estimate_from_curves(curves.reset_coords(drop=True).sortby("weight_decay"))
+    estimate = estimate_from_curves(curves.reset_coords(drop=True).compute().sortby("weight_decay"))
     missing = {name: xr.full_like(estimate["lambda_opt"], np.nan) for name in PHASE if name not in estimate}
     return estimate.assign(missing | {"method": xr.DataArray("simulation")})
 
@@ -41,10 +40,13 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     can_estimate = simulation is not None and {"weight_decay", "seed"} <= set(simulation.dims)
     layers = []
     for error in sweep.phase:
-        solved = _in_words(collected[error]) if error in collected else None
+        solved = _in_words(collected[error].compute()) if error in collected else None
         if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):
             estimate = _from_simulation(simulation, error)
-            solved = estimate if solved is None else xr.where(solved["method"] == "none", estimate, solved)
+            is_useful = estimate["lambda_opt"].notnull() | estimate["lambda_ot_lower_bound"].notnull()
+            solved = (
+                estimate if solved is None else xr.where(is_useful & (solved["method"] == "none"), estimate, solved)
+            )
         assert solved is not None
         layers.append(solved)
     axes = sweep.dims("phase")
@@ -71,9 +73,3 @@ def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset]) -> dict[str, xr.Da
     if sweep.phase:
         groups["phase"] = _phase(sweep, collected)
     return {name: squeeze_scalars(sweep, dataset) for name, dataset in groups.items()}
-
-
-def is_finished(groups: dict[str, xr.Dataset]) -> bool:
-    """Whether another run would have nothing to try."""
-    statuses = [dataset["status"].values for dataset in groups.values() if "status" in dataset]
-    return not any(np.isin(status, (Status.FAILED, Status.PENDING)).any() for status in statuses)

@@ -1,6 +1,7 @@
 """Cut the points that are still to be computed into batches of a few seconds."""
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from learndyn.model.point import Point
 from learndyn.sweep.plan import Share
 
 BATCH_SECONDS = 2.0  # long beside Dask's 4 ms a task, short beside what a kill may lose
-MOST_BATCHES = 10_000  # what a scheduler holds with ease
+MOST_BATCHES = 3000  # each is a file
 MOST_BYTES = 2**26  # of results in one batch
 SMALL_MEMORY = 2**28  # any worker has this much
 SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as long as the setup
@@ -23,7 +24,7 @@ SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as lo
 class Call:
     """One call of an engine. The points are seedless; `keys` has their seeds."""
 
-    points: list[Point]
+    points: Sequence[Point]
     keys: np.ndarray
     cost: Cost
 
@@ -79,17 +80,19 @@ def _families(share: Share, missing: np.ndarray) -> tuple[list[np.ndarray], np.n
     """The missing rows, in sets that share work; and each point's Cost."""
     missing = missing.reshape(len(share.points), -1)
     costs = np.zeros((len(share.points), 3))
-    numbers = np.flatnonzero(missing.any(axis=1)).tolist()
-    costs[numbers] = [share.engine.cost(share.points[number], share.request) for number in numbers]
-    related: dict[Hashable, list[int]] = defaultdict(list)
-    for number in numbers:
+    numbers = np.flatnonzero(missing.any(axis=1))
+    related: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
+    estimates = array("d")
+    for number, point in zip(numbers.tolist(), share.points[numbers], strict=True):
+        cost = share.engine.cost(point, share.request)
+        estimates.extend(cost)
         # Points of very different size stay apart, so that one that is too large takes no other with it.
-        size = math.frexp(max(costs[number, 2], SMALL_MEMORY))[1]
-        related[share.engine.shared(share.points[number]), size].append(number)
+        related[share.engine.shared(point), math.frexp(max(cost.memory, SMALL_MEMORY))[1]].append(number)
+    costs[numbers] = np.reshape(estimates, (-1, 3))
     families = []
-    for members in related.values():
+    for members in map(np.array, related.values()):
         rows = np.flatnonzero(missing[members])
-        rows = np.array(members)[rows // share.seed_count] * share.seed_count + rows % share.seed_count
+        rows = members[rows // share.seed_count] * share.seed_count + rows % share.seed_count
         if costs[members, 1].any():
             rows = rows[np.argsort(share.keys["seed"][rows], kind="stable")]
             families += np.split(rows, np.flatnonzero(np.diff(share.keys["seed"][rows])) + 1)
@@ -112,7 +115,7 @@ def _calls(share: Share, rows: np.ndarray, costs: np.ndarray, seconds: float, to
     for chosen in np.split(np.arange(len(rows)), np.unique(cuts)):
         for start in range(0, len(chosen), _most_rows(share.request)):
             part = chosen[start : start + _most_rows(share.request)]
-            points = [share.points[number] for number in (rows[part] // share.seed_count).tolist()]
+            points = share.points[rows[part] // share.seed_count]
             cost = Cost(float(each[part].sum()), float(setup[part].max()), float(memory[part].max()))
             yield Call(points, share.keys[rows[part]], cost)
 

@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from learndyn.model.engine import Checkpoints, Engine
 from learndyn.model.point import Point
 from learndyn.model.schedules import needs_timetable
 from learndyn.sweep.engines import timetable_revision
-from learndyn.sweep.files import read_arrays, write_arrays
+from learndyn.sweep.files import StoredArray, locate_arrays, read_arrays, write_arrays
 
 FORMAT = "v1"
 PACKED_BYTES = 2**26
@@ -49,18 +50,30 @@ def shelf_name(engine: Engine, request: Request) -> str:
     return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
 
 
+class Found(NamedTuple):
+    """Results from one file: which of the keys asked for, their values, and where in the file those lie."""
+
+    rows: np.ndarray
+    curves: Curves
+    stored: dict[str, StoredArray]
+    positions: np.ndarray
+
+
 @dataclass(frozen=True)
 class Shelf:
     """One folder of the cache."""
 
     folder: Path
 
-    def write(self, keys: np.ndarray, curves: Curves) -> None:
-        record = {"key": keys, "status": curves.status, "reason": curves.reason, "reasons": np.array(curves.reasons)}
-        write_arrays(self.folder / f"{uuid.uuid4().hex}.npz", record | curves.values)
+    def file(self, name: str) -> Path:
+        return self.folder / f"{name}.npz"
 
-    def read(self, keys: np.ndarray, damaged: list[Path]) -> Iterator[tuple[np.ndarray, Curves]]:
-        """Positions in `keys`, each once, with their results, file by file. Unreadable files join `damaged`."""
+    def write(self, keys: np.ndarray, curves: Curves, name: str = "") -> None:
+        record = {"key": keys, "reasons": np.array(curves.reasons), **curves.arrays()}
+        write_arrays(self.file(name or uuid.uuid4().hex), record)
+
+    def read(self, keys: np.ndarray, damaged: list[Path]) -> Iterator[Found]:
+        """The results that are here for `keys`, each once, file by file. Unreadable files join `damaged`."""
         files = sorted(self.folder.glob("*.npz"))
         wanted = dict(zip(row_ids(keys), range(len(keys)), strict=True)) if files else {}
         for path in files:
@@ -70,10 +83,10 @@ class Shelf:
             if (record := read_arrays(path)) is None:
                 damaged.append(path)
                 continue
-            positions = np.array([wanted.pop(row, -1) for row in row_ids(record.pop("key"))])
-            chosen = positions >= 0
-            reasons = record.pop("reasons").tolist()
-            yield positions[chosen], Curves.of({name: value[chosen] for name, value in record.items()}, reasons)
+            rows = np.array([wanted.pop(row, -1) for row in row_ids(record.pop("key"))])
+            positions, reasons = np.flatnonzero(rows >= 0), record.pop("reasons").tolist()
+            curves = Curves.of({name: value[positions] for name, value in record.items()}, reasons)
+            yield Found(rows[positions], curves, locate_arrays(path, record), positions)
 
     def repack(self, keys: np.ndarray) -> None:
         """Keep only these rows and their checkpoints. The old files go only when the new ones are whole."""
@@ -87,7 +100,7 @@ class Shelf:
                 self.write(keys[np.concatenate(rows)], Curves.joined(parts))
                 held.clear()
 
-        for rows, curves in self.read(keys, []):
+        for rows, curves, *_ in self.read(keys, []):
             held.append((rows, curves))
             unfinished.difference_update(row_ids(keys[rows]))
             length += sum(value.nbytes for value in curves.values.values())

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from learndyn.model.curves import Curves, Status
 from learndyn.sweep.cache import Cache, row_ids
-from learndyn.sweep.plan import Share
+from learndyn.sweep.plan import Part, Share
+from learndyn.sweep.table import Table
 
 
 def failure_id(shelf: str, row_id: bytes) -> str:
@@ -18,7 +18,7 @@ def failure_id(shelf: str, row_id: bytes) -> str:
 def find_missing(cache: Cache, share: Share, damaged: list[Path]) -> np.ndarray:
     """A mask of the share's rows that are in no sound file."""
     missing = np.ones(len(share.keys), bool)
-    for rows, _ in cache.shelf(share.engine, share.request).read(share.keys, damaged):
+    for rows, *_ in cache.shelf(share.engine, share.request).read(share.keys, damaged):
         missing[rows] = False
     return missing
 
@@ -31,15 +31,10 @@ def find_failures(cache: Cache, share: Share, missing: np.ndarray, failures: Map
     return {row: failures[name] for row, name in zip(rows.tolist(), ids, strict=True) if name in failures}
 
 
-def gather(cache: Cache, share: Share, failures: Mapping[str, str]) -> Curves:
-    """A share's results. Rows that are not in the cache are `failed` or `pending`."""
-    curves = Curves(len(share.keys), share.request)
-    missing = np.ones(len(curves), bool)
-    for rows, found in cache.shelf(share.engine, share.request).read(share.keys, []):
-        curves.insert(rows, found)
-        missing[rows] = False
-    if missing.any():
-        curves.flag(missing, Status.PENDING, "not computed yet; run the config again")
-    for row, reason in find_failures(cache, share, missing, failures).items():
-        curves.flag(row, Status.FAILED, reason)
-    return curves
+def gather(cache: Cache, part: Part, failures: Mapping[str, str]) -> Table:
+    """A part's results. Rows that are not in the cache are `failed` or `pending`."""
+    table = Table(part)
+    for share in part.shares:
+        found = cache.shelf(share.engine, share.request).read(share.keys, [])
+        table.fill(share, found, find_failures(cache, share, np.ones(len(share.keys), bool), failures))
+    return table

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from learndyn.config.sweep import Sweep
-from learndyn.model.curves import Curves, Status
+from learndyn.model.curves import Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import OBSERVABLES, PHASE, VARIABLES
-from learndyn.sweep.plan import Part
+from learndyn.sweep.table import Table
 
 _COORDINATES = {
     "case": "named settings",
@@ -57,61 +57,49 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
     return coords
 
 
-def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
-    """`status` with its CF flags, and `reason`. Reasons are numbered in sorted order, whatever finished first."""
+def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
     flags = [flag for flag in Status if group == "phase" or flag <= Status.PENDING]
-    present = np.flatnonzero(np.bincount(np.ravel(reason), minlength=1))
-    texts = sorted({"", *(reasons[code] for code in present)})
-    numbers = {text: number for number, text in enumerate(texts)}
-    renumbered = np.array([numbers.get(text, 0) for text in reasons], np.int32)[reason]
     status_attrs = {
         "long_name": "status of the point",
         "flag_values": [int(flag) for flag in flags],
         "flag_meanings": " ".join(flag.name.lower() for flag in flags),
     }
     reason_attrs = {"long_name": "cause or caveat, as a position in the JSON list 'texts'", "texts": json.dumps(texts)}
-    return {
-        "status": xr.Variable(dims, np.asarray(status, np.int8), status_attrs),
-        "reason": xr.Variable(dims, renumbered, reason_attrs),
-    }
+    return {"status": xr.Variable(dims, status, status_attrs), "reason": xr.Variable(dims, reason, reason_attrs)}
 
 
-def _all_rows(part: Part, results: Sequence[Curves]) -> Curves:
-    """The shares' results at their places in the grid."""
-    curves = Curves(part.cell_count * part.seed_count, part.request)
-
-    def rows(cells: list[int]) -> np.ndarray:
-        return (np.array(cells)[:, None] * part.seed_count + np.arange(part.seed_count)).ravel()
-
-    for share, result in zip(part.shares, results, strict=True):
-        curves.insert(rows(share.cells), result, rows(share.sources))
-    for reason, cells in part.unsupported.items():
-        curves.flag(rows(cells), Status.UNSUPPORTED, reason)
-    return curves
+def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
+    """`status` with its CF flags, and `reason`, renumbered as a table would have it."""
+    present = np.flatnonzero(np.bincount(np.ravel(reason), minlength=1))
+    texts = sorted({"", *(reasons[code] for code in present)})
+    numbers = {text: number for number, text in enumerate(texts)}
+    renumbered = np.array([numbers.get(text, 0) for text in reasons], np.int32)[reason]
+    return _flags(group, dims, np.asarray(status, np.int8), renumbered, texts)
 
 
-def to_dataset(sweep: Sweep, part: Part, results: Sequence[Curves]) -> xr.Dataset:
-    """The Dataset of a part, from one Curves per share. `time` is still a dimension, even if it was a single value."""
-    axes = sweep.dims(part.group)
-    dims, shape = tuple(axes), tuple(map(len, axes.values()))
+def to_dataset(sweep: Sweep, table: Table) -> xr.Dataset:
+    """The Dataset of a part. `time` is still a dimension, even if it was given as a single value."""
+    part = table.part
+    sizes = {dim: len(values) for dim, values in sweep.dims(part.group).items()}
+    dims, shape = tuple(sizes), tuple(sizes.values())
     coords = grid_coordinates(sweep, part.group)
-    curves = _all_rows(part, results)
     is_phase = part.group == "phase"
 
     always = PHASE if is_phase else [*OBSERVABLES, "time_reached"]
-    wanted = [n for n, v in VARIABLES.items() if n in always or n in curves.values or v.output in part.request.outputs]
+    wanted = [n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in part.request.outputs]
     variables = {}
     for name in wanted:
-        values = curves[name].reshape(shape + part.request.shape(name))
-        variables[name] = xr.Variable(dims + VARIABLES[name].dims, values, {"long_name": VARIABLES[name].long_name})
+        inner = dict(zip(VARIABLES[name].dims, part.request.shape(name), strict=True))
+        attrs = {"long_name": VARIABLES[name].long_name}
+        variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), attrs)
     edges = part.request.field_edges
     centres = np.round((edges[1:] + edges[:-1]) / 2, 12)
     labels = {"time": part.request.times, "waiting_time": part.request.times, "x": centres, "y": centres}
     coords |= {dim: coordinate(dim, dim, labels[dim]) for name in wanted for dim in VARIABLES[name].dims}
 
-    status_dims, status_shape = (dims, shape) if is_phase else ((*dims, "time"), (*shape, -1))
-    status, reason = curves.status.reshape(status_shape), curves.reason.reshape(status_shape)
-    variables |= status_variables(part.group, status_dims, status, reason, curves.reasons)
+    inner = {} if is_phase else {"time": len(part.request.times)}
+    status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
+    variables |= _flags(part.group, (*dims, *inner), status, reason, table.texts)
 
     if part.group != "simulation":
         used = np.zeros(part.cell_count, int)

@@ -5,6 +5,7 @@ import queue
 import shutil
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,24 +49,23 @@ def _last_checkpoint(order: Order) -> float:
 class _Dispatch:
     def __init__(self, workers: Workers, cache: Cache, markers: Path, listener: Listener) -> None:
         self.workers, self.cache, self.markers, self.listener = workers, cache, markers, listener
+        self.waiting: deque[tuple[Batch, int]] = deque()
         self.attempts: dict[Future, _Attempt] = {}
         self.ended: queue.Queue[Future] = queue.Queue()
 
     def submit(self, batches: list[Batch], deaths: int) -> None:
-        interval = checkpoint_interval()
-        orders = [
-            Order(batch, self.cache.shelf(batch.engine, batch.request), self.markers / uuid.uuid4().hex, interval)
-            for batch in batches
-        ]
-        attempts = [_Attempt(order, deaths, _last_checkpoint(order)) for order in orders]
-        for first in range(0, len(orders), 100):  # in order, and in messages of modest size
-            some = attempts[first : first + 100]
-            keys = [f"batch-{first + i:08}{attempt.order.marker.name}" for i, attempt in enumerate(some)]
-            pickled = [pickle.dumps(attempt.order) for attempt in some]
-            futures = self.workers.client.map(carry_out, pickled, key=keys, priority=-first, pure=False)
-            for future, attempt in zip(futures, some, strict=True):
-                self.attempts[future] = attempt
-                future.add_done_callback(self.ended.put)
+        self.waiting.extendleft((batch, deaths) for batch in reversed(batches))
+
+    def feed(self) -> None:
+        """Keep the scheduler a few batches ahead of the workers. Those that wait here take little memory."""
+        while self.waiting and len(self.attempts) < 2 * self.workers.size + 8:
+            batch, deaths = self.waiting.popleft()
+            shelf = self.cache.shelf(batch.engine, batch.request)
+            order = Order(batch, shelf, self.markers / uuid.uuid4().hex, checkpoint_interval())
+            attempt = _Attempt(order, deaths, _last_checkpoint(order))
+            future = self.workers.client.submit(carry_out, pickle.dumps(order), key=f"batch-{order.marker.name}")
+            self.attempts[future] = attempt
+            future.add_done_callback(self.ended.put)
 
     def report(self, batch: Batch, failures: dict[bytes, str]) -> None:
         shelf = self.cache.shelf(batch.engine, batch.request).folder.name
@@ -125,9 +125,10 @@ def dispatch(batches: list[Batch], workers: Workers, cache: Cache, scratch: Path
         workers.make_room(max((batch.memory for batch in fitting), default=0))
         work.submit(fitting, 0)
         tended = 0.0
-        while work.attempts:
+        while work.attempts or work.waiting:
+            work.feed()
             if time.monotonic() - tended > 0.5:
-                workers.tend(markers.name, len(work.attempts))
+                workers.tend(markers.name, len(work.attempts) + len(work.waiting))
                 tended = time.monotonic()
             try:
                 work.settle(work.ended.get(timeout=0.5))

@@ -3,12 +3,15 @@
 import ctypes
 import io
 import json
+import math
 import os
 import shutil
+import struct
 import uuid
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +59,8 @@ def read_json(path: Path) -> dict[str, Any]:
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """An npz file that also lists its members, so that the loss of one shows."""
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, members=np.array(list(arrays), str), **arrays)
+    by_rows: dict[str, Any] = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    np.savez(buffer, allow_pickle=False, members=np.array(list(arrays), str), **by_rows)
     write_atomically(path, buffer.getbuffer())
 
 
@@ -71,6 +75,33 @@ def read_arrays(path: Path, *names: str) -> dict[str, np.ndarray] | None:
             return {name: member(name) for name in names or member("members").tolist()}
     except Exception:  # damage surfaces as any of a dozen types
         return None
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """An array inside an npz file, of which some rows can be read without the rest. Nothing is verified."""
+
+    path: Path
+    offset: int
+    row_shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        first, width = int(rows.min()), math.prod(self.row_shape)
+        count, start = (int(rows.max()) + 1 - first) * width, self.offset + first * width * self.dtype.itemsize
+        return np.fromfile(self.path, self.dtype, count, offset=start).reshape(-1, *self.row_shape)[rows - first]
+
+
+def locate_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> dict[str, StoredArray]:
+    """Where in their file the arrays lie that were just read from it. Members are not compressed."""
+    located = {}
+    with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        for name, array in arrays.items():
+            member = archive.getinfo(f"{name}.npy")
+            file.seek(member.header_offset + 26)  # the lengths of the name and the extra field end the zip header
+            end = member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))) + member.file_size
+            located[name] = StoredArray(path, end - array.nbytes, array.shape[1:], array.dtype)
+    return located
 
 
 def _exchange(first: Path, second: Path) -> bool:

@@ -1,80 +1,95 @@
-"""Expand a Sweep into points, and refuse those that define no model or set a parameter in vain."""
+"""The points of a Sweep, made on demand from their places in the grid."""
+
+from __future__ import annotations
 
 import itertools
-import operator
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, overload
+
+import numpy as np
 
 from learndyn.config.sweep import Sweep
-from learndyn.model.parameters import PARAMETERS, SEEDS, contradiction
+from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.point import Point
 
+SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
 
 
-def seeds(sweep: Sweep, group: str) -> list[tuple[int, ...]]:
+def seeds(sweep: Sweep, group: str) -> np.ndarray:
     """The (seed, noise_seed) pairs that each point of a group is run with."""
-    if group != "simulation":
-        return [(0, 0)]
-    return list(itertools.product(*(sweep.axes.get(name, [sweep.fixed.get(name, 0)]) for name in SEEDS)))
+    values = [sweep.axes.get(name, [sweep.fixed.get(name, 0)]) if group == "simulation" else [0] for name in SEEDS]
+    return np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
-def _as_written(sweep: Sweep, group: str) -> Iterator[Point]:
-    """The points in C order of the group's dimensions, seeds aside."""
-    axes = {name: values for name, values in sweep.dims(group).items() if name not in ("case", *SEEDS)}
-    for case in sweep.cases.values() or [{}]:
-        fixed = {n: v for n, v in (sweep.fixed | case).items() if sweep.belongs(n, group) and n not in SEEDS}
-        constants = {n: v for n, v in (_DEFAULTS | fixed).items() if n not in axes}
-        position = {name: i for i, name in enumerate([*axes, *constants])}
-        tail = tuple(constants.values())
-        mode, rule_name = position["mode"], position["rule"]
-        others = operator.itemgetter(*(position[name] for name in Point._fields[3:]))
-        for head in itertools.product(*axes.values()):
-            row = head + tail
-            rule = sweep.rules[row[rule_name]]
-            arguments = [row[position[k]] if k in position else default for k, default in rule.keywords.items()]
-            yield Point._make((row[mode], rule, tuple(arguments), *others(row)))
+class Grid:
+    """The cells of a group in C order, seeds aside."""
+
+    def __init__(self, sweep: Sweep, group: str) -> None:
+        self.sweep = sweep
+        self.axes = {name: values for name, values in sweep.dims(group).items() if name not in ("case", *SEEDS)}
+        self.cases = [
+            {n: v for n, v in (sweep.fixed | case).items() if sweep.belongs(n, group) and n not in SEEDS}
+            for case in sweep.cases.values() or [{}]
+        ]
+        self.shape = (len(self.cases), *map(len, self.axes.values()))
+        self.size = math.prod(self.shape)
+        self.scopes = [(n, scope) for n in sweep.given() if n in PARAMETERS and (scope := PARAMETERS[n].scope)]
+
+    def as_written(self, cells: np.ndarray) -> list[Point]:
+        """The points with the values that the config gives them."""
+        cases, *places = (index.tolist() for index in np.unravel_index(cells, self.shape))
+        along = dict(zip(self.axes, places, strict=True))
+
+        def column(name: str, default: Any = None) -> Iterator[Any]:
+            if name in along:
+                return map(self.axes[name].__getitem__, along[name])
+            values = [case.get(name, default) for case in self.cases]
+            return map(values.__getitem__, cases) if len(values) > 1 else itertools.repeat(values[0], len(cases))
+
+        rules = [self.sweep.rules[name] for name in column("rule")]
+        keywords = {name: list(column(name)) for rule in self.sweep.rules.values() for name in rule.keywords}
+        arguments = [
+            tuple([default if keywords[k][i] is None else keywords[k][i] for k, default in rule.keywords.items()])
+            for i, rule in enumerate(rules)
+        ]
+        others = (column(name, _DEFAULTS[name]) for name in Point._fields[3:])
+        return list(map(Point._make, zip(column("mode"), rules, arguments, *others, strict=True)))
+
+    def idle(self, point: Point) -> list[str]:
+        """The parameters that are set on a point but have no effect on it."""
+        return [name for name, scope in self.scopes if not scope.holds(point)]
+
+    def plain(self, point: Point) -> Point:
+        """The point as engines get it: with whatever has no effect on it at its default."""
+        idle = self.idle(point)
+        return point._replace(**{name: _DEFAULTS[name] for name in idle}) if idle else point
 
 
-def _is_harmless(name: str, value: Any) -> bool:
-    # The mean is what on-line learning and the complete set take anyway.
-    return value == PARAMETERS[name].default or (name, value) == ("reduction", "mean")
+class Points(Sequence[Point]):
+    """Some cells of a grid, as points. A million of them take 8 MB here, and 400 MB as a list."""
 
+    def __init__(self, grid: Grid, cells: np.ndarray) -> None:
+        self.grid, self.cells = grid, cells
 
-def expand(sweep: Sweep, group: str) -> tuple[list[Point], list[str]]:
-    """A group's points, with the parameters that have no effect on each at their defaults; and notes on those."""
-    scopes = [(n, scope) for n in sweep.given() if n in PARAMETERS and (scope := PARAMETERS[n].scope)]
-    effective, idle = set(), set()
-    points = []
-    for written in _as_written(sweep, group):
-        if problem := contradiction(written):
-            raise sweep.error(*problem)
-        point = written
-        for name, scope in scopes:
-            if scope.holds(written):
-                effective.add(name)
-            elif (value := getattr(written, name)) != _DEFAULTS[name]:
-                point = point._replace(**{name: _DEFAULTS[name]})
-                if not _is_harmless(name, value):
-                    idle.add(name)
-        points.append(point)
-    notes = []
-    for name, scope in scopes:
-        if name in idle and name not in effective:
-            raise sweep.error(name, f"has no effect here, as it applies only to {scope.text}. Remove it.")
-        if name in idle:
-            notes.append(f"{name} applies only to {scope.text}; the other points do not depend on it")
-    return points, notes + _keyword_notes(sweep)
+    def __len__(self) -> int:
+        return len(self.cells)
 
+    @overload
+    def __getitem__(self, index: int) -> Point: ...
+    @overload
+    def __getitem__(self, index: slice | np.ndarray) -> Points: ...
+    def __getitem__(self, index: Any) -> Point | Points:
+        some = Points(self.grid, np.atleast_1d(self.cells[index]))
+        return some if isinstance(index, slice | np.ndarray) else next(iter(some))
 
-def _keyword_notes(sweep: Sweep) -> list[str]:
-    notes = []
-    for name in sweep.given():
-        if name not in PARAMETERS or name == "margin":
-            takers = [rule.name for rule in sweep.rules.values() if name in rule.keywords]
-            values = [*sweep.axes.get(name, ()), *(s[name] for s in (sweep.fixed, *sweep.cases.values()) if name in s)]
-            if not takers and any(values):
-                raise sweep.error(name, "has no effect here, as no rule in use takes it. Remove it.")
-            if takers and len(takers) < len(sweep.rules):
-                notes.append(f"{name} applies only to {', '.join(takers)}; the other rules do not depend on it")
-    return notes
+    def __iter__(self) -> Iterator[Point]:
+        for start in range(0, len(self), SLAB):
+            cells, order = np.unique(self.cells[start : start + SLAB], return_inverse=True)
+            distinct = list(map(self.grid.plain, self.grid.as_written(cells)))
+            yield from map(distinct.__getitem__, order.tolist())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker gets the points themselves, and not the whole grid."""
+        return list, (list(self),)

@@ -13,8 +13,9 @@ from learndyn.sweep.batches import make_batches, too_large
 from learndyn.sweep.cache import row_ids
 from learndyn.sweep.datasets import squeeze_scalars, to_dataset
 from learndyn.sweep.evaluate import evaluate
-from learndyn.sweep.plan import Share, make_plan
+from learndyn.sweep.plan import Part, Share, make_plan
 from learndyn.sweep.status import abridged, remarks
+from learndyn.sweep.table import Table
 
 logger = logging.getLogger("learndyn")
 
@@ -31,13 +32,20 @@ def compute_share(share: Share) -> Curves:
     return curves
 
 
+def compute_part(sweep: Sweep, part: Part) -> xr.Dataset:
+    table = Table(part, in_memory=True)
+    for share in part.shares:
+        table.fill(share, [(np.arange(len(share.keys)), compute_share(share))])
+    return to_dataset(sweep, table)
+
+
 def compute_group(sweep: Sweep) -> xr.Dataset:
     """The one group that the sweep asks for. Whatever is not `ok` is logged as a warning."""
     plan = make_plan(sweep)
     for rule in sweep.user_rules():
         compile_rule(rule)
     (part,) = plan.parts
-    dataset = to_dataset(sweep, part, [compute_share(share) for share in part.shares])
+    dataset = compute_part(sweep, part)
     for line in plan.notes + abridged(remarks(dataset)):
         logger.warning("learndyn %s: %s", part.group, line)
     return squeeze_scalars(sweep, dataset).assign_attrs(config=sweep.resolved())

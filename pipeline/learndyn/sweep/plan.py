@@ -2,30 +2,36 @@
 
 import dataclasses
 import math
-from collections import Counter
-from dataclasses import dataclass, field
+from array import array
+from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from learndyn.config.sweep import Sweep
 from learndyn.model.curves import Request
 from learndyn.model.engine import Engine
-from learndyn.model.point import Point
-from learndyn.sweep import grid
+from learndyn.sweep.audit import Audit
 from learndyn.sweep.cache import KEY, point_key
 from learndyn.sweep.engines import choose
+from learndyn.sweep.grid import Grid, Points, seeds
+
+SAMPLING_NOISE = (
+    "at alpha = inf a simulated batch step is a finite sample, and the theory's is not; "
+    "set batch_ratio = batch_size/N (10 by default) to give the theory the same noise"
+)
 
 
 @dataclass
 class Share:
-    """The distinct points that one engine takes. Row r is point r // len(seeds) with seeds r % len(seeds)."""
+    """The distinct points that one engine takes. Row r is point r // seed_count with seeds r % seed_count."""
 
     engine: Engine
     request: Request
-    points: list[Point] = field(default_factory=list)
-    keys: np.ndarray = field(default_factory=lambda: np.empty(0, KEY))
-    cells: list[int] = field(default_factory=list)  # the seedless cells of the grid that it fills
-    sources: list[int] = field(default_factory=list)  # for each of them, the point
+    points: Points
+    keys: np.ndarray
+    cells: np.ndarray  # the seedless cells of the grid that it fills
+    sources: np.ndarray  # for each of them, the point
 
     @property
     def seed_count(self) -> int:
@@ -41,7 +47,7 @@ class Part:
     cell_count: int
     seed_count: int
     shares: list[Share]
-    unsupported: dict[str, list[int]]  # seedless cells, by reason
+    unsupported: dict[str, np.ndarray]  # seedless cells, by reason
 
 
 @dataclass
@@ -55,61 +61,46 @@ class Plan:
         return [share for part in self.parts if not groups or part.group in groups for share in part.shares]
 
 
-def _part(group: str, points: list[Point], seeds: list[tuple[int, ...]], request: Request) -> Part:
-    shares: dict[Engine, tuple[Share, dict[bytes, int]]] = {}
-    unsupported: dict[str, list[int]] = {}
-    for cell, point in enumerate(points):
+def _share(engine: Engine, request: Request, points: Points, digests: bytearray, pairs: np.ndarray) -> Share:
+    """Cells with the same key become one point. Points keep the grid's order."""
+    every = np.frombuffer(digests, "V16")
+    _, first, same = np.unique(every, return_index=True, return_inverse=True)
+    kept = np.sort(first)
+    keys = np.empty((len(kept), len(pairs)), KEY)
+    keys["point"] = every[kept, None]
+    keys["seed"], keys["noise_seed"] = pairs.T
+    request = dataclasses.replace(request, outputs=request.outputs & engine.outputs)
+    return Share(engine, request, points[kept], keys.ravel(), points.cells, np.searchsorted(kept, first[same]))
+
+
+def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
+    grid, pairs = Grid(sweep, group), seeds(sweep, group)
+    audit = Audit(grid, simulated=group == "simulation")
+    cells: dict[Engine | str, array[int]] = defaultdict(lambda: array("q"))
+    digests: dict[Engine, bytearray] = defaultdict(bytearray)
+    is_noiseless = False
+    for cell, point in enumerate(audit.points()):
         engine = choose(group, point, request)
-        if isinstance(engine, str):
-            unsupported.setdefault(engine, []).append(cell)
-            continue
-        if engine not in shares:
-            shares[engine] = Share(engine, dataclasses.replace(request, outputs=request.outputs & engine.outputs)), {}
-        share, numbers = shares[engine]
-        number = numbers.setdefault(point_key(engine, point), len(numbers))
-        if number == len(share.points):
-            share.points.append(point)
-        share.cells.append(cell)
-        share.sources.append(number)
-    for share, numbers in shares.values():
-        keys = np.empty((len(numbers), len(seeds)), KEY)
-        keys["point"] = np.frombuffer(b"".join(numbers), "V16")[:, None]
-        keys["seed"], keys["noise_seed"] = np.transpose(seeds)
-        share.keys = keys.ravel()
-    return Part(group, request, len(points), len(seeds), [share for share, _ in shares.values()], unsupported)
-
-
-def _notes(sweep: Sweep, parts: list[Part]) -> list[str]:
-    notes = []
-    for share in (share for part in parts if part.group != "phase" for share in part.shares):
-        name = share.engine.name
-        if not share.engine.exact:
-            notes.append(f"{name} is an approximation, not an exact theory")
-        notes += [f"{name} has no output '{output}'" for output in sorted(sweep.request.outputs - share.engine.outputs)]
-    if sweep.compute == ("simulation", "theory"):
-        fresh = Counter(
-            part.group
-            for part in parts
-            for share in part.shares
-            for point in share.points
-            if point.step > 0 and point.complete_set and point.batch_ratio == math.inf
-        )
-        if fresh["theory"]:
-            notes.append(
-                "at alpha = inf a simulated batch step is a finite sample, and the theory's is not; "
-                "set batch_ratio = batch_size/N (10 by default) to give the theory the same noise"
-            )
-    return notes
+        cells[engine].append(cell)
+        if not isinstance(engine, str):
+            digests[engine] += point_key(engine, point)
+            is_noiseless |= point.step > 0 and point.complete_set and point.batch_ratio == math.inf
+    shares = [_share(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
+    if group != "phase":
+        notes += audit.notes()
+        notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
+        notes += [
+            f"{e.name} has no output '{output}'" for e in digests for output in sorted(request.outputs - e.outputs)
+        ]
+        notes += [SAMPLING_NOISE] * (is_noiseless and group == "theory" and "simulation" in sweep.compute)
+    unsupported = {reason: np.array(found) for reason, found in cells.items() if isinstance(reason, str)}
+    return Part(group, request, grid.size, len(pairs), shares, unsupported)
 
 
 def make_plan(sweep: Sweep) -> Plan:
     """Plan a sweep. Raises InputError for a point that defines no model."""
-    parts, notes = [], []
-    for group in sweep.compute:
-        points, remarks = grid.expand(sweep, group)
-        notes += remarks
-        parts.append(_part(group, points, grid.seeds(sweep, group), sweep.request))
-    if sweep.phase and "theory" in sweep.compute:
-        points, _ = grid.expand(sweep, "phase")
-        parts += [_part("phase", points, [(0, 0)], Request((math.inf,), error=error)) for error in sweep.phase]
-    return Plan(sweep, parts, list(dict.fromkeys(notes + _notes(sweep, parts))))
+    notes: list[str] = []
+    parts = [_part(sweep, group, sweep.request, notes) for group in sweep.compute]
+    if "theory" in sweep.compute:
+        parts += [_part(sweep, "phase", Request((math.inf,), error=error), notes) for error in sweep.phase]
+    return Plan(sweep, parts, list(dict.fromkeys(notes)))

@@ -1,12 +1,18 @@
 """A group's statuses in words."""
 
+from __future__ import annotations
+
 import json
-from typing import NamedTuple
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from learndyn.model.curves import Status
+from learndyn.sweep.blocks import blocks
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class Tally(NamedTuple):
@@ -25,15 +31,22 @@ def remarks(dataset: xr.Dataset) -> list[Tally]:
     """All that is not plainly `ok`, by status and then by frequency."""
     texts = json.loads(dataset["reason"].attrs["texts"])
     kinds = len(Status) * len(texts)
-    codes = dataset["reason"].astype(np.int64) * len(Status) + dataset["status"]
-    rows = codes.transpose(..., "time", missing_dims="ignore").values.reshape(-1, dataset.sizes.get("time", 1))
-    point, time = np.nonzero(rows)
-    found, counts = np.unique(np.unique(point * kinds + rows[point, time]) % kinds, return_counts=True)
-    tallies = [
-        Tally(Status(code % len(Status)), texts[code // len(Status)], count)
-        for code, count in zip(found.tolist(), counts.tolist(), strict=True)
-    ]
+    status, reason = (
+        dataset[name].variable.transpose(..., "time", missing_dims="ignore") for name in ("status", "reason")
+    )
+    counts: Counter[int] = Counter()
+    for block in blocks(status.dims, status.shape):
+        codes = reason[block].values.astype(np.int64) * len(Status) + status[block].values
+        rows = codes.reshape(-1, dataset.sizes.get("time", 1))
+        point, time = np.nonzero(rows)
+        counts.update((np.unique(point * kinds + rows[point, time]) % kinds).tolist())
+    tallies = [Tally(Status(code % len(Status)), texts[code // len(Status)], counts[code]) for code in sorted(counts)]
     return sorted(tallies, key=lambda tally: (tally.status, -tally.points))
+
+
+def unfinished(tallies: list[Tally]) -> int:
+    """The number of points that another run would try."""
+    return sum(tally.points for tally in tallies if tally.status in (Status.FAILED, Status.PENDING))
 
 
 def abridged(tallies: list[Tally], most: int = 3) -> list[str]:

@@ -4,31 +4,31 @@ Zarr's format 2, consolidated, with text only in fixed-width coordinates: format
 or break `idxmin` and `merge`.
 """
 
-import math
 import os
+from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from learndyn.model.exceptions import InputError
+from learndyn.sweep.blocks import block_shape
 from learndyn.sweep.files import replacing
 
 FORMAT_VERSION = 1
-CHUNK_VALUES = 2**19  # 4 MB: one curve is read at once, and a large store is still few files
-
-
-def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Whole along the last dimensions, so that a curve lies in one chunk."""
-    return tuple(max(1, min(size, CHUNK_VALUES // math.prod(shape[i + 1 :]))) for i, size in enumerate(shape))
 
 
 def _write(tree: xr.DataTree, path: Path) -> None:
     tree = tree.copy()
-    encoding = {}
+    encoding: dict[str, dict[Hashable, Any]] = {}
     for node in tree.children.values():
-        for variable in node.variables.values():
+        encoding[node.path] = {}
+        for name, variable in node.variables.items():
             variable.encoding = {}
-        encoding[node.path] = {name: {"chunks": _chunks(v.shape)} for name, v in node.variables.items() if v.ndim}
+            if variable.ndim:
+                chunks = encoding[node.path][name] = {"chunks": block_shape(variable.dims, variable.shape)}
+                if variable.chunks:  # each chunk must have one writer
+                    variable.data = variable.data.rechunk(chunks["chunks"])
     tree.to_zarr(path, mode="w", zarr_format=2, consolidated=True, encoding=encoding)
 
 

@@ -76,6 +76,8 @@ def carry_out(pickled_order: bytes) -> Receipt:
     """Compute a batch and write it to the cache. The order comes as bytes, which Dask does not search through."""
     order: Order = pickle.loads(pickled_order)
     _check_in(order)
+    if order.shelf.file(order.marker.name).exists():  # done, but the receipt was lost with its worker
+        return Receipt()
     try:
         order.marker.touch(exist_ok=False)
     except FileExistsError:
@@ -96,7 +98,7 @@ def carry_out(pickled_order: bytes) -> Receipt:
     if good.any():
         kept = Curves(good.sum(), batch.request)
         kept.insert(slice(None), curves, good)
-        order.shelf.write(keys[good], kept)
+        order.shelf.write(keys[good], kept, order.marker.name if good.all() else "")
     if checkpoints:
         checkpoints.discard()
     order.marker.unlink(missing_ok=True)
