@@ -53,6 +53,17 @@ def _xyzpy(alphas, decays, folder):
     return harvester.full_ds["rate"].values
 
 
+def _xyzpy_in_batches(alphas, decays, folder):
+    """As xyzpy runs on a cluster: batches go through files, and a stopped sweep can go on."""
+    import xyzpy
+
+    harvester = xyzpy.Harvester(xyzpy.Runner(_slowest_rate, "rate"), data_name=f"{folder}/rates.h5")
+    crop = harvester.Crop(name="rates", parent_dir=folder, batchsize=1000)
+    crop.sow_combos({"alpha": alphas.tolist(), "weight_decay": decays.tolist()}, verbosity=0)
+    crop.grow_missing(verbosity=0)
+    return crop.reap()["rate"].values
+
+
 def _pipefunc(alphas, decays, folder):
     from pipefunc import PipeFunc, Pipeline
     from pipefunc.map import load_xarray_dataset
@@ -86,7 +97,11 @@ def _per_point(name, sweep):
 
 
 def against_xyzpy():
-    return _per_point("xyzpy", _xyzpy)
+    return _per_point("xyzpy, in one process", _xyzpy)
+
+
+def against_xyzpy_in_batches():
+    return _per_point("xyzpy, in batches on disk", _xyzpy_in_batches)
 
 
 def against_pipefunc():
@@ -151,4 +166,4 @@ def per_batch():
     return Row("Scheduler and client, CPU per batch", cpu / count, note=note)
 
 
-ROWS = [against_xyzpy, against_pipefunc, two_workers, help_text, rerun, ten_points, per_batch]
+ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, ten_points, per_batch]

@@ -87,6 +87,10 @@ def test_only_new_points_are_computed_and_one_worker_gives_the_same(first_run):
     assert (again.attrs["points_computed"], again.attrs["boundaries_computed"]) == (0, 0)
     xr.testing.assert_equal(again, first)
 
+    next((project.store / "simulation" / "Q").glob("0*")).unlink()  # Zarr would read a lost chunk as NaN
+    project.run()
+    xr.testing.assert_equal(project.tree(), first)
+
     project.config.write_text(WITH_PHASE.replace("[0.1, 0.5]", "[0.1, 0.3, 0.5]").replace("count: 3", "count: 4"))
     tree = learndyn.run(project.config, project.out, workers=1)
     assert (tree.attrs["points_computed"], tree.attrs["points_reused"]) == (48 + 12 - 32, 32)

@@ -12,7 +12,7 @@ import xarray as xr
 
 import learndyn
 from learndyn.runner.job import Job
-from learndyn.runner.stages import gather_datasets
+from learndyn.runner.storing import gather_datasets
 from learndyn.sweep.engines import GROUPS, engines
 from tests.sweep.pins import PINS, RELEASED, numbers_now
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 import learndyn
 from learndyn.runner.job import Job
-from learndyn.runner.stages import gather_datasets, write_results
+from learndyn.runner.storing import gather_datasets, write_results
 from learndyn.sweep import blocks, table
 from learndyn.sweep.batches import make_batches
 from learndyn.sweep.worker import Order, carry_out

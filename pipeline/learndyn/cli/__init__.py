@@ -1,5 +1,7 @@
 """The `learndyn` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -11,6 +13,9 @@ from learndyn.model.exceptions import InputError, RunError
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing the stack makes a million lasting objects, and searching them for cycles costs a fifth of the time.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except (InputError, RunError) as error:

@@ -63,7 +63,7 @@ def status(config: Path, out: Path, partial: bool) -> None:
         "\n".join([*lines, f"{'a' if job.is_running() else 'no'} run is active; {job.shown(job.store)} {store}"])
     )
     if partial:
-        from learndyn.runner.stages import gather_datasets, write_results
+        from learndyn.runner.storing import gather_datasets, write_results
 
         path = job.store.with_suffix(".partial.zarr")
         write_results(job, gather_datasets(job), path)

@@ -67,9 +67,8 @@ def _compare_with_python(rule: Rule, compiled: Any) -> None:
     """Compiled integers differ from Python's: 4**-1 is 0, and large ones wrap round."""
     function = rebuild(rule.code, lambda plain: plain)
     given = {"norm": 1.23, "time": 0.77, "error": 0.31} | rule.keywords
-    state = (ctypes.c_double * (_KEYWORDS + len(rule.keywords)))(
-        *map(given.get, ASKABLE), 0, 0, *rule.keywords.values()
-    )
+    values = [given[name] for name in ASKABLE]
+    state = (ctypes.c_double * (_KEYWORDS + len(rule.keywords)))(*values, 0, 0, *rule.keywords.values())
     for x, label in itertools.product(np.sinh(np.linspace(-2.31, 2.43, 24)).tolist(), (-1.0, 1.0)):
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -53,11 +53,7 @@ class Build:
     @classmethod
     def of(cls, session: Session, config: Mapping[str, Any]) -> "Build":
         """From Snakemake's config: `quick`, `out`, and `only` as words separated by commas."""
-        word = str(config.get("quick", False)).lower()
-        if word not in ("true", "false", "1", "0", "yes", "no"):
-            with reported():
-                raise InputError(f"quick: '{config['quick']}' is neither true nor false. Write quick=true.")
-        quick = word in ("true", "1", "yes")
+        quick = session.switch(config, "quick")
         only = [word for word in str(config.get("only", "")).split(",") if word]
         return cls(session, Path(str(config.get("out", default_folder(quick)))), quick, only)
 

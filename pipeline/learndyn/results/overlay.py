@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.config.parse import MOST_VALUES
 from learndyn.model.curves import Status
 from learndyn.model.exceptions import InputError
 from learndyn.model.variables import VARIABLES
@@ -15,6 +14,7 @@ from learndyn.results import layout
 from learndyn.results.joint_grid import Source, places
 from learndyn.sweep.datasets import coordinate, status_variables
 
+MOST_VALUES = 10**8  # of one variable: merging works in memory
 ABSENT = "none of the merged stores has this point"
 OUTDATED = "the merged stores' simulations give different estimates. Run one config with all of their seeds"
 

@@ -11,6 +11,7 @@ from learndyn.config.sweep import Sweep
 from learndyn.model.curves import Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import OBSERVABLES, PHASE, VARIABLES
+from learndyn.sweep.plan import Part
 from learndyn.sweep.table import Table
 
 _COORDINATES = {
@@ -77,9 +78,8 @@ def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, 
     return _flags(group, dims, np.asarray(status, np.int8), renumbered, texts)
 
 
-def to_dataset(sweep: Sweep, table: Table) -> xr.Dataset:
+def to_dataset(sweep: Sweep, part: Part, table: Table) -> xr.Dataset:
     """The Dataset of a part. `time` is still a dimension, even if it was given as a single value."""
-    part = table.part
     sizes = {dim: len(values) for dim, values in sweep.dims(part.group).items()}
     dims, shape = tuple(sizes), tuple(sizes.values())
     coords = grid_coordinates(sweep, part.group)

@@ -36,7 +36,7 @@ def compute_part(sweep: Sweep, part: Part) -> xr.Dataset:
     table = Table(part, in_memory=True)
     for share in part.shares:
         table.fill(share, [(np.arange(len(share.keys)), compute_share(share))])
-    return to_dataset(sweep, table)
+    return to_dataset(sweep, part, table)
 
 
 def compute_group(sweep: Sweep) -> xr.Dataset:

@@ -34,7 +34,7 @@ class Table:
     """Filled share by share. A row that nothing is placed in is `pending`."""
 
     def __init__(self, part: Part, *, in_memory: bool = False) -> None:
-        self.part = part
+        self._request = part.request  # and not the part, whose points a pickle would write out
         self.is_lazy = not in_memory and bytes_per_point(part) * part.cell_count * part.seed_count > MOST_IN_MEMORY
         self.names: set[str] = set()  # of the variables that some row has
         self._pieces: list[_Piece] = []
@@ -50,7 +50,7 @@ class Table:
         return len(self._pieces) - 1
 
     def _flagged(self, status: Status, reason: str) -> int:
-        flags = Curves(1, self.part.request)
+        flags = Curves(1, self._request)
         flags.flag(0, status, reason)
         return self._add(flags.arrays(), flags.reasons)
 

@@ -1,9 +1,11 @@
 """What runs on a Dask worker: one batch, from its description to its file in the cache."""
 
+import ctypes
 import functools
 import os
 import pickle
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from learndyn.sweep.evaluate import evaluate, seeded
 from learndyn.sweep.files import storage_error
 
 CHECKPOINT_SECONDS = 30.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def checkpoint_interval() -> float:
@@ -49,12 +52,16 @@ class Receipt:
 
 
 @functools.cache
-def _use_one_thread() -> None:
-    """There is one worker per core."""
+def _prepare_process() -> None:
+    """One thread, as there is one worker per core; and memory that NumPy frees is kept for its next array."""
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1)
+    # Dask makes glibc return all but 64 kB at once, so that every temporary array would fault its pages in again.
+    with suppress(AttributeError, OSError):
+        for setting, size in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def _check_in(order: Order) -> None:
@@ -84,7 +91,7 @@ def carry_out(pickled_order: bytes) -> Receipt:
         return Receipt(was_cut_short=True)
     except OSError as error:
         raise storage_error(order.marker.parent, error) from None
-    _use_one_thread()
+    _prepare_process()
     batch, keys = order.batch, order.batch.keys
     ids = row_ids(keys)
     checkpoints = None
