@@ -58,4 +58,4 @@ def test_format_1_is_extended(tmp_path):
     assert np.isfinite(after["simulation"]["Q"].sel(seed=3, time=1)).all()
     if after.attrs["engines"] == before.attrs["engines"]:
         assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (2, 6)
-        xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].dataset)
+        xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].to_dataset())

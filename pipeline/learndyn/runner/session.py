@@ -78,12 +78,9 @@ class Session:
     @staticmethod
     def switch(config: Mapping[str, Any], name: str) -> bool:
         """A yes-or-no key of Snakemake's config, which may arrive as text."""
+        yes, no = ("true", "yes", "1"), ("false", "no", "0")
         with reported(), blame(name):
-            return values.choice(str(config.get(name, False)), ("true", "yes", "1", "false", "no", "0")) in (
-                "true",
-                "yes",
-                "1",
-            )
+            return values.choice(str(config.get(name, False)), yes + no) in yes
 
     def claim(self, job: Job) -> None:
         """Check a sweep and lock it."""
@@ -174,9 +171,9 @@ class Session:
             )
 
         # nohup ignores SIGHUP, and must go on doing so.
-        signals = [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (
-            signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-        )
+        signals = [signal.SIGINT, signal.SIGTERM]
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signals.append(signal.SIGHUP)
         if threading.current_thread() is threading.main_thread():
             for caught in signals:
                 signal.signal(caught, handle)

@@ -13,16 +13,9 @@ from learndyn.runner.job import Job
 from learndyn.runner.storing import aggregate, collect
 from learndyn.runner.survey import Survey
 from learndyn.sweep.batches import Batch, make_batches
-from learndyn.sweep.files import (
-    read_json,
-    recover,
-    storage_error,
-    write_arrays,
-    write_json,
-)
+from learndyn.sweep.files import read_json, recover, storage_error, write_arrays, write_json
 
 if TYPE_CHECKING:
-
     from learndyn.runner.session import Session
 
 

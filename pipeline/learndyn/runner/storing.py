@@ -43,10 +43,9 @@ def _outline(job: Job) -> list[list[int]]:
 
 def _is_unchanged(job: Job) -> bool:
     """Whether writing the store again would change nothing but its counts of points."""
-    is_whole = read_json(job.record("aggregate")).get("outline") == _outline(job) and read_json(
-        job.store / ".zmetadata"
-    )
-    return bool(is_whole) and job.is_current() and not any(_computed(job).values()) and not recorded_failures(job)
+    outline = read_json(job.record("aggregate")).get("outline")
+    is_whole = outline == _outline(job) and bool(read_json(job.store / ".zmetadata"))
+    return is_whole and job.is_current() and not any(_computed(job).values()) and not recorded_failures(job)
 
 
 def _recount(job: Job) -> None:

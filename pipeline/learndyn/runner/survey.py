@@ -106,8 +106,8 @@ class Survey:
         chunks = FILES_PER_GROUP * (len(self.job.plan.parts) + ("simulation" in self.job.plan.sweep.compute))
         chunks += store // (6 * BLOCK_VALUES)
         totals = (
-            f"disk, estimated: store up to {size(store)} in {chunks:,} files; "
-            f"cache {size(cache)} more in {files:,} files"
+            f"disk, before compression: store {size(store)} in about {chunks:,} files; "
+            f"cache grows by {size(cache)} in {files:,} files"
         )
         return [*table(rows, 2), totals, *self._remarks()]
 
