@@ -1,13 +1,14 @@
 # The phase diagram of a rule that has no closed form. lambda_ot comes as a lower bound only.
+# It takes about ten minutes of one core, nearly all for the curves at T > 0.
 grid:
   mode: batch
   rule: logistic
   reduction: sum
   init_norm: 0
-  alpha: [1, 2, 4]
+  alpha: [1, 2, 3]
   label_noise: 0.1
-  weight_decay: [0.05, 0.2, 1]
+  weight_decay: [0.05, 1] # for the learning curves; the boundaries choose their own
   temperature: [0, 0.05, 0.1, 0.2]
-time: [0.5, 1, 2, 4, 8, 16, inf]
+time: [{start: 0.5, stop: 12, num: 12, scale: log}, inf]
 compute: theory
 phase: gen_error

@@ -58,7 +58,8 @@ class Sheet:
             word = "caveat" if status == Status.OK else status.name.lower()
             sentences.append(f"{side.capitalize()}, {word}{f': {reason}' if reason else ''}.")
         sentences += ["'learndyn info' lists further remarks."] * (len(remarks) > 2)
-        return [line for text in (" ".join(self.notes), " ".join(sentences)) for line in wrapped(text, width / _LETTER)]
+        texts = " ".join(self.notes), " ".join(dict.fromkeys(sentences))  # shortened reasons may coincide
+        return [line for text in texts for line in wrapped(text, width / _LETTER)]
 
 
 def wrapped(text: str, letters: float) -> list[str]:

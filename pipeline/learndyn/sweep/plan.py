@@ -17,8 +17,8 @@ from learndyn.sweep.engines import choose
 from learndyn.sweep.grid import Grid, Points, seeds
 
 SAMPLING_NOISE = (
-    "at alpha = inf a simulated batch step is a finite sample, and the theory's is not; "
-    "set batch_ratio = batch_size/N (10 by default) to give the theory the same noise"
+    "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
+    "set a step, and batch_ratio = batch_size/N (10 by default), to give the theory the same noise"
 )
 
 
@@ -84,7 +84,7 @@ def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
         cells[engine].append(cell)
         if not isinstance(engine, str):
             digests[engine] += point_key(engine, point)
-            is_noiseless |= point.step > 0 and point.complete_set and point.batch_ratio == math.inf
+            is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
     shares = [_share(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
     if group != "phase":
         notes += audit.notes()

@@ -23,14 +23,15 @@ from learndyn.simulation.batch.stepper import GradientDescent
 
 _LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
 _NOISE_CAVEAT = (
-    f"above N = {_LARGEST_N}, sampling noise is held at D = N step/M = 1/{_LARGEST_N}, not 1/N. "
-    "Set step and batch_size to choose D yourself"
+    f"above N = {_LARGEST_N}, sampling noise D = N step/M no longer falls as 1/N. "
+    "Raise batch_size to lower it"
 )
 
 
 def _step(point: Point) -> float:
     """The step, or the flow's longest. Runge-Kutta's weights (1, 2, 2, 1)/6 make four samples worth 3.6."""
-    return point.step or 3.6 * batch_size(point) / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
+    M = min(batch_size(point), 10 * point.N)  # a larger sample than the default lowers the noise
+    return point.step or 3.6 * M / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
 
 
 def _learner_type(point: Point, request: Request) -> type[FreshLearner]:

@@ -116,7 +116,7 @@ def forecast(point: Point, request: Request) -> Cost:
     if point.mode == "batch" and point.batch_fraction == 1 and cavity.is_gradient_descent(point):
         axes = (point.temperature > 0) + (point.labels == "linear")
         if not (point.temperature and (point.step or point.averaging_time)):
-            return Cost((0.02, 0.08, 0.3)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
+            return Cost((0.03, 0.12, 0.4)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
     # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.
     forgetting = 0.15 * point.eta * point.kappa if point.start[1] or not point.weight_decay else 0.0
     horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time

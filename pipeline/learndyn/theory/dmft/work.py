@@ -10,7 +10,7 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft.estimate import LEVELS
 from learndyn.theory.dmft.process import is_stochastic
 
-WORK_LIMIT = 60.0  # seconds on one core, for the finite times of a point; as much again for its steady state
+WORK_LIMIT = 120.0  # seconds on one core, for the finite times of a point; as much again for its steady state
 MEMORY_LIMIT = 1.5e9  # bytes
 MOST_STEPS = 20_000
 LEAST_REPLICAS = 8
@@ -54,7 +54,7 @@ def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float
     if "two_time" in request.outputs:
         per_sample += 8 * forces + kicked * (4 + 0.2 * steps) + 3 * steps
         per_step += 2e4 + 0.1 * steps**2
-    return 1e-9 * (5e5 + 1.6 * size * per_sample + steps * per_step + 2e4 * reports)
+    return 2e-9 * (5e5 + 1.6 * size * per_sample + steps * per_step + 2e4 * reports)
 
 
 def replica_seconds(point: Point, request: Request, load: Load, size: int) -> float:
@@ -64,8 +64,8 @@ def replica_seconds(point: Point, request: Request, load: Load, size: int) -> fl
         steps = load.steps * parts // LEVELS[-1]
         level = Load(steps, min(load.rank, steps + 1), load.horizon, load.reports)
         seconds += _run_seconds(point, request, level, size) + _run_seconds(point, request, level, size // 4)
-    measuring = len(request.times) * (5e-4 if point.rule.output == "tanh" else 4e-6)
-    return seconds + measuring + 2e-3 + 4e-7 * size
+    measuring = len(request.times) * (1e-3 if point.rule.output == "tanh" else 8e-6)
+    return seconds + measuring + 4e-3 + 8e-7 * size
 
 
 def memory(request: Request, load: Load, size: int, replicas: int) -> float:
