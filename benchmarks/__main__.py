@@ -18,8 +18,8 @@ MODULES = ("online", "batch", "spectral", "dmft", "replica", "pipeline", "scale"
 
 def is_met(row: Row) -> bool | None:
     if row.least_ratio is not None and row.baseline is not None:
-        return row.baseline / row.ours >= row.least_ratio
-    return None if row.most_seconds is None else row.ours <= row.most_seconds
+        return bool(row.baseline / row.ours >= row.least_ratio)
+    return None if row.most_seconds is None else bool(row.ours <= row.most_seconds)
 
 
 def seconds(value: float) -> str:

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from benchmarks.row import Row, best_of
+from benchmarks.row import Row, best_of, race
 from learndyn.simulation import problem
 from learndyn.simulation.batch.descent import Descent
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from tests.points import compute, point
 
-N, P, STEP = 1000, 2000, 0.05
+N, P, STEP, PAIRS = 1000, 2000, 0.05, 100
 TIMES = np.arange(1, 41) / 2
 FORCES = {"adaline": lambda x, S: S - x, "logistic": lambda x, S: S / (1 + np.exp(S * x))}
 
@@ -21,7 +21,7 @@ def grid(rule, decays, temperatures=(0.0,), **parameters):
 
 
 def euler(point, step, times=TIMES):
-    """Seconds of the loop alone (a user draws the data once), and gen_error at each time."""
+    """The loop, which gives gen_error at each time. Its data are free, since a user draws them once."""
     B, X = problem.teacher(point), problem.inputs(point)
     S, start, force = np.sign(X @ B), problem.start(point, B), FORCES[point.rule.name]
     steps, amplitude = round(times[0] / step), math.sqrt(2 * point.temperature * step / N)
@@ -34,23 +34,30 @@ def euler(point, step, times=TIMES):
             errors.append((np.arccos(J @ B / np.linalg.norm(J)) / np.pi, np.mean(S * (X @ J) < 0)))
         return np.array(errors)[:, 0]
 
-    return best_of(2 if steps < 20 else 1, loop)
+    return loop
 
 
 def bare_products(columns, dtype=np.float64):
-    """Seconds for X·J and f·X, and their rate in GFLOP/s."""
+    """The work of PAIRS times X·J and f·X."""
     X, J = np.ones((P, N), dtype), np.ones((columns, N), dtype)
-    seconds = best_of(1, lambda: [J @ X.T @ X for _ in range(60)])[0] / 60
-    return seconds, 4e-9 * columns * N * P / seconds
+    return lambda: sum((J @ X.T @ X)[0, 0] for _ in range(PAIRS))
+
+
+def rate(columns, seconds):
+    return f"{4e-9 * PAIRS * columns * N * P / seconds:.0f} GFLOP/s"
 
 
 def adaline():
-    points = grid("adaline", np.geomspace(0.01, 10, 32), np.linspace(0, 0.35, 8))
-    ours, curves = best_of(3, lambda: compute(Eigenmodes(), points, TIMES))
-    setup = best_of(2, lambda: compute(Eigenmodes(), points[0], TIMES[:1]))[0]
-    seconds, rate = bare_products(2 * len(TIMES))  # per λ: the path without heat, and the heat's part
-    fields = 32 * seconds / 2
-    (cold, cold_errors), (hot, hot_errors) = (euler(points[row], STEP) for row in (128, 129))
+    points, columns = grid("adaline", np.geomspace(0.01, 10, 32), np.linspace(0, 0.35, 8)), 2 * len(TIMES)
+    (ours, curves), (cold, cold_errors), (hot, hot_errors), (setup, _), (bare, _) = race(
+        7,
+        lambda: compute(Eigenmodes(), points, TIMES),
+        euler(points[128], STEP),
+        euler(points[129], STEP),
+        lambda: compute(Eigenmodes(), points[0], TIMES[:1]),
+        bare_products(columns),  # per λ: the path without heat, and the heat's part
+    )
+    fields = 32 * bare / PAIRS / 2
     np.testing.assert_allclose(curves["gen_error"][128], cold_errors, atol=0.01)  # Euler's own step error
     np.testing.assert_allclose(curves["gen_error"][129], hot_errors, atol=0.02)  # and another draw of the noise
     return Row(
@@ -60,18 +67,18 @@ def adaline():
         "Euler loop per point, step 0.05 (scaled from 2 points)",
         least_ratio=200,
         note=f"the data and their eigendecomposition take {setup / ours:.0%} of the time, and the product that "
-        f"gives the training fields {fields / ours:.0%}, at {rate:.0f} GFLOP/s",
+        f"gives the training fields {fields / ours:.0%}, at {rate(columns, bare)}",
     )
 
 
 def _descent(precision, least_ratio):
     points = grid("logistic", np.geomspace(0.01, 10, 64), step=STEP, precision=precision)
     compute(Descent(), points[:4], [STEP])
-    ours, curves = best_of(1, lambda: compute(Descent(), points, TIMES))
-    baseline, errors = euler(points[32], STEP)
+    (ours, curves), (baseline, errors), (products, _) = race(
+        5, lambda: compute(Descent(), points, TIMES), euler(points[32], STEP), bare_products(64, precision)
+    )
     np.testing.assert_allclose(curves["gen_error"][32], errors, atol=1e-10 if precision == "float64" else 1e-6)
-    seconds, rate = bare_products(64, precision)
-    bare = seconds * (TIMES[-1] / STEP + len(TIMES) / 2)
+    bare = products / PAIRS * (TIMES[-1] / STEP + len(TIMES) / 2)
     if precision == "float64":  # no loop can beat its own products
         least_ratio = min(least_ratio, round(0.85 * 64 * baseline / bare, 2))
     return Row(
@@ -80,7 +87,7 @@ def _descent(precision, least_ratio):
         64 * baseline,
         "matrix-vector loop per point (scaled from 1 point)",
         least_ratio=least_ratio,
-        note=f"{bare / ours:.0%} of the speed of the bare matrix products, which run at {rate:.0f} GFLOP/s "
+        note=f"{bare / ours:.0%} of the speed of the bare matrix products, which run at {rate(64, products)} "
         f"and so allow at most {64 * baseline / bare:.1f}×",
     )
 
@@ -105,13 +112,13 @@ def logistic_flow():
 
     baseline, steps = 0.0, []
     for row, reference in zip(sampled, exact, strict=True):
-        seconds, errors = euler(points[row], STEP / 2)
+        seconds, errors = best_of(2, euler(points[row], STEP / 2))
         # Euler's error is proportional to its step, and its time to the number of steps.
         steps.append(STEP / 2 * 1e-4 / np.abs(errors - reference).max())
         baseline += 16 * seconds * STEP / 2 / steps[-1]
-    check = euler(points[sampled[1]], 0.5 / round(0.5 / steps[1]), TIMES[:4])[1]
+    check = euler(points[sampled[1]], 0.5 / round(0.5 / steps[1]), TIMES[:4])()
     assert np.abs(check - exact[1, :4]).max() < 1.2e-4
-    seconds, rate = bare_products(64)
+    products = best_of(2, bare_products(64))[0]
     return Row(
         "Batch logistic as a gradient flow to t = 20, gen_error to 1e-4",
         ours,
@@ -119,7 +126,7 @@ def logistic_flow():
         "Euler loop at that accuracy (scaled from 4 points at step 0.025)",
         least_ratio=20,
         note=f"our error is {error:.0e}; Euler needs steps of {min(steps):.1g} to {max(steps):.1g}; "
-        f"our time is that of {ours / seconds:.0f} pairs of bare products at {rate:.0f} GFLOP/s",
+        f"our time is that of {PAIRS * ours / products:.0f} pairs of bare products at {rate(64, products)}",
     )
 
 

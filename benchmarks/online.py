@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from benchmarks.row import Row, best_of
+from benchmarks.row import Row, best_of, race
 from learndyn.model.rules import rule
 from learndyn.simulation import problem
 from learndyn.simulation.online import draws, packed
@@ -40,18 +40,17 @@ def _fresh_loop(p, time):
     return _error(J, B)
 
 
-def _run(engine, points, time):
+def _ours(engine, points, time):
+    """The work of simulating points to a time, which gives their gen_error."""
     compute(engine, points, [0.01])
-    seconds, curves = best_of(5, lambda: compute(engine, points, [time]))
-    return seconds / len(curves), curves["gen_error"][:, 0]
+    return lambda: compute(engine, points, [time])["gen_error"][:, 0]
 
 
 def _against_fresh_loop(engine, inputs, time):
     points = [point("online", "perceptron", inputs=inputs, seed=seed) for seed in range(SEEDS)]
-    ours, errors = _run(engine, points, time)
-    baseline, error = best_of(3, lambda: _fresh_loop(points[0], time))
+    (ours, errors), (baseline, error) = race(7, _ours(engine, points, time), lambda: _fresh_loop(points[0], time))
     assert abs(error - errors.mean()) < 4 * errors.std(ddof=1)
-    return ours, baseline
+    return ours / SEEDS, baseline
 
 
 @njit
@@ -94,7 +93,7 @@ def _binary_limits(N, vectors):
 def gaussian_fresh():
     time = 100
     ours, baseline = _against_fresh_loop(Chain(), "gaussian", time)
-    large = _run(Chain(), point("online", "perceptron", N=100_000), time)[0]
+    large = best_of(5, _ours(Chain(), point("online", "perceptron", N=100_000), time))[0]
     note = (
         f"to t = {time}; {ours / (time * 1000) * 1e9:.1f} ns a step, and {large / (time * 100_000) * 1e9:.1f} ns at "
         f"N = 100,000; a step's two normal numbers alone take "
@@ -113,7 +112,6 @@ def binary_fresh():
 def binary_set():
     """The baseline gets the same set and order of examples for free; our time includes drawing the set."""
     p, time = point("online", "perceptron", inputs="binary", alpha=2.0, N=10_000), 20
-    ours, (our_error,) = _run(Weights(), p, time)
     examples = Examples(p)
     inputs, B = problem.inputs(p), examples.B
     order = order_of_examples(p, time * p.N)
@@ -124,7 +122,7 @@ def binary_set():
         _learn(J, B, (inputs[mu] for mu in order.tolist()), labels)
         return _error(J, B)
 
-    baseline, error = best_of(2, loop)
+    (ours, (our_error,)), (baseline, error) = race(4, _ours(Weights(), p, time), loop)
     assert abs(error - our_error) < 1e-10
     assert examples.words.nbytes < 50e6
     note = (
@@ -141,8 +139,8 @@ def my_perceptron(x, label):
 
 def users_rule():
     """On the chain, where the rule is the largest part of a step."""
-    ours, errors = _run(Chain(), point("online", my_perceptron), 10_000)
-    baseline, built_in = _run(Chain(), point("online", "perceptron"), 10_000)
+    works = (_ours(Chain(), point("online", one), 10_000) for one in (my_perceptron, "perceptron"))
+    (ours, errors), (baseline, built_in) = race(9, *works)
     assert errors == built_in
     note = "both are compiled apart from the kernel, and called through an address"
     return Row("A user's copy of `perceptron`, on-line", ours, baseline, "built-in rule", 1 / 1.5, note=note)

@@ -1,12 +1,14 @@
 """The pipeline itself, through the real command. These are wall times."""
 
 import functools
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +63,8 @@ def _xyzpy_in_batches(alphas, decays, folder):
     crop = harvester.Crop(name="rates", parent_dir=folder, batchsize=1000)
     crop.sow_combos({"alpha": alphas.tolist(), "weight_decay": decays.tolist()}, verbosity=0)
     crop.grow_missing(verbosity=0)
-    return crop.reap()["rate"].values
+    with redirect_stderr(io.StringIO()):  # its progress bar cannot be turned off
+        return crop.reap()["rate"].values
 
 
 def _pipefunc(alphas, decays, folder):

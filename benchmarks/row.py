@@ -1,5 +1,6 @@
 """One row of the benchmark table, and the clock that fills it."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,11 +24,17 @@ class Row:
     note: str = ""
 
 
-def best_of(repeats: int, work: Callable[[], Any]) -> tuple[float, Any]:
-    """The least CPU time of several runs, and the last run's result."""
-    times = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = work()
-        times.append(time.process_time() - start)
-    return min(times), result
+def race(rounds: int, *works: Callable[[], Any]) -> list[tuple[float, Any]]:
+    """The least CPU time of each work, and its result. They take turns, since a shared machine's speed drifts."""
+    best: list[tuple[float, Any]] = [(math.inf, None)] * len(works)
+    for _ in range(rounds):
+        for i, work in enumerate(works):
+            start = time.process_time()
+            result = work()
+            best[i] = min(best[i][0], time.process_time() - start), result
+    return best
+
+
+def best_of(rounds: int, work: Callable[[], Any]) -> tuple[float, Any]:
+    """The same for one work."""
+    return race(rounds, work)[0]

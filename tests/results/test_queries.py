@@ -164,6 +164,12 @@ def test_argmin_gives_the_place_and_every_variable_there(operation, index):
     np.testing.assert_array_equal(answer["Q"], theory()["Q"].sel(weight_decay=best))
 
 
+def test_t_stands_for_time_in_reductions_and_keywords():
+    question = {"group": "theory", "var": "Q"}
+    xr.testing.assert_equal(learndyn.query(main_job(), reduce="max:t", **question)["Q"], theory()["Q"].max("time"))
+    assert learndyn.query(main_job(), t=100, **question)["time"].item() == 100
+
+
 def test_a_reduction_takes_only_what_passes_the_conditions():
     steady = theory().sel(time=math.inf, temperature=0, alpha=5)
     limit = steady["Q"].sel(weight_decay=0.3).item()

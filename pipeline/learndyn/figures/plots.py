@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from learndyn.config.values import canonical_name
 from learndyn.figures.overview import overview
 from learndyn.figures.pictures import Wish, picture
 from learndyn.figures.sheet import compose
 from learndyn.figures.style import Figure, picture_format, save
 from learndyn.results import layout
-from learndyn.results.conditions import gather
+from learndyn.results.conditions import axis_name, gather
 from learndyn.results.export import unwritable
 from learndyn.results.queries import names_in
 
@@ -64,7 +63,7 @@ def plot(
     path = None if out is None else Path(out).expanduser()
     if path:
         picture_format(path)
-    x, y, hue, col = (name and canonical_name({"t": "time"}.get(name, name)) for name in (x, y, hue, col))
+    x, y, hue, col = (name and axis_name(name) for name in (x, y, hue, col))
     wish = Wish(tuple(names_in(var)), kind, x, y, hue, col, tuple(gather(where, values)), group, log_x, log_y)
     figure = compose(*overview(tree).values()) if wish == Wish() else compose(picture(tree, wish))
     if path:

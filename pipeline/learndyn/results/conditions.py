@@ -23,6 +23,11 @@ _EXAMPLES = "Write one such as alpha=5, rule=hebb,adaline, lambda=0.1:1, time=la
 _SAME = 1e-11  # axes are rounded to 12 digits, and 0.1 + 0.2 should find 0.3
 
 
+def axis_name(text: str) -> str:
+    """The name of an axis or variable, from an alias of the configs or from `t`."""
+    return "time" if text == "t" else canonical_name(text)
+
+
 def _equal(values: np.ndarray, value: float) -> np.ndarray:
     return np.isclose(values, value, rtol=_SAME, atol=0)
 
@@ -154,9 +159,9 @@ def parse(text: str) -> Condition:
     """One filter."""
     if not isinstance(text, str) or not (form := _FORM.fullmatch(text)):
         raise InputError(f"{text!r} is not a filter. {_EXAMPLES}")
-    name = canonical_name(form["inside"] or form["between"] or form["name"])
+    name = axis_name(form["inside"] or form["between"] or form["name"])
     relation = _SPELLINGS.get(form["relation"], form["relation"])
-    return Condition({"t": "time"}.get(name, name), relation, form["value"], absolute=form["name"] is None)
+    return Condition(name, relation, form["value"], absolute=form["name"] is None)
 
 
 def gather(where: str | Iterable[str] | Mapping[str, Any] | None, values: Mapping[str, Any]) -> list[Condition]:
@@ -164,4 +169,4 @@ def gather(where: str | Iterable[str] | Mapping[str, Any] | None, values: Mappin
     if isinstance(where, Mapping):
         return gather(None, {**where, **values})
     texts: Any = [] if where is None else where if is_axis(where) else [where]
-    return [*map(parse, texts), *(Condition(canonical_name(name), "=", value) for name, value in values.items())]
+    return [*map(parse, texts), *(Condition(axis_name(name), "=", value) for name, value in values.items())]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.config.values import canonical_name
 from learndyn.model.exceptions import InputError, suggest
+from learndyn.results.conditions import axis_name
 from learndyn.results.selection import ordered_dims
 
 logger = logging.getLogger("learndyn")
@@ -46,7 +46,7 @@ class Reduction:
         if (operation := operation.strip().lower()) not in OPERATIONS:
             mend = suggest(operation, OPERATIONS)
             raise InputError(f"reduce {text}: is not a reduction such as mean:seed or argmin:lambda. {mend}")
-        dims = [canonical_name(name.strip()) for name in names.split(",") if name.strip()]
+        dims = [axis_name(name.strip()) for name in names.split(",") if name.strip()]
         return cls(operation, tuple(dict.fromkeys(dims)))
 
     def __str__(self) -> str:
@@ -132,11 +132,10 @@ def _locate(first: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction
     results = {dim: there(dataset.variables[dim]) for dim in cells.over}
     for dim, at in results.items():
         axis = dataset[dim].values
-        inner = axis.dtype.kind == "f" and len(axis) > 2
-        if (
-            inner
-            and (ends := np.isin(at.values, [end for end in (axis.min(), axis.max()) if 0 < abs(end) < np.inf])).any()
-        ):
+        if axis.dtype.kind != "f" or len(axis) <= 2:
+            continue
+        ends = np.isin(at.values, [end for end in (axis.min(), axis.max()) if 0 < abs(end) < np.inf])
+        if ends.any():
             logger.warning(
                 f"learndyn query: {ends.sum():,} of {ends.size:,} results of {reduction} lie at an end of "
                 f"the values of {dim}, so the true extreme may lie beyond"

@@ -78,9 +78,9 @@ def test_the_flow_is_the_linear_solution_up_to_one_over_n(case):
 
 def test_sampling_noise_of_the_flow_is_at_most_one_over_n():
     """Hebb has f² = 1, so the part of J across B diffuses as P² = Dt."""
-    for N, batch_size in [(100, None), (400, 300)]:
+    for N, batch_size, D in [(100, None, 1 / 100), (400, 300, 1 / 400), (100, 20_000, 1 / 2000)]:
         curves = compute(ENGINE, point("batch", "hebb", N=N, batch_size=batch_size, init_norm=0), [3])
-        assert 0.3 / N < (curves["Q"] - curves["R"] ** 2).item() / 3 < 1.3 / N
+        assert 0.3 * D < (curves["Q"] - curves["R"] ** 2).item() / 3 < 1.3 * D
         assert not curves.reason.any()
     assert "4096" in compute(ENGINE, point("batch", "hebb", N=5000), [1e-3]).reasons[-1]
 

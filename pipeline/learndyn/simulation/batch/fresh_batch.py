@@ -23,8 +23,7 @@ from learndyn.simulation.batch.stepper import GradientDescent
 
 _LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
 _NOISE_CAVEAT = (
-    f"above N = {_LARGEST_N}, sampling noise D = N step/M no longer falls as 1/N. "
-    "Raise batch_size to lower it"
+    f"above N = {_LARGEST_N}, sampling noise D = N step/M no longer falls as 1/N. Raise batch_size to lower it"
 )
 
 
