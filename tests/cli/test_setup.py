@@ -41,3 +41,19 @@ def test_bad_flags_of_run(flags, message):
     result = invoke("run", ROOT / "configs/starter.yaml", *flags)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+def test_init_suggests_only_commands_that_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "learndyn run 'my sweep.yaml'" in invoke("init", "my sweep.yaml").stdout
+    assert "End the name in .yaml" in invoke("init", "sweep.toml").stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "message"),
+    [("rules", "configs/starter.yaml", "Python file"), ("status", "configs", "config file")],
+)
+def test_the_wrong_kind_of_file(command, path, message):
+    result = invoke(command, ROOT / path)
+    assert result.exit_code == 2
+    assert message in result.stderr

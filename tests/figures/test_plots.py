@@ -117,3 +117,10 @@ def test_two_time_functions_start_at_their_waiting_time():
 def test_bad_options_name_the_mend(options, message):
     with pytest.raises(InputError, match=message):
         learndyn.plot(main_job(), **options)
+
+
+def test_infinite_values_are_owned_up_to():
+    tree = main_job().copy(deep=True)
+    assert "Infinite values" not in texts(learndyn.plot(tree, var="best_error"))
+    tree["summary"]["best_error"].values[:, 0] = np.inf
+    assert "Infinite values are not drawn" in texts(learndyn.plot(tree, var="best_error"))

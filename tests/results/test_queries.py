@@ -98,6 +98,7 @@ def test_defaults_and_the_parameters_of_cases_can_be_selected():
         ({"where": "rule=adalin"}, "Did you mean 'adaline'"),
         ({"where": "rule>a"}, "no order"),
         ({"where": "alpha=2 and T=0"}, "its own --where"),
+        ({"where": ["alpha=2", "α=5"]}, "For both, write alpha=2,5"),
         ({"where": "alpha=1+1"}, "not a number"),
         ({"where": "len('ab')>1"}, "not a filter"),
         ({"where": "status=divergd"}, "Did you mean 'diverged'"),
@@ -205,3 +206,8 @@ def test_a_second_argmin_goes_by_the_same_variable():
     in_turn = learndyn.query(main_job(), reduce=["argmin:lambda", "argmin:time"], **question)
     assert in_turn["gen_error"] == theory()["gen_error"].sel(alpha=2, temperature=0).min()
     xr.testing.assert_equal(in_turn, learndyn.query(main_job(), reduce="argmin:lambda,time", **question))
+
+
+def test_words_may_be_spelt_as_in_configs():
+    tree = with_theory(theory().assign_coords(rule="hebb", mode="online"))
+    assert learndyn.query(tree, var="Q", rule="Hebbian", mode="on-line")["rule"].item() == "hebb"

@@ -1,6 +1,7 @@
 """The commands that help a user to begin."""
 
 import json
+import shlex
 from pathlib import Path
 
 import click
@@ -21,6 +22,8 @@ def init(file: Path | None, template: str) -> None:
     """Write a commented starter config, by default to sweep.yaml."""
     source = bundled(f"configs/{_TEMPLATES[template]}")
     file = file or Path("sweep.yaml" if template == "sweep" else source.name)
+    if file.suffix.lower() in (".toml", ".json"):
+        raise InputError(f"{file}: the template is no {file.suffix} file. End the name in {source.suffix}.")
     try:
         with file.open("xb") as target:
             target.write(source.read_bytes())
@@ -30,7 +33,7 @@ def init(file: Path | None, template: str) -> None:
         ) from None
     except OSError as error:
         raise InputError(f"{file}: cannot be written ({error.strerror}). Choose another place.") from None
-    click.echo(f"wrote {file}" + (f"; next: learndyn run {file}" if template == "sweep" else ""))
+    click.echo(f"wrote {file}" + (f"; next: learndyn run {shlex.quote(str(file))}" if template == "sweep" else ""))
 
 
 @click.command()

@@ -45,6 +45,8 @@ def read_text(path: Path) -> str:
         with path.open("rb") as file:
             data = file.read(LARGEST_FILE + 1)
         size = max(len(data), path.stat().st_size)
+    except IsADirectoryError:
+        raise InputError(f"{path}: is a folder. Give the config file; for a store, use 'learndyn info'.") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(data) > LARGEST_FILE:

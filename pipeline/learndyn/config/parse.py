@@ -66,7 +66,7 @@ class _Rules:
         elif isinstance(raw, str) and raw in self.from_file:
             frozen = dataclasses.replace(self.from_file[raw].freeze(), name=str(raw))
         else:
-            name = values.choice("hebb" if str(raw).lower() == "hebbian" else raw, [*BUILTIN_RULES, *self.from_file])
+            name = values.choice(raw, [*BUILTIN_RULES, *self.from_file])
             return self.name(name) if name in self.from_file else self._keep(BUILTIN_RULES[name])
         return self._keep(frozen)
 

@@ -43,6 +43,8 @@ def _execute(path: Path, text: str) -> types.ModuleType:
 
 def load_rules(path: Path) -> dict[str, RuleFunction]:
     """The functions marked with @rule in a file, by name."""
+    if path.suffix.lower() in (".yaml", ".yml", ".toml", ".json"):
+        raise RuleError(f"{path.name} is a config. Name the Python file that holds the rules.")
     text = read_text(path)
     path = path.resolve()
     try:

@@ -52,12 +52,18 @@ def _not_a_number(raw: str) -> str:
     return f"'{raw}' is not a number. Write one such as 0.5 or 1e-3."
 
 
+def plain_spelling(word: str) -> str:
+    """A choice as it is stored: `On-line` is online, and `Hebbian` is hebb."""
+    word = word.lower().replace("-", "")
+    return "hebb" if word == "hebbian" else word
+
+
 def choice(raw: Any, choices: Iterable[str]) -> str:
     """One of the choices, in any letter case."""
     choices = tuple(choices)
     if not isinstance(raw, str):
         raise ValueError(f"needs a single word here. Use one of: {', '.join(choices)}.")
-    for match in (lambda c: c == raw, lambda c: c.lower() == raw.lower().replace("-", "")):
+    for match in (lambda c: c == raw, lambda c: c.lower() == plain_spelling(raw)):
         if found := next(filter(match, choices), None):
             return found
     if "," in raw:

@@ -153,6 +153,8 @@ def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: b
     notes = _notes(view, len(picture.symbols) < len(picture.x))
     if any(log and (_values(layers) <= 0).any() for log, layers in zip(picture.log_y, view.layers, strict=True)):
         notes.append("Values of 0 and below are off the log scale.")
+    if any(np.isinf(layer.data[VALUE]).any() for layers in view.layers for layer in layers):
+        notes.append("Infinite values are not drawn.")
     longest = max(len(labels.shown(value)) for value in view.values("hue"))
     shape = len(names), len(view.values("col"))
     return Sheet(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from numpy.typing import ArrayLike
 
 from learndyn.paper.entries import Verdict
@@ -50,13 +51,17 @@ def compare(
     worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
     text = f"{found[worst]:.6g}"
     if found.size > 1:
-        text += f" against {wanted[worst]:.6g}, the worst of {found.size}" + f" (off by {miss[worst]:.2g})" * bool(
-            miss[worst]
-        )
+        text += f" against {wanted[worst]:.6g}, the worst of {found.size}"
+        text += f" (off by {miss[worst]:.2g})" if miss[worst] else ""
     limits = [f"{atol:g}"] * bool(atol) + [f"{rtol:g} relative"] * bool(rtol)
     tolerance = (" + ".join(limits) or "exact") + (f"; approximate within {rough:.0%}" if rough else "")
     is_near = np.all(miss <= allowed + rough * abs(wanted))
     return judge(np.all(miss <= allowed), text, tolerance, evidence, approximately=is_near)
+
+
+def mean_and_error(runs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """The mean over seeds, and its standard error."""
+    return runs.mean("seed", skipna=False), runs.std("seed", ddof=1, skipna=False) / np.sqrt(runs.sizes["seed"])
 
 
 def z_limit(comparisons: int, seeds: int | None) -> float:

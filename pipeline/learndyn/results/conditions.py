@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.config.values import canonical_name, is_axis, number
+from learndyn.config.values import canonical_name, is_axis, number, plain_spelling
 from learndyn.model.exceptions import InputError, suggest
 from learndyn.results.layout import listed, written
 
@@ -121,7 +121,7 @@ class Condition:
     def _word_matches(self, item: Any, values: np.ndarray, on_axis: bool) -> np.ndarray:
         word = str(getattr(item, "name", item))  # a rule may be given as its function
         spelt = values.astype(str)
-        for matches in (spelt == word, np.char.lower(spelt) == word.lower()):
+        for matches in (spelt == word, np.char.lower(spelt) == word.lower(), spelt == plain_spelling(word)):
             if matches.any():
                 return matches
         if word in ("first", "last"):

@@ -44,8 +44,13 @@ def is_on_axis(dataset: xr.Dataset, condition: Condition) -> bool:
 
 def narrow(dataset: xr.Dataset, conditions: Sequence[Condition]) -> xr.Dataset:
     """Apply conditions on axes in turn. An axis of which one value is named becomes a scalar coordinate."""
+    named: dict[str, Condition] = {}
     for condition in conditions:
         coordinate = dataset[condition.name]
+        if condition.picks_one(coordinate.values):
+            earlier = named.setdefault(condition.name, condition)
+            if earlier.value != condition.value:
+                raise condition.error(f"{earlier} is given too. For both, write {earlier},{condition.value}.")
         values = coordinate.values
         passed = np.flatnonzero(condition.test(values))
         if not len(passed):

@@ -6,8 +6,6 @@ import numpy as np
 
 from learndyn.model.curves import Curves, Status
 
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
-
 
 def add_caveat(curves: Curves, row: int, caveat: str, when: Any = slice(None)) -> None:
     """Join a caveat to those already given, at the times `when` whose status is OK."""

@@ -66,6 +66,11 @@ def inputs(point: Point) -> np.ndarray:
     return generator(point, Stream.INPUTS).standard_normal((set_size(point), point.N))
 
 
+def parities(inputs: np.ndarray) -> np.ndarray:
+    """The product of the signs of each input (..., N)."""
+    return 1.0 - 2.0 * (np.count_nonzero(inputs < 0, axis=-1) % 2)
+
+
 def labels(point: Point, z: np.ndarray, parity: np.ndarray | None = None) -> np.ndarray:
     """The training labels, from z = B·ξ or, for `labels: parity`, the product of each input's signs."""
     if point.labels == "parity":

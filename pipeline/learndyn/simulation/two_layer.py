@@ -37,7 +37,7 @@ class _Sample(NamedTuple):
     @classmethod
     def of(cls, inputs: np.ndarray, B: np.ndarray) -> "_Sample":
         z = np.concatenate([piece @ B for piece in _pieces(inputs, len(B))])
-        return cls(inputs, z, 1.0 - 2.0 * (np.count_nonzero(inputs < 0, axis=1) % 2))
+        return cls(inputs, z, problem.parities(inputs))
 
 
 def _pieces(inputs: np.ndarray, width: int) -> list[np.ndarray]:

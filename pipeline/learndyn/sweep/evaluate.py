@@ -1,6 +1,8 @@
 """Compute one batch, so that a point that raises takes no other with it."""
 
+import traceback
 from collections.abc import Sequence
+from pathlib import Path
 
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Checkpoints, Context, Engine
@@ -8,6 +10,8 @@ from learndyn.model.exceptions import InputError, RunError
 from learndyn.model.point import Point
 from learndyn.sweep.batches import Batch, Call
 from learndyn.sweep.engines import shared_timetable
+
+_PACKAGE = Path(__file__).parents[1]
 
 
 def seeded(call: Call) -> list[Point]:
@@ -19,6 +23,14 @@ def seeded(call: Call) -> list[Point]:
     ]
 
 
+def _fault(engine: Engine, error: Exception) -> str:
+    """An unforeseen error, with the last of our own lines that it passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = [frame for frame in frames if Path(frame.filename).is_relative_to(_PACKAGE)][-1]
+    place = f"{Path(frame.filename).relative_to(_PACKAGE)}, line {frame.lineno}"
+    return f"{engine.name}: {type(error).__name__}: {error} ({place})"
+
+
 def _isolating(engine: Engine, points: Sequence[Point], request: Request, context: Context) -> Curves:
     """Halve a list that raises until the culprits stand alone."""
     try:
@@ -26,7 +38,7 @@ def _isolating(engine: Engine, points: Sequence[Point], request: Request, contex
     except RunError:
         raise
     except Exception as error:
-        reason = str(error) if isinstance(error, InputError) else f"{engine.name}: {type(error).__name__}: {error}"
+        reason = str(error) if isinstance(error, InputError) else _fault(engine, error)
     if len(points) > 1:
         halves = points[: len(points) // 2], points[len(points) // 2 :]
         return Curves.joined([_isolating(engine, half, request, context) for half in halves])

@@ -11,6 +11,7 @@ import numpy as np
 from learndyn.config.sweep import Sweep
 from learndyn.model.curves import Request
 from learndyn.model.engine import Engine
+from learndyn.model.parameters import PARAMETERS
 from learndyn.sweep.audit import Audit
 from learndyn.sweep.cache import KEY, point_key
 from learndyn.sweep.engines import choose
@@ -101,6 +102,9 @@ def make_plan(sweep: Sweep) -> Plan:
     """Plan a sweep. Raises InputError for a point that defines no model."""
     notes: list[str] = []
     parts = [_part(sweep, group, sweep.request, notes) for group in sweep.compute]
+    for name, other in (("batch_size", "batch_ratio"), ("batch_ratio", "batch_size")):
+        if name in sweep.given() and PARAMETERS[name].side not in sweep.compute:
+            notes.append(f"{name} applies only to the {PARAMETERS[name].side}; its counterpart here is {other}")
     if "theory" in sweep.compute:
         parts += [_part(sweep, "phase", Request((math.inf,), error=error), notes) for error in sweep.phase]
     return Plan(sweep, parts, list(dict.fromkeys(notes)))

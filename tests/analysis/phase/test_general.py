@@ -128,3 +128,10 @@ def test_an_optimum_found_before_the_work_runs_out_is_kept(monkeypatch):
 def test_the_cost_of_runs_to_the_steady_state_is_minutes():
     p = point("online", "perceptron", alpha=2.0, init_norm=0.0)
     assert 150 < GENERAL_PHASE.cost(p, Request((INF,), error="gen_error")).seconds < 300
+
+
+@pytest.mark.parametrize("step", [0.001, 0.05])
+def test_steps_that_overshoot_at_a_huge_decay_are_no_overtraining(step):
+    flow = batch("adaline", alpha=2, temperature=0.5)
+    onset = phase(flow, engine=ADALINE_PHASE)["lambda_ot"]
+    assert 0.3 * onset < phase(flow._replace(step=step))["lambda_ot_lower_bound"] < 1.2 * onset

@@ -183,6 +183,13 @@ def test_decay_constraint_that_misses_the_length_says_so():
     assert "normalize" in reason(curves)
 
 
+def test_a_length_that_has_wandered_under_the_normalizing_rate_says_so():
+    noisy = point("online", "perceptron", schedule="normalizing", label_noise=0.1, N=150)
+    curves = compute(Chain(), noisy, [1, np.inf], Context(timetable))
+    assert (curves.reason > 0).tolist() == [[False, True]]
+    assert "wanders" in reason(curves)
+
+
 def test_missing_timetable_is_unsupported_with_the_theorys_reason():
     curves = compute(Chain(), point("online", "hebb", schedule="normalizing"), [1], Context(timetable))
     assert curves.status[0, 0] == Status.UNSUPPORTED

@@ -56,6 +56,12 @@ def test_the_optimal_rule_from_a_random_guess():
     assert solution.status == [Status.OK] * 5 and "grow with N" in solution.reasons[1]
 
 
+@pytest.mark.parametrize("scale", [{"temperature": 0.1}, {"init_bias": 0.5}])
+def test_a_length_that_grows_with_n_is_refused_if_decay_brings_it_back_to_a_scale(scale):
+    solution = Solution("online", "optimal", [10], weight_decay=0.5, **scale)
+    assert solution.status == [Status.UNSUPPORTED] and "ln N" in solution.reasons[0]
+
+
 def test_the_optimal_rule_keeps_the_length_in_step_with_the_overlap():
     """dJ/J = dω/ω under eq. 57."""
     solution = Solution("online", "optimal", [1, 50], init_error=0.3, init_norm=2.0)

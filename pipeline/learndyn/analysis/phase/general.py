@@ -21,6 +21,7 @@ _DEAR = 0.05  # seconds a curve, beyond which fewer and shorter curves are solve
 _RUNG = math.sqrt(10)  # the search steps along λ by this factor
 _ROUNDING = 1e-10  # the least noise ascribed to a solver
 _LEAST_DIP = 1e-7  # what the deterministic solvers guarantee
+_MOST_DECAY_PER_STEP = 0.25  # near 1, every step overshoots, and that dip is no overtraining
 _SIGNIFICANCE = 4.0  # standard errors, for a dip among many times and curves
 
 UNRESOLVED = "the steady-state error does not vary beyond the solver's uncertainty. Lower tolerance"
@@ -145,6 +146,8 @@ class _Search:
             self._settle(math.sqrt(best * other) for other in beside if other != best)
 
     def _dip(self, decay: float) -> Dip:
+        if decay * self._point.step > _MOST_DECAY_PER_STEP:
+            return Dip(np.nan, np.nan, np.nan)
         self._settle([decay])
         if decay not in self._steady:
             return Dip(np.nan, np.nan, np.nan)

@@ -36,14 +36,16 @@ def generating_functional(beyond_fig02: xr.DataTree) -> Finding:
     return _route(beyond_fig02, "dmft", f"{_ROUTES}, against simulation.")
 
 
-@claim("Mace & Coolen, section 5.1", stated="exact if the closure is", expected="differs")
+@claim("Mace & Coolen, section 5.1", stated="exact if the closure is", expected="approximate")
 def replica_closure(beyond_fig02: xr.DataTree) -> Finding:
     """Dynamical replica theory, closed on the distribution of the fields, does so too."""
     replica = beyond_fig02["theory"].dataset.gen_error.sel(solver="replica")
     miss = abs(replica - beyond_fig02["summary"].dataset.gen_error_mean).max("time")
     worst = ", ".join(f"{value:.3f}" for value in known(miss))
     evidence = f"{_ROUTES}. E_g is off by up to {worst} in turn. The paper does not assert that the closure is exact."
-    return _route(beyond_fig02, "replica", evidence)
+    exact = _route(beyond_fig02, "replica", evidence)
+    tolerance = f"{exact.tolerance}; approximate within 0.05 in E_g"
+    return judge(exact.verdict == "holds", exact.ours, tolerance, evidence, approximately=known(miss).max() < 0.05)
 
 
 @claim("Mace & Coolen, section 4", stated="diffusion of order 1/N")

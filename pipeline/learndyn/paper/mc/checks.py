@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.complete_set import flow_field
-from learndyn.paper.findings import Finding, agree, known
+from learndyn.paper.findings import Finding, agree, known, mean_and_error
 
 # Places in the (E, J) plane, and a learning rate that is not special.
 E, J = (axis.ravel() for axis in np.meshgrid(np.linspace(0.02, 0.48, 12), [0.3, 1.0, 4.0]))
@@ -29,10 +29,6 @@ def follows_theory(store: xr.DataTree, evidence: str, names: Sequence[str] = ("g
     """Whether the simulations agree with the theory at every time after the start."""
     summary = store["summary"].dataset.drop_sel(time=0, errors="ignore").sel(where)
     return agree([summary[f"{name}_z"] for name in names], int(summary.n_seeds.min()), evidence)
-
-
-def mean_and_error(runs: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
-    return runs.mean("seed", skipna=False), runs.std("seed", ddof=1, skipna=False) / np.sqrt(runs.sizes["seed"])
 
 
 def z_score(differences: xr.DataArray) -> xr.DataArray:

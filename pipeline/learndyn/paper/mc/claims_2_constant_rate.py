@@ -6,7 +6,7 @@ import xarray as xr
 from learndyn.api import simulate, solve
 from learndyn.complete_set import flow_field
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, z_limit
+from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error, z_limit
 from learndyn.paper.mc import laws, printed
 from learndyn.paper.mc.checks import (
     ETA,
@@ -17,7 +17,6 @@ from learndyn.paper.mc.checks import (
     follows_theory,
     gain_and_noise,
     listed,
-    mean_and_error,
 )
 
 _SMALL_ERROR = 1e-5

@@ -10,9 +10,9 @@ from learndyn.complete_set import flow_field
 from learndyn.model.builtin_rules import optimal
 from learndyn.model.rules import rule
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known
+from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error
 from learndyn.paper.mc import laws, printed
-from learndyn.paper.mc.checks import best_rate, follows_theory, listed, mean_and_error, saying
+from learndyn.paper.mc.checks import best_rate, follows_theory, listed, saying
 
 _ERRORS = np.linspace(0.02, 0.48, 12)
 _LATE = 1e9

@@ -5,9 +5,9 @@ import xarray as xr
 
 from learndyn.complete_set import flow_field
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare
+from learndyn.paper.findings import Finding, agree, compare, mean_and_error
 from learndyn.paper.mc import printed
-from learndyn.paper.mc.checks import gaussian_fields, listed, mean_and_error, saying
+from learndyn.paper.mc.checks import gaussian_fields, listed, saying
 
 _SIZES = np.array([40, 80, 160, 320])
 _SETS = 12

@@ -4,8 +4,8 @@ import xarray as xr
 
 from learndyn.api import solve
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, judge, known, z_limit
-from learndyn.paper.mc.checks import falls_as_root, follows_theory, listed, mean_and_error, saying, z_score
+from learndyn.paper.findings import Finding, agree, judge, known, mean_and_error, z_limit
+from learndyn.paper.mc.checks import falls_as_root, follows_theory, listed, saying, z_score
 
 
 def _equation_111(store: xr.DataTree, equation: xr.DataTree, case: str, remark: str) -> Finding:

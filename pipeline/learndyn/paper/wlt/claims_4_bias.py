@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.special import erf
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known
+from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error
 
 
 def _late_rates(values: xr.DataArray) -> np.ndarray:
@@ -27,8 +27,8 @@ def _bias_mode(theory: xr.Dataset) -> xr.DataArray:
 
 
 def _z(samples: xr.DataArray, stated: xr.DataArray) -> xr.DataArray:
-    error = samples.std("seed", ddof=1, skipna=False) / samples.sizes["seed"] ** 0.5
-    return (samples.mean("seed", skipna=False) - stated) / error
+    mean, error = mean_and_error(samples)
+    return (mean - stated) / error
 
 
 @claim("Fig. 3", stated="symbols on the lines")

@@ -7,6 +7,7 @@ from learndyn.figures.labels import label
 from learndyn.figures.marks import key, simulation_points, theory_line
 from learndyn.figures.style import GREY, Figure, colour, marker, new_figure
 from learndyn.paper.entries import figure
+from learndyn.paper.findings import mean_and_error
 
 _LAST = 20
 _TICKS = range(0, _LAST + 1, 5)
@@ -32,11 +33,10 @@ def draw(wlt_fig03: xr.DataTree) -> Figure:
             (curves, theory[name].sel(time=slice(_LAST)), simulation[name].sel(time=slice(_LAST))),
             (tails, _remaining(theory[name]), _remaining(simulation[name])),
         ):
-            runs = runs.thin(time=8)
-            error = runs.std("seed", ddof=1) / np.sqrt(runs.sizes["seed"])
-            runs, error = (values.where(error < line) for values in (runs, error))
+            mean, error = mean_and_error(runs.thin(time=8))
+            mean, error = (values.where(error < line) for values in (mean, error))
             theory_line(ax, line.time, line, colour(i))
-            simulation_points(ax, runs.time, runs.mean("seed"), error, colour(i), marker=marker(i))
+            simulation_points(ax, mean.time, mean, error, colour(i), marker=marker(i))
         curves.axhline(theory[name].sel(time=np.inf).item(), color=colour(i), linestyle=":", linewidth=0.9)
         keys.append(key(text, colour(i), line="-", marker=marker(i)))
 

@@ -14,12 +14,13 @@ from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.model.reasons import DIFFUSES
 from learndyn.simulation import problem
 from learndyn.simulation.batch.flow import AdaptiveFlow
 from learndyn.simulation.batch.langevin import NoisyFlow
 from learndyn.simulation.batch.learner import PARAMETERS, UNDECIDED, Learner, Work
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
-from learndyn.simulation.batch.reasons import DIFFUSES, JUMPS, UNCONTROLLED
+from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent, Stepper
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal

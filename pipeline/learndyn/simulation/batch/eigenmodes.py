@@ -17,11 +17,10 @@ from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.model.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.simulation import problem
-from learndyn.simulation.batch.reasons import DIFFUSES, UNSTABLE
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
-from learndyn.simulation.caveats import UNAVERAGED
 from learndyn.simulation.observe import field_density, set_errors
 
 _ADALINE = BUILTIN_RULES["adaline"]
@@ -145,7 +144,7 @@ def _family(basis: _Basis, points: list[Point], rows: list[int], way: Itinerary,
         if blown_up.any():
             curves.flag(row, Status.DIVERGED, BLOWN_UP, slice(blown_up.argmax(), None))
         if request.wants_steady_state and not modes.stable:
-            curves.flag(row, Status.DIVERGED, UNSTABLE, -1)
+            curves.flag(row, Status.DIVERGED, UNSTABLE_STEP, -1)
         elif request.wants_steady_state and amplitudes[i] and modes.k.min() == 0:
             curves.flag(row, Status.DIVERGED, DIFFUSES, -1)
 

@@ -164,7 +164,7 @@ class ExplicitGaussianLearner(FreshLearner):
 
     def _draw(self, J: np.ndarray, size: int, random: np.random.Generator) -> _Chunk:
         X = random.standard_normal((size, len(J)))
-        return _Chunk(X @ J, X @ self.B, 1.0 - 2 * (np.count_nonzero(X < 0, axis=1) % 2), lambda f: f @ X)
+        return _Chunk(X @ J, X @ self.B, problem.parities(X), lambda f: f @ X)
 
 
 _SIGNS = problem.unpack(np.arange(256, dtype=np.uint8)[:, None], 8)  # the eight inputs that a byte stands for

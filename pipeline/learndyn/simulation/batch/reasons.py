@@ -1,8 +1,5 @@
 """What users are told about points without a value, and the caveats on some that have one."""
 
-DIFFUSES = "no steady state: heat spreads the weights that no example constrains. Set weight_decay above 0"
-UNSTABLE = "no steady state: gradient descent is unstable at this step. Lower step, eta or bias_rate"
-
 COLLAPSE = (
     "the weights go to 0, where a force with jumps leaves them no direction. Set margin or step above 0, "
     "or use a constraint"

@@ -10,11 +10,12 @@ import numpy as np
 from learndyn.model.clock import nearest_step
 from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.point import Point
+from learndyn.model.reasons import UNAVERAGED
 from learndyn.simulation import steady
 from learndyn.simulation.batch import reasons
 from learndyn.simulation.batch.learner import UNDECIDED, OutOfReach, Work
 from learndyn.simulation.batch.stepper import Stepper
-from learndyn.simulation.caveats import UNAVERAGED, add_caveat
+from learndyn.simulation.caveats import add_caveat
 
 MOST_STEPS = 1e9  # of a length known in advance
 MOST_EVALUATIONS = 2_000_000  # of the force, in a flow that chooses its own steps

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from learndyn.model.jit import kernel
+from learndyn.model.reasons import STEP_TOO_LONG
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, OutOfReach, Work
 
@@ -56,10 +57,7 @@ class GradientDescent(Stepper):
         along = J.dot(move) / Q
         room = point.init_norm**2 - 2 * point.temperature * point.step - (move.dot(move) - along**2 * Q)
         if room < 0:
-            raise OutOfReach(
-                "one step moves the weights further than init_norm, so no decay can hold their length. "
-                "Lower step or eta, or use constraint: normalize"
-            )
+            raise OutOfReach(STEP_TOO_LONG)
         return 1 + along - math.sqrt(room / Q)
 
     def step(self, mark: float, end: float) -> Work[None]:

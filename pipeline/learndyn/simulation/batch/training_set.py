@@ -28,7 +28,7 @@ class TrainingSet:
 
     @functools.cached_property
     def _parity(self) -> np.ndarray:
-        return 1 - 2 * (np.count_nonzero(self.X < 0, axis=1) % 2)
+        return problem.parities(self.X)
 
     def labels(self, point: Point) -> np.ndarray:
         """S, which points with the same inputs need not share."""

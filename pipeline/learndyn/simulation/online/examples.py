@@ -63,10 +63,9 @@ class Examples:
     @functools.cached_property
     def parity(self) -> np.ndarray:
         """The product of the signs of each input."""
-        if self.binary:
-            negatives = (self.N - self.fields(np.ones(self.N))) / 2
-        else:
-            negatives = np.array([np.count_nonzero(xi < 0) for xi in self.reals])
+        if not self.binary:
+            return problem.parities(self.reals)
+        negatives = (self.N - self.fields(np.ones(self.N))) / 2
         return 1.0 - 2.0 * (negatives % 2)
 
     def labels(self, point: Point) -> np.ndarray:

@@ -11,9 +11,10 @@ from learndyn.model.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.model.engine import Checkpoints, Context, Engine
 from learndyn.model.exceptions import InputError, RuleError
 from learndyn.model.point import Point
+from learndyn.model.reasons import UNAVERAGED
 from learndyn.model.schedules import needs_timetable
 from learndyn.simulation import steady
-from learndyn.simulation.caveats import UNAVERAGED, add_caveat
+from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import patience
 from learndyn.simulation.online.law import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory
@@ -23,8 +24,8 @@ from learndyn.simulation.steady import SAMPLES, Verdict
 MOST_STEPS = 1e13
 
 _STRAYED = (
-    "Q is far from init_norm squared: the theory's decay has no feedback, and misses where a rate diverges at "
-    "E = 1/2 or the length is unstable. Use constraint: normalize"
+    "Q is far from init_norm squared: the theory's decay or rate has no feedback, so the length wanders, or misses "
+    "where a rate diverges at E = 1/2. Use constraint: normalize"
 )
 _NO_SET = "field_density is a histogram over a training set, so it needs finite alpha"
 _ENDINGS = {
@@ -37,6 +38,12 @@ _ENDINGS = {
 
 # A learner at t = 0 that can take the given number of steps. It is also given the rows measured at the finite times.
 Start = Callable[[Point, int, Sequence[np.ndarray] | None], Learner]
+
+
+def _holds_length_blindly(point: Point) -> bool:
+    """Whether Q is meant to stay at init_norm², though nothing rescales the weights."""
+    unforced = point.eta == 1 and point.weight_decay == point.temperature == 0 and point.init_norm > 0
+    return point.constraint == "decay" or (point.schedule == "normalizing" and unforced)
 
 
 class _Stages:
@@ -130,8 +137,8 @@ class Simulator(Engine):
 
     def _add_caveats(self, curves: Curves, row: int, point: Point) -> None:
         outputs = curves.request.outputs
-        if point.constraint == "decay":
-            excess = curves["Q"][row] / point.init_norm**2 - 1
+        if _holds_length_blindly(point):
+            excess = np.log(np.maximum(curves["Q"][row], SMALLEST_Q) / point.init_norm**2)
             strayed = excess if point.averaging_time else np.abs(excess)  # an average is shorter anyway
             add_caveat(curves, row, _STRAYED, strayed > 10 / np.sqrt(point.N))
         if point.network != "perceptron":

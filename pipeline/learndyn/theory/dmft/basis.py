@@ -15,7 +15,12 @@ from learndyn.theory.dmft.draws import Hits
 
 # A vector with less than this share of its square outside the basis is orthogonalised explicitly.
 _NEARLY_DEPENDENT = 0.01
+_LARGEST_ENTRY = 300.0  # of T. Orthonormality holds to about 4e-8 times its square, and up to 20 is usual
 _VECTORISED = {"reassoc", "contract"}
+
+
+class IllConditioned(Exception):
+    """Single precision no longer keeps the basis orthonormal."""
 
 
 @kernel(fastmath=_VECTORISED)
@@ -94,6 +99,8 @@ class Basis:
         """Add the part of a stored vector that lies outside the basis, given that part's length."""
         row = -inside @ self._transform
         row[column] += 1
+        if np.abs(row).max() > _LARGEST_ENTRY * outside:
+            raise IllConditioned
         self._T[self.rank, : self.width] = row / outside
         self.rank += 1
 
@@ -111,17 +118,22 @@ class Basis:
         inside = self._transform @ overlaps
         self._adopt(column, inside, math.sqrt(overlaps[column] - inside @ inside))
 
-    def absorb(self, chosen: np.ndarray, f: np.ndarray, sums: np.ndarray | None = None) -> np.ndarray:
+    def absorb(
+        self, chosen: np.ndarray, f: np.ndarray, sums: np.ndarray | None = None, floor: float = 0.0
+    ) -> np.ndarray:
         """The coordinates ⟨f U_i⟩ of a vector that is 0 but for the chosen examples. `sums` is Vᵀf, if known.
 
-        The basis grows by the remainder of f, unless that is below the cutoff.
+        The basis grows by the remainder of f, unless that is below the cutoff or shorter than `floor`.
         """
         if sums is None:
             sums = _subtract(self._V, np.zeros(self.width), f)
         square = f @ f / self.size
-        least = self.cutoff**2 * square
+        least = max(self.cutoff**2 * square, floor**2, 1e-280)
         coordinates = inside = self._transform @ sums / self.size
-        if square - inside @ inside < _NEARLY_DEPENDENT * square:
+        # What one pass leaves can again lie mostly inside, and storing that would spoil V's condition.
+        for share in (_NEARLY_DEPENDENT, 0.9, 0.9, 0.9):
+            if square <= least or square - inside @ inside >= share * square:
+                break
             remainder = np.zeros(self.size)
             remainder[chosen] = f
             sums = _subtract(self._V, inside @ self._transform, remainder)
@@ -129,7 +141,7 @@ class Basis:
             inside = self._transform @ sums / self.size
             coordinates = coordinates + inside
         outside = square - inside @ inside
-        if not outside > max(least, 1e-280):
+        if not outside > least:
             return coordinates
         self._reserve(1)
         column, length = self.width, math.sqrt(square)

@@ -12,13 +12,15 @@ from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.model.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.theory.dmft import dynamics, steady, work
+from learndyn.theory.dmft.basis import IllConditioned
 from learndyn.theory.dmft.process import StepTooLong
-from learndyn.theory.reasons import STEP_TOO_LONG, UNAVERAGED
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
+_ROUNDED = "rounding errors in dmft grew too large. Ask for earlier times, or change tolerance"
 _MOST_TIMES = 5000
 _MOST_TIMES_WITH_OUTPUTS = 300
 
@@ -115,4 +117,6 @@ class Dmft(Engine):
             return _solve(point, curves, row)
         except StepTooLong:
             curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
-            return 0.0
+        except IllConditioned:
+            curves.flag(row, Status.UNSUPPORTED, _ROUNDED)
+        return 0.0

@@ -31,6 +31,7 @@ from learndyn.theory.dmft.basis import Basis, enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
 
 CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
+_ROUNDING = 1e-14  # once a student is at rest, kicks this small beside |J| are noise
 _ONE, _Z = 0, 1  # the first of the U_i
 
 
@@ -173,7 +174,7 @@ class Process:
         fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
         if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
             return None
-        c = self.basis.absorb(hits[0], kicks, sums)
+        c = self.basis.absorb(hits[0], kicks, sums, _ROUNDING * norm)
         self._register(math.sqrt(max(0.0, 1 - alpha * (self.rank + 1) / self.draws.size)))
 
         self._O = enlarged(self._O, self.rank, self._length)

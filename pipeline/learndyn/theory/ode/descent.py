@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Status
+from learndyn.model.reasons import STEP_TOO_LONG
 from learndyn.model.schedules import Timetable
 from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import ANGLE, BIAS, LEAST_SIN, ON_AXIS, Flow, State, Terms, Told, coordinates
@@ -20,7 +21,6 @@ from learndyn.theory.ode.quadrature import FF, FU, FV, F
 from learndyn.theory.ode.steady import GROWS, Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import SMALL, Students
 from learndyn.theory.ode.trajectory import Trajectory
-from learndyn.theory.reasons import STEP_TOO_LONG
 
 MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"

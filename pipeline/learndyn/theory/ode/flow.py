@@ -118,6 +118,11 @@ class Flow:
             on_sphere = self.terms(0.0, self.point.init_norm, NEAR_HALF, 1.0, self.point.init_bias)
             longer = self.terms(0.0, 2 * on_sphere.norm, NEAR_HALF, 1.0, on_sphere.bias, on_sphere.told)
             self.adrift = longer.moments[FF] > 3.999 * on_sphere.moments[FF]
+        if self.unbounded and self.point.weight_decay and (self.point.temperature or self.point.init_bias):
+            raise OutOfReach(
+                "from E = 1/2 this rate makes |J| grow with N, and decay undoes that by t ~ ln N, after which heat "
+                "or the bias acts; set init_error below 0.5, or a constraint"
+            )
         if self.unbounded and not math.isclose(kick(_HUGE_NORM, 0.5), kick(_HUGE_NORM / 1e8, 0.5), rel_tol=1e-6):
             raise OutOfReach(
                 "the force diverges at E = 1/2 and does not scale with |J|, so no limit N = inf exists; "

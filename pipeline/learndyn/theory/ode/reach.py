@@ -46,9 +46,9 @@ def follow(point: Point, integrate: Callable[[Flow], _P]) -> _P:
     Only features that move need this: a scan of the rule has marked the others.
     """
     if point.labels == "linear":
-        ladder, count = ((1, 3), (3, 8)), 4
+        ladder, count = [(1, 3), (3, 8)], 4
     elif point.rule.asks:
-        ladder, count = ((1, 24), (24, 100)), 12
+        ladder, count = [(1, 24), (24, 100)], 12
         ladder = ladder[1:] if _slips_through(point, *ladder[0]) else ladder
     else:
         return integrate(Flow(point))

@@ -9,6 +9,7 @@ from learndyn.model.clock import nearest_step, window_steps
 from learndyn.model.curves import Curves, Status
 from learndyn.model.exceptions import InputError
 from learndyn.model.point import Point
+from learndyn.model.reasons import UNAVERAGED
 from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.descent import Descent
 from learndyn.theory.ode.flow import LENGTH, Flow
@@ -19,7 +20,6 @@ from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import Students
 from learndyn.theory.ode.table import timetable
 from learndyn.theory.ode.trajectory import Trajectory
-from learndyn.theory.reasons import UNAVERAGED
 
 UNBOUNDED = "from E = 1/2 this rate makes |J| grow with N, so Q and R have no limit; the errors do"
 VANISHED = "the weights have shrunk to 0, where rounding or the step decides their direction: errors are left out"

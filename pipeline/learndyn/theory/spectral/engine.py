@@ -8,7 +8,7 @@ from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
-from learndyn.theory.reasons import UNAVERAGED
+from learndyn.model.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.theory.spectral.band import bands, scales
 from learndyn.theory.spectral.bias import BiasModes, isolated_rates
 from learndyn.theory.spectral.errors import field_density, observables
@@ -20,9 +20,7 @@ from learndyn.theory.spectral.two_time import two_time
 _ADALINE = BUILTIN_RULES["adaline"]
 _CACHED = 2**14  # elements of an array, so that a dozen of them stay in the processor's cache
 
-HEATED = "no steady state: heat diffuses the weights that no example holds. Set weight_decay above 0"
 CRITICAL = "no steady state: at alpha = 1 the weights grow without bound. Set weight_decay above 0"
-UNSTABLE = "no steady state: gradient descent is unstable at this step. Lower step, eta or bias_rate"
 UNSEEDED = "the bias mode is unstable at this step, though nothing excites it at N = inf. Lower step or bias_rate"
 TOO_LATE = "rounding blurs the slowest modes of a learning bias at such times. Raise weight_decay, or use time inf"
 
@@ -60,8 +58,8 @@ def without_steady_state(s: Setting) -> dict[str, np.ndarray]:
     unfitted = (s.residual > 0) | ((s.bias_rate == 0) & (s.theta0 != s.m))
     return {
         CRITICAL: free & (s.alpha == 1) & (s.g > 0) & (unfitted | (s.T > 0)),
-        HEATED: free & ((s.alpha < 1) | (s.g == 0)) & (s.T > 0),
-        UNSTABLE: s.step * np.fmax(s.g * s.edges[1] + s.decay, isolated_rates(s)[1]) >= 2,
+        DIFFUSES: free & ((s.alpha < 1) | (s.g == 0)) & (s.T > 0),
+        UNSTABLE_STEP: s.step * np.fmax(s.g * s.edges[1] + s.decay, isolated_rates(s)[1]) >= 2,
     }
 
 

@@ -1,7 +1,0 @@
-"""What several solvers tell users. Reasons are pooled by their text."""
-
-STEP_TOO_LONG = (
-    "one step moves the weights further than init_norm, so no decay can hold their length. "
-    "Lower step or eta, or use constraint: normalize"
-)
-UNAVERAGED = "correlation and response are those of the weights themselves, not of their average"
