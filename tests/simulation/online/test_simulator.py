@@ -185,7 +185,8 @@ def test_decay_constraint_that_misses_the_length_says_so():
 
 def test_a_length_that_has_wandered_under_the_normalizing_rate_says_so():
     noisy = point("online", "perceptron", schedule="normalizing", label_noise=0.1, N=150)
-    curves = compute(Chain(), noisy, [1, np.inf], Context(timetable))
+    curves = compute(Chain(), noisy, [1, 1e5], Context(timetable))
+    assert curves["Q"][0, 1] < 1e-3
     assert (curves.reason > 0).tolist() == [[False, True]]
     assert "wanders" in reason(curves)
 
