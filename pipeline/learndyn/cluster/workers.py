@@ -13,6 +13,7 @@ import dask
 from distributed import Client, LocalCluster, Security
 
 import learndyn
+from learndyn.cluster.tls import isolate_failures
 from learndyn.model.exceptions import RunError
 
 LOOPBACK_PORT = "127.0.0.1:0"
@@ -56,6 +57,7 @@ class Workers:
     patience: float = 120.0  # seconds with work but no worker before the run gives up
 
     def __init__(self, client: Client) -> None:
+        isolate_failures()
         self.client = client
         self._lock = threading.RLock()
         self._demand: dict[str, int] = {}

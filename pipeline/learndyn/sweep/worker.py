@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import pickle
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import learndyn
+from learndyn.cluster.tls import isolate_failures
 from learndyn.model.curves import Curves, Status
 from learndyn.model.exceptions import RunError
 from learndyn.sweep.batches import Batch
@@ -21,6 +23,7 @@ from learndyn.sweep.files import storage_error
 
 CHECKPOINT_SECONDS = 30.0
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_importing = threading.Lock()  # two threads of a worker that import one engine can deadlock
 
 
 def checkpoint_interval() -> float:
@@ -58,6 +61,7 @@ def _prepare_process() -> None:
     from threadpoolctl import threadpool_limits
 
     threadpool_limits(1)
+    isolate_failures()
     # Dask makes glibc return all but 64 kB at once, so that every temporary array would fault its pages in again.
     with suppress(AttributeError, OSError):
         for setting, size in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_THRESHOLD, 2**25)):
@@ -81,7 +85,9 @@ def _check_in(order: Order) -> None:
 
 def carry_out(pickled_order: bytes) -> Receipt:
     """Compute a batch and write it to the cache. The order comes as bytes, which Dask does not search through."""
-    order: Order = pickle.loads(pickled_order)
+    with _importing:
+        order: Order = pickle.loads(pickled_order)
+        _prepare_process()
     _check_in(order)
     if order.shelf.file(order.marker.name).exists():  # done, but the receipt was lost with its worker
         return Receipt()
@@ -91,7 +97,6 @@ def carry_out(pickled_order: bytes) -> Receipt:
         return Receipt(was_cut_short=True)
     except OSError as error:
         raise storage_error(order.marker.parent, error) from None
-    _prepare_process()
     batch, keys = order.batch, order.batch.keys
     ids = row_ids(keys)
     checkpoints = None

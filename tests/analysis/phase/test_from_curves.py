@@ -98,7 +98,7 @@ def test_too_little_data_gives_a_reason_and_no_number(selection, word):
     found = estimate_from_curves(noisy(alpha=2).isel(selection))
     assert found.status == Status.UNSUPPORTED
     assert word in found.reason.item()
-    assert found.drop_vars(["status", "reason"]).to_array().isnull().all()
+    assert found.drop_vars(["status", "reason"]).to_dataarray().isnull().all()
 
 
 def test_a_finite_last_time_stands_in_with_a_caveat():
