@@ -45,6 +45,7 @@ def test_cluster_file(tmp_path):
     none_left(tmp_path)
 
 
+@pytest.mark.slow
 def test_cancelled_jobs_are_replaced(tmp_path):
     project = Project(tmp_path, MANY_BATCHES)
     process = project.start(*cluster_file(tmp_path, max_jobs=1))
@@ -71,6 +72,7 @@ def test_no_job_outlives_a_stopped_run(tmp_path, number):
     project.assert_undisturbed()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
@@ -105,6 +107,7 @@ def with_learndyn_on_path():
     return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
+@pytest.mark.slow
 def test_whole_run_in_one_allocation(tmp_path):
     project = Project(tmp_path, SMALL_GRID)
     script = ROOT / "configs/clusters/allocation.sbatch"
