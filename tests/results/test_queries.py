@@ -33,6 +33,7 @@ def holed():
     ("where", "selection"),
     [
         ("α=5", {"alpha": 5}),
+        (["alpha=5", "α=5.0"], {"alpha": 5}),
         ("alpha = [5]", {"alpha": [5]}),
         ("alpha=0.8,5", {"alpha": [0.8, 5]}),
         ("alpha!=2", {"alpha": [0.8, 5]}),

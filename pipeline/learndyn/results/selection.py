@@ -44,19 +44,20 @@ def is_on_axis(dataset: xr.Dataset, condition: Condition) -> bool:
 
 def narrow(dataset: xr.Dataset, conditions: Sequence[Condition]) -> xr.Dataset:
     """Apply conditions on axes in turn. An axis of which one value is named becomes a scalar coordinate."""
+    whole = dataset
     named: dict[str, Condition] = {}
     for condition in conditions:
         coordinate = dataset[condition.name]
-        if condition.picks_one(coordinate.values):
-            earlier = named.setdefault(condition.name, condition)
-            if earlier.value != condition.value:
-                raise condition.error(f"{earlier} is given too. For both, write {earlier},{condition.value}.")
-        values = coordinate.values
+        values, axis = coordinate.values, whole[condition.name].values
+        is_single = condition.picks_one(values)
+        earlier = named.setdefault(condition.name, condition) if is_single else condition
+        if earlier is not condition and not (earlier.test(axis) & condition.test(axis)).any():
+            raise condition.error(f"{earlier} is given too. For both, write {earlier},{condition.value}.")
         passed = np.flatnonzero(condition.test(values))
         if not len(passed):
             raise condition.error(f"no value of {condition.name} passes. It has {layout.listed(values)}.")
         if coordinate.ndim:
-            one = len(passed) == 1 and condition.picks_one(values)
+            one = len(passed) == 1 and is_single
             run = slice(passed[0], passed[-1] + 1) if np.ptp(passed) + 1 == len(passed) else passed
             dataset = dataset.isel({coordinate.dims[0]: passed[0] if one else run})
     return dataset

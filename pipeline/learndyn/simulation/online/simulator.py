@@ -138,9 +138,9 @@ class Simulator(Engine):
     def _add_caveats(self, curves: Curves, row: int, point: Point) -> None:
         outputs = curves.request.outputs
         if _holds_length_blindly(point):
-            excess = np.log(np.maximum(curves["Q"][row], SMALLEST_Q) / point.init_norm**2)
-            strayed = excess if point.averaging_time else np.abs(excess)  # an average is shorter anyway
-            add_caveat(curves, row, _STRAYED, strayed > 10 / np.sqrt(point.N))
+            ratio, allowed = curves["Q"][row] / point.init_norm**2, 1 + 10 / np.sqrt(point.N)
+            too_short = (ratio < 1 / allowed) & (not point.averaging_time)  # an average is shorter anyway
+            add_caveat(curves, row, _STRAYED, (ratio > allowed) | too_short)
         if point.network != "perceptron":
             if outputs:
                 add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
