@@ -9,13 +9,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 import learndyn
 from learndyn.config.parse import load
-from learndyn.model.exceptions import InputError, RunError
+from learndyn.model.exceptions import InputError
+from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.sweep.cache import Cache, shelf_name
-from learndyn.sweep.files import read_json, storage_error, write_atomically
+from learndyn.sweep.files import read_json, write_atomically
 from learndyn.sweep.plan import Plan, make_plan
 
 STATE = ".learndyn"
@@ -23,19 +22,6 @@ STATE = ".learndyn"
 
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
-
-
-def take_lock(state: Path, name: str) -> filelock.BaseFileLock:
-    """Lock a sweep's records. The system frees the lock when its holder ends, however that happens."""
-    lock = filelock.FileLock(state / "lock", thread_local=False)
-    try:
-        state.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=1)  # `learndyn status` may be holding it for an instant
-    except filelock.Timeout:
-        raise RunError(f"another run is working on {name}. Wait for it to end, or choose another --out.") from None
-    except OSError as error:
-        raise storage_error(state, error) from None
-    return lock
 
 
 class Job:
@@ -56,7 +42,7 @@ class Job:
         plain = re.sub(r"[^A-Za-z0-9_]+", "_", self.name)[:40]
         self.id = f"{plain}-{_digest(str(self.store))}"
         self.state = self.out / STATE / f"{plain}-{_digest(self.name)}"
-        self._lock: filelock.BaseFileLock | None = None
+        self._lock: Lock | None = None
 
     def shown(self, path: Path) -> Path:
         """A path below the output folder, as the user would write it."""
@@ -118,15 +104,7 @@ class Job:
             lock.release()
 
     def is_running(self) -> bool:
-        if not self.state.exists():
-            return False
-        try:
-            with filelock.FileLock(self.state / "lock", timeout=0):
-                return False
-        except filelock.Timeout:
-            return True
-        except OSError:  # someone else's folder
-            return False
+        return is_locked(self.state)
 
     def is_current(self) -> bool:
         """Whether the store is that of this config, with nothing left to try."""

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from learndyn.runner.job import STATE, take_lock
+from learndyn.runner.job import STATE
+from learndyn.runner.lock import take_lock
 from learndyn.runner.survey import size, table
 from learndyn.sweep.cache import KEY, Cache, Shelf
 from learndyn.sweep.files import read_arrays, read_json, size_on_disk
