@@ -1,6 +1,7 @@
 """Writes that a kill or a full disk cannot leave half done."""
 
 import ctypes
+import errno
 import io
 import json
 import math
@@ -19,11 +20,25 @@ import numpy as np
 
 from learndyn.model.exceptions import RunError
 
+_MENDS = {
+    errno.ENOSPC: "Free some space",
+    errno.EDQUOT: "Free some space within your quota",
+    errno.EFBIG: "Raise the limit on the size of a file (ulimit -f)",
+    errno.EMFILE: "Raise the limit on open files (ulimit -n)",
+    errno.ENAMETOOLONG: "Choose a shorter name",
+    **dict.fromkeys((errno.EACCES, errno.EPERM), "Mend the permissions or choose another folder"),
+    errno.EROFS: "Choose a folder on a file system that can be written",
+    **dict.fromkeys((errno.EEXIST, errno.ENOTDIR, errno.EISDIR), "Move away what stands in its place"),
+    **dict.fromkeys((errno.EIO, errno.ESTALE), "Check the disk or the network file system"),
+}
+
 
 def storage_error(path: Path, error: OSError) -> RunError:
+    """The complaint about a failed write, with a mend only where the error shows one."""
+    mend = _MENDS.get(error.errno or 0)
     return RunError(
-        f"cannot write in {path}: {error.strerror or error}. Free some space or mend the permissions, "
-        "and run the same command again; finished points are kept."
+        f"cannot write in {path}: {error.strerror or error}. "
+        f"{f'{mend}, and run' if mend else 'Run'} the same command again; finished points are kept."
     )
 
 
