@@ -20,7 +20,7 @@ def make_store(base=ADALINE, **keys):
     settings = {key: keys.pop(key) for key in SETTINGS if key in keys}
     grid = {key: value for key, value in (base | keys).items() if value is not None}
     plan = make_plan(parse({"time": [0.5, 2, math.inf], "grid": grid} | settings))
-    collected = {part.request.error or part.group: compute_part(plan.sweep, part) for part in plan.parts}
+    collected = {part.name: compute_part(plan.sweep, part) for part in plan.parts}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **aggregate(plan.sweep, collected)})
 
 

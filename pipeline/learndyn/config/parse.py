@@ -12,13 +12,13 @@ from learndyn.config import values
 from learndyn.config.files import read_mapping, where
 from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_rules
-from learndyn.config.sweep import Sweep
+from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.curves import Request
 from learndyn.model.exceptions import InputError, RuleError, suggest
 from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter
 from learndyn.model.rules import Rule, RuleFunction, rule
-from learndyn.model.variables import ERRORS, OUTPUTS
+from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS
 from learndyn.theory.solvers import solvers
 
 # The top-level keys that hold values.
@@ -32,6 +32,12 @@ SETTINGS = {
         Parameter("field_bins", "bins of P(x, y) along each field; 40 by default", int, low=2, high=1000),
         Parameter("field_range", "P(x, y) covers fields up to this size; 5 by default", low=0, above=True),
     )
+}
+# The keys of `phase`, where it is a mapping.
+PHASE_SETTINGS = {
+    "error": SETTINGS["phase"],
+    "find": Parameter("find", "boundaries to find; lambda_opt and lambda_ot by default", str, choices=BOUNDARIES),
+    "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=0.5),
 }
 TOP_KEYS = ("grid", *SETTINGS, "rules", "cases")
 
@@ -113,10 +119,35 @@ def _case_value(name: str, raw: Any, table: dict[str, Parameter], axes: Mapping[
     return values.scalar(parameter, raw)
 
 
-def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
+def _listed(setting: Parameter, raw: Any) -> tuple[Any, ...]:
+    return values.axis(setting, raw if values.is_axis(raw) else [raw])
+
+
+def _phase_settings(key: Any, section: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
     found = {}
+    for name, raw in section.items():
+        with blame(name):
+            if name not in PHASE_SETTINGS:
+                raise ValueError(f"is not a key of 'phase'. {suggest(name, PHASE_SETTINGS)}")
+            setting = PHASE_SETTINGS[name]
+            found[setting.name] = (values.scalar(setting, raw),) if name == "dip_depth" else _listed(setting, raw)
+    with blame(key):
+        if "phase" not in found:
+            raise ValueError("names no error. Add 'error: gen_error' to it.")
+        if "dip_depth" in found and "lambda_dip" not in found.get("find", ()):
+            raise ValueError("dip_depth has no effect unless 'find' lists lambda_dip. Add that, or remove this.")
+    return found
+
+
+def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
+    found: dict[str, tuple[Any, ...]] = {}
     for key, raw in config.items():
+        if key == "phase" and isinstance(raw, Mapping):
+            found |= _phase_settings(key, raw)
+            continue
         with blame(key):
+            if key in PHASE_SETTINGS:
+                raise ValueError(f"belongs in 'phase'. Write 'phase: {{error: gen_error, {key}: ...}}'.")
             if key not in TOP_KEYS:
                 is_parameter = values.canonical_name(key) in PARAMETERS
                 raise ValueError("belongs in the grid. Indent it below 'grid:'." if is_parameter
@@ -124,14 +155,14 @@ def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
             if key.startswith("field_"):
                 found[str(key)] = (values.scalar(SETTINGS[key], raw),)
             elif key in SETTINGS:
-                found[str(key)] = values.axis(SETTINGS[key], raw if values.is_axis(raw) else [raw])
+                found[str(key)] = _listed(SETTINGS[key], raw)
     return found
 
 
 def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     """What can be told only from several keys together."""
     required = {"mode": "Add 'mode: online' or 'mode: batch'.", "rule": "Add one, such as 'rule: perceptron'."}
-    if sweep.phase:
+    if sweep.phase and sweep.find != ("lambda_opt",):
         required["init_norm"] = "The phase boundaries depend on the start: add it (Wong, Li & Tong use 'init_norm: 0')."
     for name, mend in required.items():
         in_every_case = sweep.cases and all(name in case for case in sweep.cases.values())
@@ -188,7 +219,8 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         raise InputError(f"{start}time: is missing. Add the times to report, such as 'time: [1, 2, 5]'.")
 
     fields = {name: settings[name][0] for name in ("field_bins", "field_range") if name in settings}
-    single = {"time": "time", "error": "phase"}
+    errors = config.get("phase", [])
+    written = {"time": config["time"], "error": errors["error"] if isinstance(errors, Mapping) else errors}
     sweep = Sweep(
         axes=axes,
         fixed=fixed,
@@ -197,7 +229,9 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         request=Request(tuple(sorted(settings["time"])), frozenset(settings.get("outputs", ())), **fields),
         compute=tuple(sorted(settings.get("compute", SETTINGS["compute"].choices))),
         phase=settings.get("phase", ()),
-        scalars=frozenset(dim for dim, key in single.items() if key in config and not values.is_axis(config[key])),
+        find=tuple(name for name in BOUNDARIES if name in settings.get("find", FIND)),
+        dip_depth=settings.get("dip_depth", [DIP_DEPTH])[0],
+        scalars=frozenset(dim for dim, raw in written.items() if not values.is_axis(raw)),
         places=places,
     )
     _check_whole(sweep, settings)

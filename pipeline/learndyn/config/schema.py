@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from learndyn.config.parse import SETTINGS, parameter_table
+from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.parameters import SEEDS, Parameter
 
@@ -39,6 +39,13 @@ def _parameters(axis: bool) -> dict[str, Any]:
     }
 
 
+def _phase() -> dict[str, Any]:
+    entry = _entry(SETTINGS["phase"])
+    keys = {name: _entry(setting, name != "dip_depth") for name, setting in PHASE_SETTINGS.items()}
+    entry["anyOf"].append({"type": "object", "required": ["error"], "additionalProperties": False, "properties": keys})
+    return entry
+
+
 def schema() -> dict[str, Any]:
     """The schema, as plain data."""
     number, count = {"type": "number"}, {"type": "integer", "minimum": 1}
@@ -51,6 +58,7 @@ def schema() -> dict[str, Any]:
         "properties": {
             "grid": {"description": "the parameters; a list or a range is an axis", **_parameters(axis=True)},
             **{name: _entry(setting, not name.startswith("field_")) for name, setting in SETTINGS.items()},
+            "phase": _phase(),
             "rules": {"description": "Python file of your own rules, relative to this file", "type": "string"},
             "cases": {
                 "description": "named settings that go together; they form the dimension `case`",

@@ -11,6 +11,9 @@ from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.rules import Rule
 
+FIND = ("lambda_opt", "lambda_ot")
+DIP_DEPTH = 1e-4
+
 
 def spell_infinity(value: Any) -> Any:
     """A value fit for JSON, in which inf is the string "inf"."""
@@ -31,7 +34,9 @@ class Sweep:
     rules: dict[str, Rule]
     request: Request
     compute: tuple[str, ...] = ("simulation", "theory")
-    phase: tuple[str, ...] = ()
+    phase: tuple[str, ...] = ()  # the errors
+    find: tuple[str, ...] = FIND
+    dip_depth: float = DIP_DEPTH
     scalars: frozenset[str] = frozenset()  # which of `time` and `error` were given as single values
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
 
@@ -52,6 +57,15 @@ class Sweep:
         cases = {"case": tuple(self.cases)} if self.cases else {}
         return cases | {name: self.axes[name] for name in names if self.belongs(name, group)}
 
+    def phase_requests(self, error: str) -> list[Request]:
+        """λ_dip is a request of its own, so that asking for it leaves the other boundaries cached."""
+        requests = []
+        if set(FIND) & set(self.find):
+            requests.append(Request((math.inf,), error=error, find="" if "lambda_ot" in self.find else "lambda_opt"))
+        if "lambda_dip" in self.find:
+            requests.append(Request((math.inf,), error=error, find="lambda_dip", dip_depth=self.dip_depth))
+        return requests
+
     def error(self, name: str, message: str) -> InputError:
         """A complaint about a key, at its line; or at the grid's, if the key is missing."""
         return InputError(f"{self.places.get(name, self.places.get('grid', ''))}{name}: {message}")
@@ -70,6 +84,9 @@ class Sweep:
             config["cases"] = self.cases
         if self.phase:
             config["phase"] = self.phase[0] if "error" in self.scalars else self.phase
+        if self.find != FIND:
+            depth = {"dip_depth": self.dip_depth} if "lambda_dip" in self.find else {}
+            config["phase"] = {"error": config["phase"], "find": self.find} | depth
         if self.request.outputs:
             config["outputs"] = sorted(self.request.outputs)
         if "fields" in self.request.outputs:

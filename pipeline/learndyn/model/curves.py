@@ -35,6 +35,7 @@ class Request:
 
     `times` ascend without repeats; only the last can be inf, the steady state. `field_density` is a
     histogram of (x/|J|, y) over `field_edges` in both. A phase engine gets times = (inf,) and an `error`.
+    It finds λ_opt and λ_ot, unless `find` names one boundary: "lambda_opt", or "lambda_dip" with a `dip_depth`.
     """
 
     times: tuple[float, ...]
@@ -42,6 +43,8 @@ class Request:
     field_bins: int = 40
     field_range: float = 5.0
     error: str = ""
+    find: str = ""
+    dip_depth: float = 0.0
 
     @property
     def wants_steady_state(self) -> bool:

@@ -1,6 +1,8 @@
 """The table of quantities that engines report."""
 
+import enum
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -11,6 +13,25 @@ class Variable:
     symbol: str = ""  # LaTeX, without dollars
     dims: tuple[str, ...] = ("time",)
     output: str = ""
+    flags: type[enum.IntEnum] | None = None  # what the values stand for, if they are no quantities
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The variable's attributes in a dataset, by the CF conventions."""
+        if self.flags is None:
+            return {"long_name": self.long_name}
+        meanings = " ".join(flag.name.lower() for flag in self.flags)
+        return {"long_name": self.long_name, "flag_values": list(map(int, self.flags)), "flag_meanings": meanings}
+
+
+class Mechanism(enum.IntEnum):
+    """What sets λ_ot. The numbers are part of the formats of stores and cache."""
+
+    BAND_EDGE = 0
+    OUTLIER = 1
+    NULL_SPACE = 2
+    HEAT = 3
+    DIP = 4
 
 
 # Every `simulation` and `theory` group has these.
@@ -30,12 +51,18 @@ PHASE = {
     "lambda_opt": Variable("weight decay with the least steady-state error", r"\lambda_\mathrm{opt}", ()),
     "lambda_opt_uncertainty": Variable("standard error of lambda_opt", dims=()),
     "lambda_ot": Variable("largest weight decay with overtraining", r"\lambda_\mathrm{ot}", ()),
+    "lambda_ot_estimate": Variable("lambda_ot extrapolated to infinite time", r"\hat\lambda_\mathrm{ot}", ()),
+    "lambda_ot_uncertainty": Variable("standard error of lambda_ot, or else of lambda_ot_estimate", dims=()),
+    "lambda_ot_mechanism": Variable("what sets lambda_ot", dims=(), flags=Mechanism),
     "lambda_ot_lower_bound": Variable("largest weight decay at which a dip was resolved", dims=()),
     "dip_threshold": Variable("least depth of dip that lambda_ot_lower_bound resolves", dims=()),
+    "lambda_dip": Variable("largest weight decay with a dip deeper than dip_depth", r"\lambda_\mathrm{dip}", ()),
+    "lambda_dip_uncertainty": Variable("standard error of lambda_dip", dims=()),
     "error_opt": Variable("steady-state error at lambda_opt", r"E_\mathrm{opt}", ()),
     "early_stopping_gain": Variable("error_opt less the least error at any time, at lambda_opt", dims=()),
     "early_stopping_time": Variable("time of the least error, at lambda_opt", "t^*", ()),
 }
+BOUNDARIES = ("lambda_opt", "lambda_ot", "lambda_dip")  # what `phase` can be asked to find
 
 VARIABLES = {
     **OBSERVABLES,

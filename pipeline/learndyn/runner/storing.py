@@ -19,15 +19,12 @@ if TYPE_CHECKING:
 
 
 def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
-    """What the cache holds for the job: by group, and for `phase` by error."""
+    """What the cache holds for the job, by the names of its parts."""
     from learndyn.sweep.collect import gather
     from learndyn.sweep.datasets import to_dataset
 
     failures = recorded_failures(job)
-    return {
-        part.request.error or part.group: to_dataset(job.plan.sweep, part, gather(job.cache, part, failures))
-        for part in job.plan.parts
-    }
+    return {part.name: to_dataset(job.plan.sweep, part, gather(job.cache, part, failures)) for part in job.plan.parts}
 
 
 def _computed(job: Job) -> dict[str, int]:

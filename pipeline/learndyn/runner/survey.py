@@ -47,7 +47,7 @@ def recorded_failures(job: Job) -> dict[str, str]:
 
 
 def _label(part: Part) -> str:
-    return f"phase of {part.request.error}" if part.request.error else part.group
+    return f"phase of {part.name}" if part.request.error else part.group
 
 
 @dataclass

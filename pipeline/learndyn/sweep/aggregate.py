@@ -1,15 +1,19 @@
 """Add the groups `summary` and `phase` to what was collected."""
 
+import functools
 import json
 
 import numpy as np
 import xarray as xr
 
+from learndyn.analysis.phase.reasons import joined
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import Sweep
+from learndyn.model.curves import Request, Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import PHASE
 from learndyn.sweep.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
+from learndyn.sweep.plan import part_name
 
 
 def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
@@ -19,11 +23,11 @@ def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
     return words.reset_coords("method").reset_coords(drop=True)
 
 
-def _from_simulation(simulation: xr.Dataset, error: str) -> xr.Dataset:
+def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
     """Boundaries estimated from the largest simulated systems, with the first kind of input."""
     from learndyn.analysis.phase import estimate_from_curves
 
-    curves = simulation[error]
+    curves = simulation[request.error]
     if "noise_seed" in curves.dims:
         curves = curves.mean("noise_seed", skipna=False)
     for dim in map(str, curves.dims):
@@ -34,21 +38,41 @@ def _from_simulation(simulation: xr.Dataset, error: str) -> xr.Dataset:
     return estimate.assign(missing | {"method": xr.DataArray("simulation")})
 
 
-def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
-    """Each error's boundaries: from the theory, or where it has none from the simulation."""
-    simulation = collected.get("simulation")
+def _boundaries(request: Request, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+    """One request's boundaries: from the theory, or where it has none from the simulation."""
+    simulation, name = collected.get("simulation"), part_name(request)
+    solved = _in_words(collected[name].compute()) if name in collected else None
     can_estimate = simulation is not None and {"weight_decay", "seed"} <= set(simulation.dims)
-    layers = []
-    for error in sweep.phase:
-        solved = _in_words(collected[error].compute()) if error in collected else None
-        if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):
-            estimate = _from_simulation(simulation, error)
-            is_useful = estimate["lambda_opt"].notnull() | estimate["lambda_ot_lower_bound"].notnull()
-            solved = (
-                estimate if solved is None else xr.where(is_useful & (solved["method"] == "none"), estimate, solved)
-            )
-        assert solved is not None
-        layers.append(solved)
+    if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):
+        estimate = _from_simulation(simulation, request)
+        if solved is None:
+            return estimate
+        is_useful = estimate[["lambda_opt", "lambda_ot_lower_bound", "lambda_dip"]].notnull().to_dataarray()
+        return xr.where(is_useful.any("variable") & (solved["method"] == "none"), estimate, solved)
+    assert solved is not None
+    return solved
+
+
+def _with_dip(main: xr.Dataset, dip: xr.Dataset) -> xr.Dataset:
+    """The status is that of λ_opt and λ_ot, unless λ_dip is unfinished or unbounded. The reason speaks of both."""
+
+    def both(first: str, second: str) -> str:
+        return joined(first, f"lambda_dip: {second}" if second and second != first else "")
+
+    is_unbounded = (dip["status"] == Status.UNBOUNDED) & (main["status"] == Status.OK)
+    takes_over = dip["status"].isin([Status.FAILED, Status.PENDING]) | is_unbounded
+    return main.assign(
+        {name: dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")},
+        status=xr.where(takes_over, dip["status"], main["status"]),
+        reason=xr.apply_ufunc(np.frompyfunc(both, 2, 1), main["reason"], dip["reason"]),
+    )
+
+
+def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+    layers = [
+        functools.reduce(_with_dip, [_boundaries(request, collected) for request in sweep.phase_requests(error)])
+        for error in sweep.phase
+    ]
     axes = sweep.dims("phase")
     dims = (*axes, "error")
     stacked = xr.concat(layers, "error", data_vars="all")
@@ -56,17 +80,19 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     shape = (*map(len, axes.values()), len(sweep.phase))
     values = {n: v.variable.set_dims(dict(zip(dims, shape, strict=True))).values for n, v in stacked.data_vars.items()}
 
-    variables = {name: xr.Variable(dims, values[name], {"long_name": v.long_name}) for name, v in PHASE.items()}
+    coords = grid_coordinates(sweep, "phase")
+    variables = {name: xr.Variable(dims, values[name], v.attributes) for name, v in PHASE.items() if name not in coords}
     texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
     variables |= status_variables("phase", dims, values["status"], reason.reshape(shape), texts.tolist())
-    coords = grid_coordinates(sweep, "phase")
     coords["error"] = coordinate("error", "error", sweep.phase)
+    if "lambda_dip" in sweep.find and "lambda_dip" in variables:
+        variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
     coords["method"] = coordinate("method", dims, values["method"].astype(str))
     return xr.Dataset(variables, coords)
 
 
 def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
-    """The groups of the store, from the datasets of `simulation`, `theory` and each error of `phase`."""
+    """The groups of the store, from the datasets of the plan's parts."""
     groups = {group: collected[group] for group in sweep.compute}
     if "simulation" in groups:
         groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default)

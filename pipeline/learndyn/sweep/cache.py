@@ -46,7 +46,8 @@ def row_ids(keys: np.ndarray) -> list[bytes]:
 def shelf_name(engine: Engine, request: Request) -> str:
     """The folder of the results of one revision of an engine for one request."""
     bins = (request.field_bins, request.field_range) if "fields" in request.outputs else None
-    digest = hashlib.sha256(repr((request.times, sorted(request.outputs), bins, request.error)).encode())
+    boundary = (request.find, request.dip_depth) if request.find else ()
+    digest = hashlib.sha256(repr((request.times, sorted(request.outputs), bins, request.error, *boundary)).encode())
     return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
 
 

@@ -87,11 +87,11 @@ def to_dataset(sweep: Sweep, part: Part, table: Table) -> xr.Dataset:
 
     always = PHASE if is_phase else [*OBSERVABLES, "time_reached"]
     wanted = [n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in part.request.outputs]
+    wanted = [name for name in wanted if name not in coords]  # a rule's keyword keeps its name
     variables = {}
     for name in wanted:
         inner = dict(zip(VARIABLES[name].dims, part.request.shape(name), strict=True))
-        attrs = {"long_name": VARIABLES[name].long_name}
-        variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), attrs)
+        variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), VARIABLES[name].attributes)
     edges = part.request.field_edges
     centres = np.round((edges[1:] + edges[:-1]) / 2, 12)
     labels = {"time": part.request.times, "waiting_time": part.request.times, "x": centres, "y": centres}

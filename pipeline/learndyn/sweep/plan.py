@@ -41,7 +41,7 @@ class Share:
 
 @dataclass
 class Part:
-    """One group of the store; or for `phase`, one error of it."""
+    """One group of the store; or for `phase`, one of its requests."""
 
     group: str
     request: Request
@@ -49,6 +49,16 @@ class Part:
     seed_count: int
     shares: list[Share]
     unsupported: dict[str, np.ndarray]  # seedless cells, by reason
+
+    @property
+    def name(self) -> str:
+        """Tells the part from the others of its plan."""
+        return part_name(self.request) or self.group
+
+
+def part_name(request: Request) -> str:
+    """The name of the part of `phase` that has this request."""
+    return f"{request.error} ({request.find})" if request.find else request.error
 
 
 @dataclass
@@ -106,5 +116,5 @@ def make_plan(sweep: Sweep) -> Plan:
         if name in sweep.given() and PARAMETERS[name].side not in sweep.compute:
             notes.append(f"{name} applies only to the {PARAMETERS[name].side}; its counterpart here is {other}")
     if "theory" in sweep.compute:
-        parts += [_part(sweep, "phase", Request((math.inf,), error=error), notes) for error in sweep.phase]
+        parts += [_part(sweep, "phase", r, notes) for error in sweep.phase for r in sweep.phase_requests(error)]
     return Plan(sweep, parts, list(dict.fromkeys(notes)))

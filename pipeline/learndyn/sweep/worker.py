@@ -100,7 +100,7 @@ def carry_out(pickled_order: bytes) -> Receipt:
     batch, keys = order.batch, order.batch.keys
     ids = row_ids(keys)
     checkpoints = None
-    if batch.engine.kind == "simulation":
+    if batch.engine.kind != "theory":
         points = [point for call in batch.calls for point in seeded(call)]
         checkpoints = FileCheckpoints(order.shelf, dict(zip(points, ids, strict=True)), order.checkpoint_seconds)
     curves = evaluate(batch, checkpoints)

@@ -134,6 +134,8 @@ class AdalinePhase(Engine):
     uses = PARAMETERS - {"teacher_bias", "bias_rate", "init_bias", "step", "averaging_time"} | {"solver"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
+        if request.find == "lambda_dip":
+            return reasons.NO_DIP
         if point.solver not in ("auto", _SPECTRAL.name):
             return "it stands on solver spectral"
         if request.error == "gen_error" and not point.has_teacher:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _CORE = ("seed", "weight_decay", "time")
-_NAMES = tuple(name for name in PHASE if name != "lambda_ot")
+_NAMES = tuple(name for name in PHASE if not name.startswith("lambda_ot") or name == "lambda_ot_lower_bound")
 _LEAST_SEEDS, _LEAST_DECAYS = 4, 3
 _FALSE_DIP = 0.01  # chance that noise fakes a dip anywhere among a row's curves
 _FALSE_RISE = 0.025  # chance that noise makes one λ look worse than the best

@@ -224,6 +224,8 @@ class GeneralPhase(Engine):
         return zlib.crc32(repr([own, *((solver.name, solver.revision) for solver in solvers())]).encode())
 
     def refusal(self, point: Point, request: Request) -> str | None:
+        if request.find == "lambda_dip":
+            return reasons.NO_DIP
         if request.error == "gen_error" and not point.has_teacher:
             return reasons.NO_TEACHER
         if point.constraint != "none":

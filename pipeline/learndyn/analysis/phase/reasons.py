@@ -1,6 +1,7 @@
 """What the phase engines say about a row."""
 
 NO_TEACHER = "gen_error has no meaning without a teacher. Use phase: test_error or train_error, or other labels"
+NO_DIP = "it does not find lambda_dip"
 FLAT = "the steady-state error does not depend on weight_decay"
 OPTIMUM_UNBOUNDED = "the steady-state error keeps falling as weight_decay grows"
 ALWAYS_OVERTRAINED = "from this start the error passes below its steady value at every large weight_decay"
