@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -7,6 +8,7 @@ import xarray as xr
 import learndyn
 from learndyn import InputError
 from learndyn.figures.overview import save_overview
+from learndyn.model.curves import Status
 from tests.figures.looking import bars, finite, legend, symbols, texts, theory_lines
 from tests.results.stores import main_job, make_store
 
@@ -40,7 +42,7 @@ def test_the_overview_shows_the_stores_numbers_and_names_its_slice():
         ({"time": math.inf, "weight_decay": [0.1, 1], "compute": "theory"}, "$t$ = ∞"),
         ({"labels": "random", "compute": "simulation", "seed": [0, 1]}, "training error"),
         ({"cases": {"_a": {}, "$b$": {"eta": 2}}, "time": 1, "compute": "theory"}, r"\$b\$"),
-        ({"step": 1, "eta": 1e3, "time": [50, 100], "compute": "theory"}, "Theory, diverged"),
+        ({"step": 1, "eta": 1e3, "time": [50, 100], "compute": "theory"}, "missing where learning diverges."),
         ({"step": 1, "eta": [1e3, 0.1], "time": [50, 99], "alpha": [1, 2], "λ": [0, 0.1], "compute": "theory"},
          r"$\eta$ = 0.1 (one of 2 values)"),
         ({"eta": list(range(1, 11)), "time": [1, 2, 3, 4], "compute": "theory"}, r"4 of 10 values of $\eta$"),
@@ -103,7 +105,7 @@ def test_two_time_functions_start_at_their_waiting_time():
         ({"var": "status"}, "no quantity"),
         ({"kind": "heat"}, "Did you mean 'heatmap'"),
         ({"kind": "two-time"}, r"outputs: \[two_time\]"),
-        ({"kind": "phase", "hue": "alpha"}, "no meaning"),
+        ({"kind": "phase", "var": "Q"}, "no meaning"),
         ({"y": "gen_error"}, "--var"),
         ({"x": "eta"}, "Its axes are: alpha, weight_decay"),
         ({"x": "T", "hue": "temperature"}, "named twice"),
@@ -121,6 +123,38 @@ def test_bad_options_name_the_mend(options, message):
 
 def test_infinite_values_are_owned_up_to():
     tree = main_job().copy(deep=True)
-    assert "Infinite values" not in texts(learndyn.plot(tree, var="best_error"))
+    assert "nfinite values" not in texts(learndyn.plot(tree, var="best_error"))
     tree["summary"]["best_error"].values[:, 0] = np.inf
-    assert "Infinite values are not drawn" in texts(learndyn.plot(tree, var="best_error"))
+    assert "infinite values are not drawn" in texts(learndyn.plot(tree, var="best_error"))
+
+
+def with_reasons(*remarks):
+    """A theory whose first times have these statuses and reasons."""
+    theory = make_store(compute="theory", time=[1, 2, 3, 4])["theory"].to_dataset().copy(deep=True)
+    theory["reason"].attrs["texts"] = json.dumps(["", *(reason for _, reason in remarks)])
+    for place, (status, _) in enumerate(remarks):
+        theory["status"][place], theory["reason"][place] = status, place + 1
+    return xr.DataTree.from_dict({"theory": theory})
+
+
+@pytest.mark.parametrize(
+    ("remarks", "expected"),
+    [
+        ([(Status.DIVERGED, "it blew up; lower eta"), (Status.UNSUPPORTED, "too far. " + "Ask for less. " * 40),
+          (Status.PENDING, "run it again")],
+         "The theory is missing where learning diverges or it is out of reach or the run is unfinished."),
+        ([(Status.OK, "weight_decay is too weak. Raise it")], r"Caveat: $\lambda$ is too weak."),
+        ([(Status.OK, "a very " * 40 + "long cause")], "Some values carry a caveat."),
+    ],
+)  # fmt: skip
+def test_a_caption_names_causes_whole_and_gives_no_advice(remarks, expected):
+    assert learndyn.plot(with_reasons(*remarks)).get_supxlabel().replace("\n", " ") == expected
+
+
+def test_wide_letters_stay_on_the_page():
+    tree = with_reasons((Status.OK, "WWWWW MMMMM " * 9))
+    figure = learndyn.plot(tree.map_over_datasets(lambda data: data.assign_coords(case="WM " * 30)))
+    figure.draw_without_rendering()
+    assert len(figure.texts) == 2
+    for text in figure.texts:
+        assert 0 <= text.get_window_extent().x0 < text.get_window_extent().x1 <= figure.bbox.x1

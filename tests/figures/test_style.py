@@ -3,16 +3,13 @@ import math
 import matplotlib as mpl
 import numpy as np
 import pytest
-import xarray as xr
 
 from learndyn.figures import labels
 from learndyn.figures.marks import theory_line
-from learndyn.figures.phase import phase_diagram
 from learndyn.figures.ruler import Ruler
 from learndyn.figures.style import new_figure, render, style
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES
-from tests.figures.looking import bars, finite, symbols, theory_lines
 
 
 @pytest.fixture
@@ -62,26 +59,3 @@ def test_no_line_leads_to_inf_or_to_zero_on_a_log_scale(ax):
     assert ax.get_xscale() == "log"
     assert ax.get_xlim()[0] < x[5] < x[6] < 0.1 and 100 < x[8] < x[9] < ax.get_xlim()[1]
     assert {"0", "∞"} <= {label.get_text() for label in ax.get_xticklabels()}
-
-
-def boundaries(**variables):
-    return xr.Dataset({name: ("temperature", v) for name, v in variables.items()}, {"temperature": [0.2, 0.0, 0.1]})
-
-
-def test_the_shade_lies_below_lambda_ot(ax):
-    phase_diagram(ax, boundaries(lambda_opt=[0.1, 0.6, 0.3], lambda_ot=[0.2, 0.5, math.inf]), "temperature")
-    assert [finite(line).tolist() for line in theory_lines(ax)] == [[0.6, 0.3, 0.1], [0.5, 0.2]]
-    shade = ax.collections[0].get_paths()[0]
-    assert shade.contains_points([(0.199, 0.19), (0.199, 0.22), (0.1, 0.7)]).tolist() == [True, False, True]
-
-
-def test_a_lower_bound_is_never_drawn_as_the_boundary(ax):
-    phase = boundaries(
-        lambda_opt=[0.3, 0.5, 0.4], lambda_opt_uncertainty=[0.1] * 3, lambda_ot_lower_bound=[0, 0.2, 0.1]
-    )
-    keys = [key.get_label() for key in phase_diagram(ax, phase, "temperature")]
-    assert not ax.collections
-    assert not theory_lines(ax)
-    assert [finite(line).tolist() for line in symbols(ax)] == [[0.5, 0.4, 0.3], [0.2, 0.1]]
-    np.testing.assert_allclose(bars(ax)[0], [[0.4, 0.6], [0.3, 0.5], [0.2, 0.4]])
-    assert keys[1].startswith("lower bound")

@@ -138,12 +138,12 @@ def _notes(view: View, thinned: bool) -> list[str]:
         has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
         if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
             runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
-            notes.append(f"Simulation: up to {runs} runs a point." if runs > 1 else "Simulation: a single run.")
-            notes += ["Bars: one standard error, correlated between points."] * has_errors
+            notes.append(f"symbols are means of up to {runs} runs" if runs > 1 else "symbols are a single run")
+            notes += ["bars are one standard error, correlated between points"] * has_errors
         if layer.side == "theory" and has_errors:
-            notes.append("Bands: one standard error of the solver.")
+            notes.append("bands are one standard error of the solver")
     if thinned and any(layer.side != "theory" for layers in view.layers for layer in layers):
-        notes.append("Crowded symbols are left out.")
+        notes.append("crowded symbols are left out")
     return list(dict.fromkeys(notes))
 
 
@@ -152,9 +152,9 @@ def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: b
     picture = _Curves(view, names, log_x, log_y)
     notes = _notes(view, len(picture.symbols) < len(picture.x))
     if any(log and (_values(layers) <= 0).any() for log, layers in zip(picture.log_y, view.layers, strict=True)):
-        notes.append("Values of 0 and below are off the log scale.")
+        notes.append("values of 0 and below are off the log scale")
     if any(np.isinf(layer.data[VALUE]).any() for layers in view.layers for layer in layers):
-        notes.append("Infinite values are not drawn.")
+        notes.append("infinite values are not drawn")
     longest = max(len(labels.shown(value)) for value in view.values("hue"))
     shape = len(names), len(view.values("col"))
     return Sheet(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))

@@ -55,6 +55,6 @@ def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None
         panels[0, 0].figure.colorbar(mesh, ax=panels.ravel().tolist(), label=labels.label(name), aspect=25, pad=0.02)
         return []
 
-    notes = ["Grey: no finite value."] * (not np.isfinite(values).all())
+    notes = ["grey cells have no finite value"] * (not np.isfinite(values).all())
     shape = (len(layers), columns) if columns > 1 else (1, len(layers))
     return Sheet(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8)

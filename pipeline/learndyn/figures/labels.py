@@ -4,7 +4,7 @@ import functools
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from matplotlib import font_manager
@@ -68,6 +68,11 @@ def symbol(name: str) -> str:
     return f"${latex}$" if (latex := _latex(name)) else plain(name)
 
 
+def with_symbols(text: str) -> str:
+    """One of our sentences, with symbols for names such as lambda_ot."""
+    return re.sub(r"\b[a-z]+(_[a-z]+)+\b", lambda name: symbol(name[0]), plain(text))
+
+
 def label(name: str) -> str:
     """An axis label: a few words and the symbol, as in "weight decay λ"."""
     words = _WORDS.get(name.removesuffix("_mean"), "")
@@ -90,6 +95,12 @@ def setting(name: str, value: Any, digits: int = 4) -> str:
         return text
     is_word = isinstance(value.item() if hasattr(value, "item") else value, str)
     return f"{plain(name)}: {text}" if is_word else f"{symbol(name)} = {text}"
+
+
+def headings(name: str, values: Collection[Any]) -> list[str]:
+    """The settings along an axis, with enough digits to tell them apart."""
+    digits = next((n for n in range(3, 12) if len({shown(value, n) for value in values}) == len(values)), 12)
+    return [setting(name, value, digits) for value in values]
 
 
 def settings(values: Mapping[str, Any]) -> str:

@@ -27,11 +27,13 @@ def theory_line(
     uncertainty: ArrayLike | None = None,
     approximate: bool = False,
     ruler: Ruler | None = None,
+    lone_dashes: bool = True,
     **look: Any,
 ) -> Line2D:
     """A line, dashed for an approximate theory, in a band of one `uncertainty` to either side.
 
     With a `ruler`, a value that is set apart, such as the steady state, is a short dash. Without, it is left out.
+    A line through one point would be invisible, so with `lone_dashes` such a point is a dash too.
     """
     x, y = np.atleast_1d(np.asarray(x)), _finite(y)
     band = np.zeros_like(y) if uncertainty is None else np.broadcast_to(_finite(uncertainty), y.shape)
@@ -47,8 +49,15 @@ def theory_line(
     look = {"color": colour, "linestyle": APPROXIMATE if approximate else "-"} | look
     (line,) = ax.plot(along, y, **look)
     known = np.pad(~np.isnan(y), 1)
-    if (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():  # a line through one point is invisible
-        ax.plot(along[alone], y[alone], color=colour, linestyle="none", marker="_", markersize=12, markeredgewidth=1.4)
+    if lone_dashes and (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
+        dash: dict[str, Any] = {
+            "linestyle": "none",
+            "marker": "_",
+            "markersize": 12,
+            "markeredgewidth": 1.4,
+            "label": "",
+        }
+        ax.plot(along[alone], y[alone], **(look | dash))
     if (band > 0).any():
         ax.fill_between(along, y - band, y + band, color=colour, alpha=0.2, linewidth=0)
     return line

@@ -1,5 +1,9 @@
-"""The phase diagram: λ_opt and λ_ot along one parameter, with the region of overtraining shaded."""
+"""Phase diagrams: the boundaries in λ, or their ratios to λ_opt, along one parameter.
 
+`phase_diagram` and `phase_ratio` draw onto given Axes, and `phase_sheet` makes a whole picture of them.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,86 +13,329 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.transforms import ScaledTranslation, Transform
 
-from learndyn.figures.labels import label, symbol
-from learndyn.figures.marks import key, simulation_points, theory_line
-from learndyn.figures.ruler import Ruler
-from learndyn.figures.style import BLUE, VERMILION
+from learndyn.figures.labels import headings, label, shown
+from learndyn.figures.layers import VALUE
+from learndyn.figures.marks import key, theory_line
+from learndyn.figures.ruler import RatioRuler, Ruler, spans_decades
+from learndyn.figures.sheet import Sheet, say
+from learndyn.figures.style import BLUE, GREEN, GREY, VERMILION, colour, marker
+from learndyn.figures.view import View
 
-_SHADE = to_rgba(VERMILION, 0.15)
-_DRAWN = ("lambda_opt", "lambda_ot", "lambda_ot_lower_bound")
+_BOUND = "lambda_ot_lower_bound"
+_UNCERTAINTIES = {
+    "lambda_opt": "lambda_opt_uncertainty",
+    "lambda_ot": "lambda_ot_uncertainty",
+    "lambda_ot_estimate": "lambda_ot_uncertainty",
+    _BOUND: "",
+    "lambda_dip": "lambda_dip_uncertainty",
+}
+VARIABLES = (*_UNCERTAINTIES, *dict.fromkeys(filter(None, _UNCERTAINTIES.values())))
+
+_OPT, _OT, _DIP = r"$\lambda_\mathrm{opt}$", r"$\lambda_\mathrm{ot}$", r"$\lambda_\mathrm{dip}$"
 _AT_LEAST = Path(  # a bar, from which an arrow points up
     [(-0.35, 0), (0.35, 0), (0, 0), (0, 1), (-0.22, 0.68), (0, 1), (0.22, 0.68)],
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
-_FEW = 8  # points, up to which a line shows where it was computed
+_SHADE, _DARK_VERMILION = to_rgba(VERMILION, 0.15), "#9C4400"
+_FEW = 12  # points, up to which symbols show where a boundary was computed
+_VISIBLE = 0.008  # the least error bar, and
+_ROOM = 0.12  # the height that a region's name needs, as shares of the panel's height
+_DODGE = 0.055  # inches between the marks of two series that would hide each other
+
+# Values and standard errors (series, x), by variable.
+_Boundaries = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
-def ceiling(phase: xr.Dataset) -> float:
-    """A top for the λ axis that leaves room above every finite boundary."""
-    values = np.concatenate([np.ravel(phase[name].values) for name in _DRAWN if name in phase])
-    return 1.25 * float(values[np.isfinite(values)].max(initial=0.0)) or 1.0
+@dataclass(frozen=True)
+class _Look:
+    """`colour` is for a diagram of a single series. Without a `marker`, it is the series' own."""
+
+    text: str
+    colour: str
+    line: Any = "none"
+    width: float = 1.3
+    marker: Any = None
+    size: float = 4.3
+    filled: bool = False
+
+    @property
+    def lines(self) -> dict[str, Any]:
+        return {"linestyle": self.line, "linewidth": self.width}
+
+    def symbols(self, series: int, shade: str) -> dict[str, Any]:
+        shape, face = self.marker or marker(series), shade if self.filled else "white" if not self.marker else "none"
+        return {"marker": shape, "markersize": self.size, "markerfacecolor": face, "markeredgewidth": 1.0}
 
 
-def _boundary(ax: Axes, ruler: Ruler, values: np.ndarray, name: str, colour: str, **look: Any) -> list[Artist]:
-    """A boundary's line, and arrowheads on the frame where it lies at λ = inf."""
-    keys: list[Artist] = []
-    if np.isfinite(values).any():
-        dots: dict[str, Any] = {
-            "marker": "." if len(values) <= _FEW and not ruler.apart(ruler.values).any() else "none"
-        }
-        theory_line(
-            ax, ruler.values, values, colour, ruler=ruler, clip_on=False, zorder=4, markersize=8, **dots, **look
-        )
-        keys.append(key(symbol(name), colour, line=look["linestyle"], linewidth=look["linewidth"]))
-    if (unbounded := np.isposinf(values)).any():
-        top = np.full(unbounded.sum(), 0.97 if name == "lambda_ot" else 0.92)
-        frame = ax.get_xaxis_transform()
-        ax.plot(ruler.places(ruler.values)[unbounded], top, "^", color=colour, transform=frame, scaley=False)
-        keys.append(key(f"{symbol(name)} = ∞", colour, marker="^", markerfacecolor=colour))
-    return keys
+_LOOKS = {
+    "lambda_opt": _Look(_OPT, BLUE, "-", 1.7, marker="none"),
+    "lambda_ot": _Look(_OT, VERMILION, (0, (3.5, 1.5)), filled=True, size=3.8),
+    "lambda_ot_estimate": _Look(f"estimate of {_OT}", VERMILION),
+    _BOUND: _Look(f"lower bound on {_OT}", VERMILION, marker=_AT_LEAST, size=16),
+    "lambda_dip": _Look(_DIP, GREEN, (0, (1, 1.6)), marker="x"),
+}
 
 
-def _shade(ax: Axes, ruler: Ruler, heights: np.ndarray) -> None:
-    places, apart = ruler.places(ruler.values), ruler.apart(ruler.values)
-    ax.fill_between(places[~apart], 0, heights[~apart], facecolor=_SHADE, linewidth=0)
-    for value, height in zip(ruler.values[apart], heights[apart], strict=True):
-        ax.fill_between(ruler.around(value), 0, height, facecolor=_SHADE, linewidth=0)
+def _boundaries(phase: xr.Dataset, dims: list[str]) -> _Boundaries:
+    """Where λ_ot is known, neither its estimate nor its bound is of use, and a bound of 0 says nothing."""
+    shape = (-1, phase.sizes[dims[-1]])
+
+    def table(name: str) -> np.ndarray:
+        variable = phase[name].variable if name in phase.data_vars else xr.Variable((), np.nan)
+        return np.array(variable.set_dims({dim: phase.sizes[dim] for dim in dims}), float).reshape(shape)
+
+    values = {name: table(name) for name in _UNCERTAINTIES}
+    for name in ("lambda_ot_estimate", _BOUND):
+        values[name][~np.isnan(values["lambda_ot"])] = np.nan
+    values[_BOUND][values[_BOUND] == 0] = np.nan
+    return {name: (values[name], np.nan_to_num(table(error), posinf=0)) for name, error in _UNCERTAINTIES.items()}
+
+
+def _ratios(boundaries: _Boundaries) -> _Boundaries:
+    """The other boundaries over λ_opt, with the errors of both."""
+    optimum, its_error = boundaries["lambda_opt"]
+    ratios = {}
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for name, (values, errors) in boundaries.items():
+            if name != "lambda_opt":
+                error = np.hypot(errors, values / optimum * its_error * (name != _BOUND)) / optimum
+                ratios[name] = values / optimum, np.nan_to_num(error, posinf=0)
+    return ratios
+
+
+def _reach(boundaries: _Boundaries) -> tuple[np.ndarray, np.ndarray]:
+    """All the values, and the finite ones above 0 together with the ends of their error bars."""
+    values, errors = (np.concatenate([pair[i].ravel() for pair in boundaries.values()]) for i in (0, 1))
+    ends = np.concatenate([np.maximum(values - errors, values / 2), values + errors])
+    return values[~np.isnan(values)], ends[np.isfinite(ends) & (ends > 0)]
+
+
+def _is_crowded(boundaries: _Boundaries, values: np.ndarray, high: float) -> bool:
+    """Whether a linear scale would crowd a tenth of the values at its foot; or if some are 0, a whole series."""
+    table = np.array([own for own, _ in boundaries.values()])
+    peaks = np.where(np.isfinite(table), table, 0).max(axis=(0, 2))
+    if (values == 0).any() or not peaks.any():
+        return bool(high > 12 * peaks[peaks > 0].min(initial=high))
+    return bool(high > (12 if len(peaks) == 1 else 5) * np.quantile(values[np.isfinite(values)], 0.1))
+
+
+def _decay_scale(boundaries: _Boundaries, log: bool | None) -> Ruler:
+    values, ends = _reach(boundaries)
+    low, high = (ends.min(), ends.max()) if len(ends) else (0.1, 1.0)
+    if log is None:
+        log = _is_crowded(boundaries, values, high)
+    margin = max(high / low, 2) ** 0.03
+    return Ruler([*values, low / margin, high * margin**2] if log else [*values, 0, 1.15 * high], log)
+
+
+def _ratio_scale(ratios: _Boundaries, log: bool | None) -> Ruler:
+    values, ends = _reach(ratios)
+    low, high = ends.min(initial=0.98), ends.max(initial=1.02)
+    margin = (high / low) ** 0.04
+    values = np.append(values, [low / margin, high * margin])
+    return RatioRuler(values) if log is None and high > 2 * low else Ruler(values, bool(log))
+
+
+class _Panel:
+    """Boundaries on one Axes. Without `hue` they are told apart by colour too."""
+
+    def __init__(self, ax: Axes, phase: xr.Dataset, x: str, hue: str | None, log_x: bool | None) -> None:
+        dims = [hue, x] if hue else [x]
+        phase = phase.expand_dims([dim for dim in dims if dim not in phase.dims])
+        phase = phase.sortby(x) if phase[x].dtype.kind in "iuf" else phase
+        along = phase[x].values
+        if log_x is None and x == "alpha":
+            log_x = spans_decades(along, least=8)
+        self.ax, self.x, self.across = ax, x, Ruler(along, log_x)
+        self.series = headings(hue, phase[hue].values) if hue else []
+        self.boundaries = _boundaries(phase, dims)
+        self.depth = phase["lambda_dip"].attrs.get("dip_depth") if "lambda_dip" in phase.data_vars else None
+
+    def _heights(self, values: np.ndarray) -> np.ndarray:
+        """Positions on the vertical axis, as shares of the panel's height."""
+        low, high = (scale := self.ax.yaxis.get_transform()).transform(self.ax.get_ylim())
+        return (scale.transform(values) - low) / (high - low)
+
+    def _dodge(self, series: int, values: np.ndarray, direction: tuple[int, int]) -> Transform:
+        """Data coordinates, shifted a little if several series have such values."""
+        sharing = np.flatnonzero(values.any(axis=1)).tolist() or [series]
+        right, up = _DODGE * (np.searchsorted(sharing, series) - (len(sharing) - 1) / 2) * np.array(direction)
+        return self.ax.transData + ScaledTranslation(right, up, self.ax.figure.dpi_scale_trans)
+
+    def _mark(self, name: str, series: int, values: np.ndarray, errors: np.ndarray, up: Ruler) -> None:
+        ax, look, along = self.ax, _LOOKS[name], self.across.values
+        shade = colour(series, len(self.series)) if self.series else look.colour
+        places, heights, known = self.across.places(along), up.places(values[series]), ~np.isnan(values)
+        common: dict[str, Any] = {"clip_on": False, "zorder": 4}
+        # No line leads to a value that is set apart from the scale.
+        apart = up.apart(values)
+        for these, direction in (
+            (known & ~apart, (look.line == "none", 0)),
+            (apart & (values > 0), (0, 1)),
+            (apart & (values <= 0), (0, 1)),
+        ):
+            if not (here := these[series]).any():
+                continue
+            common["transform"] = self._dodge(series, these, direction)
+            marked = look.marker != "none" and (look.line == "none" or here.sum() <= _FEW)
+            if look.line != "none":
+                line = np.where(here, heights, np.nan)
+                theory_line(ax, along, line, shade, ruler=self.across, lone_dashes=not marked, **look.lines, **common)
+            if marked:
+                symbols: dict[str, Any] = look.symbols(series, shade) | common | {"zorder": 5 - (name == _BOUND)}
+                ax.plot(places[here], heights[here], color=shade, linestyle="none", **symbols)
+            ends = np.clip(heights + np.outer([-1, 1], errors[series]), *ax.get_ylim())
+            seen = here & ~apart[series] & (np.ptp([self._heights(end) for end in ends], axis=0) > 2 * _VISIBLE)
+            if seen.any():
+                bars = np.vstack([ends[:, seen], np.full(seen.sum(), np.nan)]).T.ravel()
+                ax.plot(np.repeat(places[seen], 3), bars, color=shade, linewidth=0.9, solid_capstyle="butt", **common)
+
+    def _key(self, name: str) -> Artist:
+        look, shade = _LOOKS[name], GREY if self.series else _LOOKS[name].colour
+        text = look.text + (f", depth {shown(self.depth)}" if name == "lambda_dip" and self.depth else "")
+        symbols = look.symbols(0, shade) | {"markersize": min(look.size, 14)}
+        if look.line != "none" and (~np.isnan(self.boundaries[name][0])).sum(axis=1).min() > _FEW:
+            symbols["marker"] = "none"
+        return key(text, shade, line=look.line, linewidth=look.width, **symbols)
+
+    def draw(self, boundaries: _Boundaries, up: Ruler) -> list[Artist]:
+        self.across.apply(self.ax)
+        up.apply(self.ax, vertical=True)
+        self.ax.set_ylim(bottom=max(self.ax.get_ylim()[0], 0))
+        self.ax.set_xlabel(label(self.x))
+        if len(along := self.across.values) > _FEW and not self.across.apart(along).any():
+            self.ax.set_xlim(along[0], along[-1])
+        drawn = [name for name, (values, _) in boundaries.items() if not np.isnan(values).all()]
+        for name in drawn:
+            for series in range(len(boundaries[name][0])):
+                self._mark(name, series, *boundaries[name], up)
+        if not drawn:
+            return []
+        shades = [colour(series, len(self.series)) for series in range(len(self.series))]
+        names = [
+            key(text, shade, line="-", marker=marker(series), markerfacecolor=shade)
+            for series, (text, shade) in enumerate(zip(self.series, shades, strict=True))
+        ]
+        return [*names, *[key(" ")] * bool(names), *map(self._key, drawn)]
+
+    def shade(self) -> list[Artist]:
+        """Shade the region below λ_ot, and never that below a bound or an estimate."""
+        (boundary,), along, (foot, top) = self.boundaries["lambda_ot"][0], self.across.values, self.ax.get_ylim()
+        heights = np.where(boundary == np.inf, top, np.maximum(boundary, foot))
+        apart = self.across.apart(along)
+        strips = [(along[~apart], heights[~apart])] * (not apart.all())
+        strips += [
+            (self.across.around(value), [at] * 2) for value, at in zip(along[apart], heights[apart], strict=True)
+        ]
+        strips = [(span, ends) for span, ends in strips if (np.minimum(ends[1:], ends[:-1]) >= foot).any()]
+        if not (strips and (boundary > 0).any()):
+            return []
+        for span, ends in strips:
+            self.ax.fill_between(span, foot, ends, facecolor=_SHADE, linewidth=0)
+        return [Patch(facecolor=_SHADE, label="overtraining")]
+
+    def name_regions(self, up: Ruler) -> None:
+        """Write into each region, in the widest gap that the lines leave, if there is room."""
+        ax, on_scale = self.ax, ~self.across.apart(self.across.values)
+        lines = {name: values[0, on_scale] for name, (values, _) in self.boundaries.items()}
+        if on_scale.sum() < 2 or np.isnan(lines["lambda_ot"]).any():
+            return
+        left, right = (scale := ax.xaxis.get_transform()).transform(ax.get_xlim())
+        along = (scale.transform(self.across.values[on_scale]) - left) / (right - left)
+        heights = {name: np.nan_to_num(self._heights(up.places(values))) for name, values in lines.items()}
+        for text, half_width, inside in (("overtraining", 0.18, True), ("no overtraining", 0.23, False)):
+            gaps = []
+            for centre in np.linspace(0.28, 0.72, 12):
+                span = np.linspace(centre - half_width, centre + half_width, 20)
+                bands = {name: np.interp(span, along, values) for name, values in heights.items()}
+                low, high = (0.0, bands["lambda_ot"].min()) if inside else (bands["lambda_ot"].max(), 1.0)
+                for band in [*sorted(bands.values(), key=np.min), np.ones(1)]:
+                    gaps.append((min(band.min(), high) - low, low, centre))
+                    low = max(low, band.max())
+            room, low, centre = max(gaps)
+            if room >= _ROOM:
+                look: dict[str, Any] = {"color": _DARK_VERMILION if inside else GREY, "style": "italic"}
+                ax.text(centre, low + room / 2, text, transform=ax.transAxes, ha="center", va="center", **look)
+
+    def diagram(self, up: Ruler) -> list[Artist]:
+        keys = self.draw(self.boundaries, up)
+        self.ax.set_ylabel(label("weight_decay"))
+        if up.log:
+            on_scale = up.values[~up.apart(up.values)]
+            ticks = LogLocator(subs="auto", numticks=99).tick_values(on_scale.min(), on_scale.max())
+            self.ax.set_yticks([t for t in ticks if on_scale.min() <= t <= on_scale.max()], minor=True)
+            self.ax.yaxis.set_minor_formatter(NullFormatter())
+        return keys if self.series else keys + self.shade()
+
+    def ratio(self, log: bool | None) -> list[Artist]:
+        ratios = _ratios(self.boundaries)
+        keys = self.draw(ratios, _ratio_scale(ratios, log))
+        self.ax.axhline(1, color="0.6", linewidth=0.7, zorder=0)
+        has_dip = not np.isnan(ratios["lambda_dip"][0]).all()
+        self.ax.set_ylabel(f"boundary / {_OPT}" if has_dip else f"{_OT} / {_OPT}")
+        return keys
 
 
 def phase_diagram(
-    ax: Axes, phase: xr.Dataset, x: str, *, top: float | None = None, log_x: bool | None = None
+    ax: Axes, phase: xr.Dataset, x: str, hue: str | None = None, *, log_x: bool | None = None, log_y: bool | None = None
 ) -> list[Artist]:
-    """Draw a slice of a `phase` group whose only dimension is `x`, and return the entries for a legend.
+    """Draw a slice of a `phase` group whose only dimensions are `x` and `hue`, and return the entries for a legend."""
+    panel = _Panel(ax, phase, x, hue, log_x)
+    return panel.diagram(_decay_scale(panel.boundaries, log_y))
 
-    Only λ_ot bounds the shaded region. A lower bound on it is drawn as arrows that point up, and a λ_opt that
-    was estimated from samples as symbols with error bars.
-    """
-    phase = phase if x in phase.dims else phase.expand_dims(x)
-    phase = phase.sortby(x) if phase[x].dtype.kind in "iuf" else phase
-    absent = np.full(phase.sizes[x], np.nan)
-    optimum, boundary, bound, uncertainty = (
-        np.asarray(phase[name], float) if name in phase else absent for name in (*_DRAWN, "lambda_opt_uncertainty")
-    )
-    top = top or ceiling(phase)
-    ruler = Ruler(phase[x].values, log_x).apply(ax)
-    places = ruler.places(ruler.values)
-    sampled = (uncertainty > 0) & np.isfinite(optimum)
-    bound = np.where(np.isnan(boundary), bound, np.nan)
-    if len(places) > _FEW and not ruler.apart(ruler.values).any() and not (sampled | (bound > 0)).any():
-        ax.set_xlim(places[0], places[-1])
 
-    keys = _boundary(ax, ruler, np.where(sampled, np.nan, optimum), "lambda_opt", BLUE, linestyle="-", linewidth=2.0)
-    if sampled.any():
-        simulation_points(ax, places[sampled], optimum[sampled], uncertainty[sampled], BLUE, clip_on=False)
-        keys.append(key(f"{symbol('lambda_opt')} ± standard error", BLUE, marker="o"))
-    keys += _boundary(ax, ruler, boundary, "lambda_ot", VERMILION, linestyle=(0, (3.5, 1.5)), linewidth=1.8)
-    if (boundary > 0).any():
-        _shade(ax, ruler, np.minimum(boundary, top))
-        keys.append(Patch(facecolor=_SHADE, label=f"overtraining: {symbol('weight_decay')} < {symbol('lambda_ot')}"))
-    if (resolved := np.isfinite(bound) & (bound > 0)).any():
-        arrow: dict[str, Any] = {"marker": _AT_LEAST, "markerfacecolor": "none", "markeredgewidth": 1.2}
-        ax.plot(places[resolved], bound[resolved], color=VERMILION, linestyle="none", markersize=26, **arrow)
-        keys.append(key(f"lower bound on {symbol('lambda_ot')}", VERMILION, markersize=16, **arrow))
-    ax.set(xlabel=label(x), ylabel=label("weight_decay"), ylim=(0, top))
-    return keys
+def phase_ratio(
+    ax: Axes, phase: xr.Dataset, x: str, hue: str | None = None, *, log_x: bool | None = None, log_y: bool | None = None
+) -> list[Artist]:
+    """Like `phase_diagram`, with every boundary divided by λ_opt."""
+    return _Panel(ax, phase, x, hue, log_x).ratio(log_y)
+
+
+def _explanation(boundaries: _Boundaries, error: str) -> list[str]:
+    has = {name for name, (values, _) in boundaries.items() if not np.isnan(values).all()}
+    notes = [f"{_OPT} gives the least steady-state {error}"] * ("lambda_opt" in has)
+    if has - {"lambda_opt", "lambda_dip"}:
+        notes.append(f"below {_OT}, stopping early beats the steady state")
+    if "lambda_dip" in has:
+        notes.append(f"below {_DIP}, stopping early gains more than the given depth")
+    if any((errors > 2 * _VISIBLE * values).any() for values, errors in boundaries.values()):
+        notes.append("bars are one standard error")
+    return notes
+
+
+def phase_sheet(view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bool | None, log_y: bool | None) -> Sheet:
+    """A diagram for each column, from the layers of `names`. Its ratios join it if the diagram would hide them."""
+    phase = xr.Dataset({name: own[0].data[VALUE] for name, own in zip(names, view.layers, strict=True)})
+    x, hue = view.roles["x"], view.roles.get("hue")
+    everything = _boundaries(phase, [view.roles[role] for role in ("col", "hue", "x") if role in view.roles])
+    up = _decay_scale(everything, log_y)
+    has_ratio = not np.isnan([values for values, _ in _ratios(everything).values()]).all()
+    rows = ["ratio"] if ratio_alone else ["diagram", "ratio"] if has_ratio and (hue or up.log) else ["diagram"]
+    columns = len(view.values("col"))
+
+    def draw(panels: np.ndarray) -> list[Artist]:
+        keys: list[Artist] = []
+        for (row, column), ax in np.ndenumerate(panels.reshape(len(rows), columns)):
+            panel = _Panel(ax, phase.isel(view.at(col=column)), x, hue, log_x)
+            if rows[row] == "ratio":
+                own = panel.ratio(log_y if ratio_alone else None)
+            elif (own := panel.diagram(up)) and not hue:
+                panel.name_regions(up)
+            if not own:
+                say(ax, "no boundaries" if rows[row] == "diagram" else "no ratio")
+            keys += own
+            if row < len(panels) - 1:
+                ax.set_xlabel("")
+            if row == 0:
+                error = view.values("col")[column] if view.roles.get("col") == "error" else None
+                ax.set_title(label(error) if error else view.heading("col", column))
+        return keys
+
+    error = view.held.pop("error", None)
+    notes = _explanation(everything, label(error) if error else "error")
+    shape = (len(rows), columns) if columns > 1 else (1, len(rows))
+    size = (3.0, 2.7) if len(rows) == 1 else (3.7, 2.6 if columns > 1 else 3.1)
+    return Sheet(draw, shape, "Phase diagram", view, notes, size, beside=1.7)

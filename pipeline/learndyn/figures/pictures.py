@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
-from learndyn.figures import phase_sheet
+from learndyn.figures import phase
 from learndyn.figures.curves import curves
 from learndyn.figures.heatmaps import heatmap
 from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, select
@@ -15,9 +15,9 @@ from learndyn.model.exceptions import InputError, suggest
 from learndyn.results import layout
 from learndyn.results.conditions import Condition
 
-KINDS = ("curves", "parameter", "heatmap", "phase", "two-time")
-_NOT_FOR = {"phase": ("var", "y", "hue", "group", "log_y"), "heatmap": ("hue",)}
-_ENOUGH_TIMES = 4  # for a curve
+KINDS = ("curves", "parameter", "heatmap", "phase", "phase-ratio", "two-time")
+_NOT_FOR = {"phase": ("var", "y", "group"), "phase-ratio": ("var", "y", "group"), "heatmap": ("hue",)}
+_ENOUGH = 4  # values, for a curve
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,12 @@ def _abscissa(axes: dict[str, np.ndarray], wish: Wish, kind: str, layers: list[L
     taken = {*wish.roles, "waiting_time", "x", "y", "error"}
     parameter = longest(axes, {*taken, "time", "solver"})
     times = len(axes.get("time", ())) * ("time" not in taken)
-    if kind == "phase" and len(axes.get("temperature", ())) > 1 and "temperature" not in taken:
+    temperatures = len(axes.get("temperature", ())) * ("temperature" not in taken)
+    if kind == "phase" and temperatures > 1 and (temperatures >= _ENOUGH or len(axes[str(parameter)]) < _ENOUGH):
         return "temperature"
     if kind == "parameter" and not parameter:
         raise InputError("kind parameter: no parameter is left with more than one value. Use the kind 'curves'.")
-    few_times = times < _ENOUGH_TIMES and not (wish.kind and times > 1)
+    few_times = times < _ENOUGH and not (wish.kind and times > 1)
     numeric = parameter is not None and axes[parameter].dtype.kind in "iuf"
     if parameter and (kind == "parameter" or times < 2 or (few_times and numeric and len(axes[parameter]) > times)):
         return parameter
@@ -84,7 +85,7 @@ def _curves_view(tree: xr.DataTree, wish: Wish, kind: str, names: tuple[str, ...
     layers = _layers(tree, wish, names)
     axes = axes_of([layer for own in layers for layer in own])
     x = wish.x or ("time" if kind == "two-time" else _abscissa(axes, wish, kind, layers[0]))
-    few_times = {"time"} if 1 < len(axes.get("time", ())) < _ENOUGH_TIMES and kind != "parameter" else set()
+    few_times = {"time"} if 1 < len(axes.get("time", ())) < _ENOUGH and kind != "parameter" else set()
     return make_view(layers, {"x": x, "hue": wish.hue, "col": wish.col}, wish.listed | few_times)
 
 
@@ -117,16 +118,23 @@ def _heatmap(tree: xr.DataTree, wish: Wish) -> Sheet:
     y = wish.y or choose(x, *wish.roles)
     if not (x and y):
         raise InputError("kind heatmap: needs two axes with several values. Select less, or use the kind 'curves'.")
-    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= _ENOUGH_TIMES else set())
+    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= _ENOUGH else set())
     return heatmap(make_view(layers, {"x": x, "y": y, "col": wish.col}, listed), name, wish.log_x, wish.log_y)
 
 
-def _phase(tree: xr.DataTree, wish: Wish) -> Sheet:
+def _phase(tree: xr.DataTree, wish: Wish, kind: str) -> Sheet:
     if "phase" not in tree.children:
-        raise InputError("kind phase: this store has no boundaries. Add 'phase: gen_error' to its config and run it.")
-    layers = _layers(tree, wish, phase_sheet.VARIABLES)
-    x = wish.x or _abscissa(axes_of(layers[0]), wish, "phase", layers[0])
-    return phase_sheet.phase_sheet(make_view(layers, {"x": x, "col": wish.col}, wish.listed), wish.log_x)
+        raise InputError(f"kind {kind}: this store has no boundaries. Add 'phase: gen_error' to its config and run it.")
+    stored = tree["phase"].data_vars  # the first name decides which slice is shown, so it should have values
+    names = tuple(sorted((n for n in phase.VARIABLES if n in stored), key=lambda n: bool(stored[n].isnull().all())))
+    layers = _layers(tree, wish, names)
+    axes = axes_of(layers[0])
+    x = wish.x or _abscissa(axes, wish, "phase", layers[0])
+    overlaid = (dim for dim in ("rule", "case") if len(axes.get(dim, ())) > 1 and dim not in (x, wish.col))
+    by_case = any(layers[0][0].data[dim].dims == ("case",) for dim in (x, wish.col) if dim in layers[0][0].data.coords)
+    hue = wish.hue or next((dim for dim in overlaid if not (dim == "case" and by_case)), None)
+    view = make_view(layers, {"x": x, "col": wish.col} | ({"hue": hue} if hue else {}), wish.listed)
+    return phase.phase_sheet(view, names, kind == "phase-ratio", wish.log_x, wish.log_y)
 
 
 def _implied_kind(wish: Wish) -> str:
@@ -148,10 +156,12 @@ def picture(tree: xr.DataTree, wish: Wish) -> Sheet:
         raise InputError(f"kind {kind}: is unknown. {suggest(kind, KINDS)}")
     for option in _NOT_FOR.get(kind, ("y",)):
         if getattr(wish, option):
-            mend = "Name the quantity with --var." if option == "y" and kind != "phase" else "Leave it out."
+            mend = (
+                "Name the quantity with --var." if option == "y" and not kind.startswith("phase") else "Leave it out."
+            )
             raise InputError(f"{option}: has no meaning for the kind '{kind}'. {mend}")
     if wish.y and any(wish.y in tree[group].data_vars for group in layout.groups(tree)):
         raise InputError(f"y {wish.y}: names the second axis of a heat map. Name a quantity with --var.")
-    if kind == "phase":
-        return _phase(tree, wish)
+    if kind.startswith("phase"):
+        return _phase(tree, wish, kind)
     return _heatmap(tree, wish) if kind == "heatmap" else _curves(tree, wish, kind)

@@ -40,8 +40,8 @@ def plot(
     var
         The quantity. Several make rows of panels.
     kind
-        ``"curves"``, ``"parameter"``, ``"heatmap"``, ``"phase"`` or ``"two-time"``. By default, what the other
-        options imply.
+        ``"curves"``, ``"parameter"``, ``"heatmap"``, ``"phase"``, ``"phase-ratio"`` or ``"two-time"``. By default,
+        what the other options imply.
     x, y, hue, col
         The axes that run along the abscissa, up a heat map, through the colours and through the panels. Any
         other axis is held at one value, which the picture names.

@@ -1,5 +1,6 @@
 """An axis that has a place for every value of a coordinate: for inf, for 0 on a log scale, and for words."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,11 @@ from learndyn.figures.labels import shown
 _GAP = 0.13  # between the scale and a value set apart from it, as a share of the scale's length
 
 
-def spans_decades(values: ArrayLike) -> bool:
-    """Whether numbers are spread more evenly on a log scale, and widely enough to need one."""
+def spans_decades(values: ArrayLike, least: float = 25) -> bool:
+    """Whether numbers are spread more evenly on a log scale, and the largest is `least` times the smallest."""
     numbers = np.unique(np.asarray(values, float))
     positive = numbers[np.isfinite(numbers) & (numbers > 0)]
-    if len(positive) < 3 or numbers[0] < 0 or positive[-1] < 25 * positive[0]:
+    if len(positive) < 3 or numbers[0] < 0 or positive[-1] < least * positive[0]:
         return False
     return bool(np.diff(np.log(positive)).max() / np.ptp(np.log(positive)) < np.diff(positive).max() / np.ptp(positive))
 
@@ -90,7 +91,7 @@ class Ruler:
     def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False) -> "Ruler":
         """Make this the horizontal axis, or the vertical. With `cells`, it ends where a heat map does."""
         axis, letter = (ax.yaxis, "y") if vertical else (ax.xaxis, "x")
-        ax.set(**{f"{letter}scale": "log" if self.log else "linear"})
+        self._set_scale(ax.set_yscale if vertical else ax.set_xscale)
         ends = np.unique(self.values[self.apart(self.values)])
         if self.words:
             slanted = not vertical and sum(len(str(word)) + 2 for word in self.values) > 36
@@ -118,11 +119,45 @@ class Ruler:
         ax.set(**{f"{letter}lim": self.cells()[0][[0, -1]] if cells else limits})
         return self
 
+    def _set_scale(self, set_scale: Callable[..., None]) -> None:
+        set_scale("log" if self.log else "linear")
+
+    def _round_values(self, low: float, high: float) -> np.ndarray:
+        if self.log:
+            return log_ticks(low, high)
+        even = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
+        return even[(even >= low) & (even <= high)]
+
     def _set_ticks(self, axis: Axis, ends: np.ndarray) -> None:
         ticks = np.unique(self._on_scale)
-        low, high = self._back([self._low - 0.02 * self._length, self._high + 0.02 * self._length])
         if len(ticks) > 1:
-            even = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
-            ticks = log_ticks(low, high) if self.log else even[(even >= low) & (even <= high)]
+            ticks = self._round_values(*self._back([self._low - 0.02 * self._length, self._high + 0.02 * self._length]))
         axis.set_ticks([*ticks, *self.places(ends)], [shown(float(tick), 6) for tick in (*ticks, *ends)])
         axis.set_minor_locator(ticker.NullLocator())
+
+
+class RatioRuler(Ruler):
+    """A log scale that is stretched around 1, so that a few percent show beside large factors."""
+
+    _LINEAR = 0.1  # the stretch holds for ratios this close to 1
+    _TICKS = (1, 2, 0.5, 1.1, 0.9, 10, 0.1, 1.2, 0.8, 1e3, 1e-3, 100, 0.01, 5, 0.2, 1.5, 1.05, 0.95, 3)  # best first
+
+    def __init__(self, values: ArrayLike) -> None:
+        super().__init__(values, log=True)
+
+    def _forward(self, values: Any) -> Any:
+        return np.arcsinh(np.log(np.maximum(values, 1e-300)) / self._LINEAR)
+
+    def _back(self, distances: Any) -> Any:
+        return np.exp(np.clip(self._LINEAR * np.sinh(np.clip(distances, -20, 20)), -700, 700))
+
+    def _set_scale(self, set_scale: Callable[..., None]) -> None:
+        set_scale("function", functions=(self._forward, self._back))
+
+    def _round_values(self, low: float, high: float) -> np.ndarray:
+        ticks: list[float] = []
+        for tick in self._TICKS:
+            gaps = np.abs(self._forward(ticks) - self._forward(tick))
+            if low <= tick <= high and (gaps > 0.08 * self._length).all():
+                ticks.append(tick)
+        return np.sort(ticks)

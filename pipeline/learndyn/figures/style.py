@@ -1,7 +1,7 @@
 """The one style of every picture, and figures that carry it. Nothing here touches pyplot or leaves state changed.
 
 What goes on a figure is beside this file: `labels` (symbols and users' text), `marks` (theory as a line,
-simulation as symbols), `ruler` (axes that hold inf, 0 or words) and `phase` (a phase diagram on an Axes)::
+simulation as symbols), `ruler` (axes that hold inf, 0 or words) and `phase` (phase diagrams on given Axes)::
 
     with style():
         figure, axes = new_figure(columns=2)

@@ -41,12 +41,8 @@ class View:
         return {self.roles[role]: place for role, place in places.items() if role in self.roles}
 
     def heading(self, role: str, place: int) -> str:
-        """The title of a panel or the name of a series, with enough digits to tell it from the others."""
-        if role not in self.roles:
-            return ""
-        values = self.values(role)
-        digits = next((n for n in range(3, 12) if len({labels.shown(v, n) for v in values}) == len(values)), 12)
-        return labels.setting(self.roles[role], values[place], digits)
+        """The title of a panel or the name of a series."""
+        return labels.headings(self.roles[role], self.values(role))[place] if role in self.roles else ""
 
     @functools.cached_property
     def remarks(self) -> list[tuple[str, Status, str]]:
