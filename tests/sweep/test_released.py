@@ -11,23 +11,42 @@ import pytest
 import xarray as xr
 
 import learndyn
+from learndyn.config.parse import parameter_table
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.parameters import SEEDS
+from learndyn.model.point import Point
 from learndyn.runner.job import Job
 from learndyn.runner.storing import gather_datasets
 from learndyn.sweep.engines import GROUPS, engines
-from tests.sweep.pins import PINS, RELEASED, numbers_now
+from tests.sweep.pins import CONFIGS, PINS, RELEASED, numbers, places, points
+
+PINNED = json.loads(PINS.read_text())
 
 
-def test_changed_numbers_have_a_new_revision():
-    pinned, now = json.loads(PINS.read_text()), numbers_now()
-    everyone = {f"{engine.name}-r{engine.revision}" for group in GROUPS for engine in engines(group)}
-    assert set(pinned) == set(now) == everyone, "give each engine a case, and run: python -m tests.sweep.pins"
-    for engine, variables in pinned.items():
-        assert variables.keys() == now[engine].keys(), engine
-        for name, text in variables.items():
-            was, values = np.array(text.split(), float), np.array(now[engine][name].split(), float)
-            np.testing.assert_allclose(
-                values, was, rtol=1e-6, atol=1e-8, err_msg=f"raise the revision of {engine}: {name}"
-            )
+def test_released_points_keep_their_place_in_the_cache():
+    now = {name: place for config in CONFIGS for name, place in places(config).items()}
+    assert now.keys() <= PINNED.keys(), "pin the new points: python -m tests.sweep.pins"
+    assert {name: now.get(name) for name in PINNED} == {name: pin["place"] for name, pin in PINNED.items()}
+
+
+@pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
+def test_released_points_keep_their_numbers(config):
+    for point, now in numbers(config).items():
+        for name, text in PINNED[point]["numbers"].items():
+            was, values = np.array(text.split(), float), np.array(now.get(name, "nan").split(), float)
+            np.testing.assert_allclose(values, was, rtol=1e-6, atol=1e-8, err_msg=f"{point}: {name}")
+
+
+def test_every_engine_parameter_and_choice_is_pinned():
+    shares = [share for config in CONFIGS for _, share, _ in points(config)]
+    everyone = {engine.name for group in GROUPS for engine in engines(group)}
+    assert {share.engine.name for share in shares if share.request.wants_steady_state} == everyone
+    pinned = [point for share in shares for point in share.points]
+    assert {point.rule for point in pinned} > set(BUILTIN_RULES.values())
+    for name, parameter in parameter_table().items():
+        if name in Point._fields and name not in ("rule", *SEEDS):
+            values = {getattr(point, name) for point in pinned}
+            assert values - {parameter.default} and values >= set(parameter.choices), name
 
 
 @pytest.mark.parametrize("name", ["engines", "boundaries"])
@@ -35,18 +54,13 @@ def test_format_1_opens_whole(tmp_path, name):
     shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
     tree = learndyn.open(tmp_path / f"{name}.zarr").load()
     assert set(tree.children) == {"simulation", "theory", "summary"} | ({"phase"} if name == "boundaries" else set())
+    shutil.rmtree(tmp_path / f"{name}.zarr")
     job = Job(tmp_path / f"{name}.yaml", tmp_path)
     from_cache = gather_datasets(job)
     for part in job.plan.parts:
-        # The cache gives back the store's numbers for every engine whose revision has not risen since.
-        kept = [share for share in part.shares if job.cache.shelf(share.engine, share.request).folder.exists()]
-        revisions = json.loads(tree.attrs["engines"])
-        assert kept == [share for share in part.shares if revisions.get(share.engine.name) == share.engine.revision]
         variable = "lambda_opt" if part.group == "phase" else "gen_error"
-        cached, stored = from_cache[part.request.error or part.group][variable], tree[part.group][variable]
-        cells = [cell for share in kept for cell in share.cells]
-        cached, stored = (xr.DataArray(v.values.reshape(part.cell_count, -1)[cells]) for v in (cached, stored))
-        xr.testing.assert_equal(cached, stored)
+        cached, stored = from_cache[part.name][variable], tree[part.group][variable]
+        np.testing.assert_array_equal(cached.values.ravel(), stored.values.ravel())
 
 
 def test_format_1_is_extended(tmp_path):
@@ -56,6 +70,5 @@ def test_format_1_is_extended(tmp_path):
     config.write_text(config.read_text().replace("seed: [1, 2]", "seed: [1, 2, 3]"))
     after = learndyn.run(config, tmp_path, workers=1)
     assert np.isfinite(after["simulation"]["Q"].sel(seed=3, time=1)).all()
-    if after.attrs["engines"] == before.attrs["engines"]:
-        assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (2, 6)
-        xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].to_dataset())
+    assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (2, 6)
+    xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].to_dataset())
