@@ -13,6 +13,10 @@ from learndyn.model.schedules import Timetable
 
 Kind = Literal["simulation", "theory", "phase"]
 
+# Stored results carry this number. Raise it with a mend that changes some points of an engine and not the others:
+# results from before are then reused one by one, unless `Engine.is_outdated` objects. The first release counts as 0.
+MENDS = 1
+
 
 class Cost(NamedTuple):
     """A rough estimate for one core. `setup` is paid once by all the points that share work."""
@@ -72,6 +76,13 @@ class Engine(abc.ABC):
     def refusal(self, point: Point, request: Request) -> str | None:
         """Why the engine cannot compute a point, and what to change. Called for every point: keep it quick."""
         return None
+
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        """Whether a mend may have changed a stored result, which is `refused` if it is `unsupported` at some time.
+
+        So far only users' rules are asked about, since no mend has changed the result of a built-in one.
+        """
+        return False
 
     def shared(self, point: Point) -> Hashable:
         """Points with the same value here (and, if there is a `setup` cost, the same seed) are batched together."""

@@ -14,14 +14,24 @@ from typing import Any, overload
 
 from learndyn.model.capture import Captured, capture, listing
 from learndyn.model.exceptions import RuleError
-from learndyn.model.parameters import ALIASES, PARAMETERS
-from learndyn.model.variables import RESERVED, VARIABLES
 
 ASKABLE = ("norm", "time", "error")
 RULE_OUTPUTS = ("sign", "linear", "tanh")
 
-_TAKEN = {*PARAMETERS, *ALIASES, *VARIABLES, *RESERVED, "n_seeds", "best_time", "best_error", "outputs"}
-_TAKEN |= {f"{name}_{statistic}" for name in VARIABLES for statistic in ("mean", "sem", "z")}
+# The names that the first release refused as keywords. Never add to them: a later name stays a rule's if it has it.
+_OBSERVABLES = "Q R bias gen_error train_error test_error loss"
+_VARIABLES = f"""{_OBSERVABLES} time_reached Q_spread R_spread gen_error_spread rate_min rate_max rate_decay rate_bias
+    correlation response field_density lambda_opt lambda_ot lambda_ot_lower_bound dip_threshold error_opt
+    early_stopping_gain early_stopping_time""".split()
+_VARIABLES += [
+    f"{name}_uncertainty" for name in f"{_OBSERVABLES} correlation response field_density lambda_opt".split()
+]
+_OTHERS = """mode rule eta alpha weight_decay temperature reduction seed noise_seed N batch_size batch_ratio inputs
+    solver init_norm init_error labels label_noise teacher_bias bias_rate init_bias margin schedule schedule_offset
+    constraint step batch_fraction input_noise averaging_time network hidden tolerance flow_tolerance precision
+    η α lambda λ T seeds φ Δ τ time waiting_time x y case error status reason solver_used approximate method
+    n_seeds best_time best_error outputs"""
+_TAKEN = {*_OTHERS.split(), *(name + suffix for name in _VARIABLES for suffix in ("", "_mean", "_sem", "_z"))}
 
 
 @dataclass(frozen=True)

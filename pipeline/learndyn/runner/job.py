@@ -11,6 +11,7 @@ from typing import Any
 
 import learndyn
 from learndyn.config.parse import load
+from learndyn.model.engine import MENDS
 from learndyn.model.exceptions import InputError
 from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.sweep.cache import Cache, shelf_name
@@ -113,5 +114,6 @@ class Job:
         return (
             bool(last.get("finished"))
             and last.get("fingerprint") == self.fingerprint == self.store_attributes().get("fingerprint")
+            and self.store_attributes().get("mends") == MENDS
             and all((self.plots / name).exists() for name in plots)
         )

@@ -18,7 +18,7 @@ def failure_id(shelf: str, row_id: bytes) -> str:
 def find_missing(cache: Cache, share: Share, damaged: list[Path]) -> np.ndarray:
     """A mask of the share's rows that are in no sound file."""
     missing = np.ones(len(share.keys), bool)
-    for rows, *_ in cache.shelf(share.engine, share.request).read(share.keys, damaged):
+    for rows, *_ in cache.results(share, damaged):
         missing[rows] = False
     return missing
 
@@ -35,6 +35,6 @@ def gather(cache: Cache, part: Part, failures: Mapping[str, str]) -> Table:
     """A part's results. Rows that are not in the cache are `failed` or `pending`."""
     table = Table(part)
     for share in part.shares:
-        found = cache.shelf(share.engine, share.request).read(share.keys, [])
+        found = cache.results(share, [])
         table.fill(share, found, find_failures(cache, share, np.ones(len(share.keys), bool), failures))
     return table

@@ -10,6 +10,7 @@ from learndyn.model.exceptions import InputError, RunError
 from learndyn.model.point import Point
 from learndyn.sweep.batches import Batch, Call
 from learndyn.sweep.engines import shared_timetable
+from learndyn.sweep.explosion import warn_of_explosions
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -34,7 +35,9 @@ def _fault(engine: Engine, error: Exception) -> str:
 def _isolating(engine: Engine, points: Sequence[Point], request: Request, context: Context) -> Curves:
     """Halve a list that raises until the culprits stand alone."""
     try:
-        return engine.compute(points, request, context).seal()
+        curves = engine.compute(points, request, context).seal()
+        warn_of_explosions(curves, request.times, lambda rows: map(points.__getitem__, rows))
+        return curves
     except RunError:
         raise
     except Exception as error:

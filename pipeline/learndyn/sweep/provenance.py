@@ -8,6 +8,7 @@ from pathlib import Path
 
 import learndyn
 from learndyn.config.sweep import Sweep, spell_infinity
+from learndyn.model.engine import MENDS
 from learndyn.sweep.plan import Plan
 from learndyn.sweep.store import FORMAT_VERSION
 
@@ -43,5 +44,6 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         **rule_attributes(plan.sweep),
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
         "engines": json.dumps({share.engine.name: share.engine.revision for share in plan.shares()}),
+        "mends": MENDS,
     }
     return attrs | ({"commit": found} if (found := commit()) else {})

@@ -58,7 +58,7 @@ class Table:
         """Place a share's results: each of `found` is (rows, Curves), and may add (their file's arrays, positions)."""
         places = np.zeros((len(share.keys), 2), np.int32)
         for rows, curves, *stored in found:
-            arrays, positions = stored if stored and self.is_lazy else (curves.arrays(), np.arange(len(curves)))
+            arrays, positions = stored[:2] if stored and self.is_lazy else (curves.arrays(), np.arange(len(curves)))
             places[rows, 0], places[rows, 1] = self._add(arrays, curves.reasons), positions
             self.names.update(curves.values)
             self._texts.update(curves.reasons[code] for code in np.unique(curves.reason))
