@@ -37,8 +37,6 @@ class _Basis:
     """The eigenvalues u and eigenvectors V (weight, mode) of the set, and the set as the modes see it."""
 
     def __init__(self, point: Point) -> None:
-        from scipy.linalg import eigh
-
         self.set = TrainingSet(point)
         X, N = self.set.X, point.N
         self.learns_bias = _bias_setting(point) is not None
@@ -47,7 +45,7 @@ class _Basis:
             X = np.column_stack([X, np.full(len(X), math.sqrt(rate))])
         matrix = X.T @ X / len(X)
         matrix[range(N), range(N)] += ridge
-        self.u, V = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+        self.u, V = np.linalg.eigh(matrix)  # SciPy's holds the GIL, and Dask kills a worker that is silent for long
         self.u[self.u < 32 * np.finfo(float).eps * self.u[-1]] = 0
         if ridge == 0:
             self.u[: max(len(V) - len(X), 0)] = 0
@@ -176,7 +174,7 @@ class Eigenmodes(Engine):
         if request.outputs:
             seconds += times * (1e-7 * p + 1e-8 * N * times)
         setup = 1e-3 + 1.2e-10 * N**3 + 7e-11 * N * N * p + 1e-8 * N * p
-        return Cost(seconds, setup, 8 * (3 * N * p + 4 * N * N + times * (32 * N + 6 * p)))
+        return Cost(seconds, setup, 8 * (3 * N * p + 5 * N * N + times * (32 * N + 6 * p)))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves, basis = Curves(len(points), request), _Basis(points[0])
