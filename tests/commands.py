@@ -1,8 +1,10 @@
 """Run the real command in a folder of its own, and look at what it leaves."""
 
+import json
 import os
 import subprocess
 import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -43,6 +45,31 @@ time: [10, 3000]
 compute: simulation
 """
 
+# The cheapest run that can occupy two workers: it compiles nothing.
+FEW_BATCHES = """\
+grid: {mode: batch, reduction: mean, rule: adaline, alpha: [2, 3], N: 800, seed: {count: 4}}
+time: [1, 2]
+compute: simulation
+"""
+
+
+def stand_ins(folder, **scripts):
+    """A PATH on which these commands are shell scripts."""
+    (folder / "bin").mkdir(exist_ok=True)
+    for name, script in scripts.items():
+        (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / "bin" / name).chmod(0o755)
+    return f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def preload(folder, code):
+    """An environment in which each worker first runs some code. It sees `folder`, `worker` and `dask_worker`."""
+    (folder / "preload.py").write_text(
+        "import os, pathlib, time\nfrom learndyn.sweep import worker\n"
+        f"folder = pathlib.Path({str(folder)!r})\ndef dask_setup(dask_worker):\n{textwrap.indent(code, '    ')}"
+    )
+    return {"DASK_DISTRIBUTED__WORKER__PRELOAD": json.dumps([str(folder / "preload.py")])}
+
 
 def invoke(*arguments):
     """A command that starts no run, in this process."""
@@ -60,8 +87,8 @@ class Project:
         folder.mkdir(exist_ok=True)
         self.config.write_text(config)
 
-    def start(self, *flags, env=None, **options):
-        command = [sys.executable, "-m", "learndyn", "run", "sweep.yaml", "--out", str(self.out), *flags]
+    def start(self, *flags, env=None, prefix=(), **options):
+        command = [*prefix, sys.executable, "-m", "learndyn", "run", "sweep.yaml", "--out", str(self.out), *flags]
         return subprocess.Popen(
             command, cwd=self.folder, env=os.environ | (env or {}), text=True,
             stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options,

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from learndyn import InputError
 from learndyn.cluster import allocation
 from learndyn.cluster.cluster_file import SYSTEMS, read_cluster_file
-from learndyn.cluster.job_script import make_job
+from learndyn.cluster.job_script import job_script
 from tests.commands import MANY_BATCHES, ROOT, SMALL_GRID, Project, children, finish, wait_for
 
 SHIPPED = (ROOT / "configs/clusters/slurm.yaml").read_text()
@@ -80,7 +80,8 @@ def test_a_worker_without_the_shared_folder_is_found_before_work_starts(tmp_path
     """/proc/self/cwd is another folder in each process, as a node's own disk is on each node."""
     project = Project(tmp_path, SMALL_GRID)
     project.out = Path("/proc/self/cwd/results")
-    assert "all nodes share" in project.run("--scheduler", running.scheduler.address, expect=1)
+    output = project.run("--scheduler", running.scheduler.address, expect=1, env={"LEARNDYN_LAG_SECONDS": "2"})
+    assert "all nodes share" in output
     assert not (tmp_path / "results/cache").exists()
 
 
@@ -103,12 +104,44 @@ def test_an_allocation_sets_cores_and_memory(monkeypatch):
     assert allocation.memory() == 300 * 2**20
 
 
+@pytest.mark.parametrize(
+    ("granted", "cores", "megabytes"),
+    [
+        ({"CPUS_PER_TASK": 1, "MEM_PER_CPU": 10}, 32, 320),  # sbatch --ntasks-per-node=32
+        ({"CPUS_PER_TASK": 2, "MEM_PER_NODE": 320, "STEP_NUM_TASKS": 16}, 2, 20),  # srun, with a run in each task
+    ],
+)
+def test_an_allocation_of_many_tasks(monkeypatch, granted, cores, megabytes):
+    for name, value in (granted | {"CPUS_ON_NODE": 32}).items():
+        monkeypatch.setenv(f"SLURM_{name}", str(value))
+    assert (allocation.cores(), allocation.memory()) == (cores, megabytes * 2**20)
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/job/step", {"job/memory.max": 5000, "job/step/memory.max": "max"}),
+        (
+            "4:memory:/job/step",
+            {"memory/job/memory.limit_in_bytes": 9000, "memory/job/step/memory.limit_in_bytes": 5000},
+        ),
+    ],
+)
+def test_memory_is_within_the_limits_of_the_control_groups(tmp_path, monkeypatch, line, files):
+    for name, content in (files | {"own": f"2:cpu:/other\n{line}"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    monkeypatch.setattr(allocation, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(allocation, "_CGROUPS", tmp_path)
+    assert allocation.memory() == 5000
+
+
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_job_scripts_keep_paths_as_text(tmp_path, system):
     path = tmp_path / "cluster.yaml"
     path.write_text(SHIPPED.replace("system: slurm", f"system: {system}").replace("01:00:00", "1-02:30:00"))
     log = Path("/a b/$(c)/'d'.log")
-    script = make_job(read_cluster_file(path), "tls://127.0.0.1:1", "job0", [], log).job_script()
+    script = job_script(read_cluster_file(path), "tls://127.0.0.1:1", "job0", [], log)
     (redirection,) = (line for line in script.splitlines() if line.startswith("exec"))
     assert shlex.split(redirection)[2] == str(log)
     assert "26:30" in script

@@ -6,22 +6,19 @@ none arrives, so the jobs are tended here.
 
 import itertools
 import math
-import shlex
 import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from distributed import Client, Security
-from distributed.utils import get_ip_interface
 
+from learndyn.cluster.address import scheduler_host
 from learndyn.cluster.cluster_file import ClusterFile
-from learndyn.cluster.job_script import make_job, share_key
+from learndyn.cluster.job_commands import COMMANDS, JobId, Refused
+from learndyn.cluster.job_script import job_script, share_key
 from learndyn.cluster.workers import Workers, start_scheduler
 from learndyn.model.exceptions import RunError
 
@@ -32,35 +29,22 @@ SUBMISSIONS_AT_ONCE = 10
 
 @dataclass
 class _Job:
-    handle: Any
+    id: JobId
     log: Path
     last_seen: float | None = None
     last_busy: float = 0.0
     state: str = "no reason is known"
 
 
-def _slurm_states(ids: list[str]) -> dict[str, str] | None:
-    """State and reason of the jobs that SLURM still holds. None if it does not answer."""
-    try:
-        listing = subprocess.run(
-            ["squeue", "--noheader", "--format=%i %T (%r)", f"--jobs={','.join(ids)}"],
-            capture_output=True, text=True, timeout=30, check=False,
-        )  # fmt: skip
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    if listing.returncode and "Invalid job id" not in listing.stderr:
-        return None
-    return {line.split()[0]: line.partition(" ")[2] for line in listing.stdout.splitlines() if line.strip()}
-
-
 class JobWorkers(Workers):
     """As many jobs as the unfinished batches can fill, up to `max_jobs`."""
 
     def __init__(self, file: ClusterFile, most_workers: int | None, scratch: Path, say: Callable[[str], None]) -> None:
-        self.file, self.say = file, say
+        self.file, self.say, self.commands = file, say, COMMANDS[file.system]
         self.most_jobs = min(file.max_jobs, math.ceil((most_workers or 10**9) / file.cores))
         self.size, self.memory, self.patience = self.most_jobs * file.cores, file.memory / file.cores, file.wait
         self._jobs: dict[str, _Job] = {}
+        self._uncancelled: list[JobId] = []
         self._numbers = itertools.count()
         self._false_starts = 0
         self._next_poll = self._next_submission = self._last_note = 0.0
@@ -68,10 +52,10 @@ class JobWorkers(Workers):
 
         security = Security.temporary()
         try:
-            cluster = start_scheduler(get_ip_interface(file.interface) if file.interface else file.host, security)
+            cluster = start_scheduler(scheduler_host(file, say), security)
         except Exception as error:
             raise RunError(
-                f"cannot listen on {file.interface or file.host} ({error.__cause__ or error}). "
+                f"cannot listen on {file.interface or file.host or 'its host name'} ({error.__cause__ or error}). "
                 "Set 'host' or 'interface' in the cluster file to where the nodes can reach this machine."
             ) from None
         super().__init__(Client(cluster, set_as_default=False))
@@ -90,37 +74,29 @@ class JobWorkers(Workers):
 
     def _submit(self) -> None:
         name = f"job{next(self._numbers)}"
-        log = self.logs / f"{name}.log"
-        handle = make_job(self.file, self.client.cluster.scheduler_address, name, self._key_flags, log)
+        script, log = self.logs / f"{name}.sh", self.logs / f"{name}.log"
+        script.write_text(job_script(self.file, self.client.cluster.scheduler_address, name, self._key_flags, log))
         try:
-            self.client.sync(handle.start)
-        except FileNotFoundError:
-            raise RunError(
-                f"no worker arrived: there is no '{handle.submit_command}' here. Run on a node that can submit jobs."
-            ) from None
-        except (RuntimeError, ValueError) as error:
-            answer = " ".join(str(error).rpartition("stderr:")[2].split())
-            self._false_start(f"{handle.submit_command} refused the job ({answer}). Mend the cluster file.")
-        else:
-            self._jobs[name] = _Job(handle, log)
+            self._jobs[name] = _Job(self.commands.submit(script), log)
+        except Refused as answer:
+            self._false_start(f"{answer}. Mend the cluster file.")
 
     def _cancel(self, names: list[str]) -> None:
-        if handles := [self._jobs.pop(name).handle for name in names]:
-            command = [*shlex.split(handles[0].cancel_command), *(handle.job_id for handle in handles)]
-            with suppress(OSError, subprocess.TimeoutExpired):
-                subprocess.run(command, capture_output=True, timeout=30, check=False)
+        """No job is forgotten before the system has taken its cancellation."""
+        self._uncancelled += self.commands.cancel([self._jobs.pop(name).id for name in names])
 
     def _poll(self, now: float) -> None:
         """Ask after the jobs that have sent no worker yet; ever more rarely, to spare the controller."""
         waiting = {name: job for name, job in self._jobs.items() if job.last_seen is None}
-        if not waiting or now < self._next_poll:
+        if not (waiting or self._uncancelled) or now < self._next_poll:
             return
         self._next_poll = now + min(60, 2 + (now - self._began) / 10)
-        states = _slurm_states([j.handle.job_id for j in waiting.values()]) if self.file.system == "slurm" else None
+        self._uncancelled = self.commands.cancel(self._uncancelled)
+        states = self.commands.states(job.id for job in waiting.values())
         for name, job in waiting.items() if states is not None else ():
-            job.state = (states or {}).get(job.handle.job_id, "")
+            job.state = (states or {}).get(job.id, "")
             if not job.state:
-                del self._jobs[name]
+                self._cancel([name])  # it may be held in an error state, or hidden from the listing
                 ending = job.log.read_text(errors="replace").strip().splitlines()[-1:] if job.log.exists() else None
                 self._false_start(
                     f"the jobs ended before their workers connected. {job.log} ends with: {''.join(ending)}"
@@ -156,5 +132,8 @@ class JobWorkers(Workers):
         )
 
     def _release(self) -> None:
-        self._cancel(list(self._jobs))
+        left = self.commands.cancel([*self._uncancelled, *(job.id for job in self._jobs.values())])
+        self._jobs, self._uncancelled = {}, []
+        if left:
+            self.say(f"note: some jobs could not be cancelled. Run: {self.commands.cancel_line(left)}")
         shutil.rmtree(self._keys, ignore_errors=True)

@@ -2,10 +2,9 @@
 
 import re
 import signal
-import socket
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from learndyn.config.parse import blame
 from learndyn.model.exceptions import InputError, missing_extra, suggest
 from learndyn.model.parameters import Parameter
 
-SYSTEMS = ("slurm", "pbs", "sge", "lsf")
+_PREFIXES = {"slurm": "#SBATCH", "pbs": "#PBS", "sge": "#$", "lsf": "#BSUB"}  # of the directives in a script
+SYSTEMS = tuple(_PREFIXES)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ClusterFile:
     queue: str | None = None
     account: str | None = None
     interface: str | None = None
-    host: str = field(default_factory=socket.gethostname)
+    host: str | None = None
     wait: int = 24 * 3600
     directives: tuple[str, ...] = ()
     prologue: tuple[str, ...] = ()
@@ -66,8 +66,27 @@ def _seconds(raw: Any) -> int:
 def _lines(raw: Any) -> tuple[str, ...]:
     items = raw if isinstance(raw, list) else [raw]
     if not all(isinstance(item, str) for item in items):
-        raise ValueError("must be a list of lines. Put quotes round a line that holds a colon.")
+        raise ValueError("must be a list of lines. Put quotes round a line that holds a colon or a #.")
     return tuple(line for item in items for line in item.splitlines() if line.strip())
+
+
+def _prefix(line: str) -> str:
+    """The mark with which a line of a script begins if it is a directive, or else nothing."""
+    return next((prefix for prefix in _PREFIXES.values() if line.strip().upper().startswith(prefix)), "")
+
+
+def _directives(lines: tuple[str, ...], system: str) -> tuple[str, ...]:
+    """The options alone. Written after a second #, they would be a comment."""
+    for line in lines:
+        if _prefix(line) not in ("", _PREFIXES[system]):
+            raise ValueError(f"'{line}' is not for {system}, whose directives begin with {_PREFIXES[system]}.")
+    return tuple(line.strip()[len(_prefix(line)) :].strip() for line in lines)
+
+
+def _prologue(raw: Any) -> tuple[str, ...]:
+    for line in filter(_prefix, _lines(raw)):
+        raise ValueError(f"'{line}' would have no effect here. Move it to 'directives'.")
+    return _lines(raw)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
@@ -76,7 +95,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "memory": _bytes,
     **dict.fromkeys(("walltime", "wait"), _seconds),
     **dict.fromkeys(("queue", "account", "interface", "host"), _name),
-    **dict.fromkeys(("directives", "prologue"), _lines),
+    "directives": _lines,
+    "prologue": _prologue,
 }
 _REQUIRED = {"system": "slurm", "cores": "8", "memory": "16GB", "walltime": "01:00:00", "max_jobs": "10"}
 
@@ -95,7 +115,8 @@ def _import_jobqueue() -> None:
 def read_cluster_file(path: Path) -> ClusterFile:
     """Read and check a cluster file."""
     settings: dict[str, Any] = {}
-    for key, raw in read_mapping(path).items():
+    mapping = read_mapping(path)
+    for key, raw in mapping.items():
         with blame(key):
             if key not in _READERS:
                 raise ValueError(f"is not a key of a cluster file. {suggest(key, _READERS)}")
@@ -105,5 +126,9 @@ def read_cluster_file(path: Path) -> ClusterFile:
     for name, example in _REQUIRED.items():
         if name not in settings:
             raise InputError(f"{path}, line 1: {name}: is missing. Add a line such as '{name}: {example}'.")
+    for key in mapping:
+        if key == "directives":
+            with blame(key):
+                settings["directives"] = _directives(settings["directives"], settings["system"])
     _import_jobqueue()
     return ClusterFile(**settings)

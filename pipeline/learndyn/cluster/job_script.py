@@ -1,7 +1,8 @@
-"""One job of a batch system, as dask-jobqueue submits it. Every path in its script is quoted."""
+"""The script of one job of a batch system, as dask-jobqueue writes it. Every path in it is quoted."""
 
 import math
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -46,12 +47,24 @@ def _resources(file: ClusterFile) -> dict[str, Any]:
     return by_system[file.system]
 
 
-def make_job(file: ClusterFile, scheduler: str, name: str, key_flags: list[str], log: Path) -> Any:
+def _sge_directives(file: ClusterFile) -> list[str]:
+    """dask-jobqueue asks SGE for neither cores nor memory. Their names vary by site, so the file's own come first."""
+    own = " ".join(file.directives)
+    usual = {
+        r"-S\b": "-S /bin/bash",
+        r"-pe\b": f"-pe smp {file.cores}" if file.cores > 1 else "",
+        r"(mem\w*|h_rss|h_data)=": f"-l mem_free={math.ceil(file.memory / file.cores / 2**20)}M",  # for each slot
+    }
+    return [line for pattern, line in usual.items() if line and not re.search(pattern, own)]
+
+
+def job_script(file: ClusterFile, scheduler: str, name: str, key_flags: list[str], log: Path) -> str:
     """A job of `cores` single-threaded workers, named `name` or `name-<number>`."""
     from dask_jobqueue import lsf, pbs, sge, slurm
 
     kind = {"slurm": slurm.SLURMJob, "pbs": pbs.PBSJob, "sge": sge.SGEJob, "lsf": lsf.LSFJob}[file.system]
-    return kind(
+    missing = _sge_directives(file) if file.system == "sge" else []
+    job = kind(
         scheduler,
         name=name,
         job_name="learndyn",
@@ -61,7 +74,7 @@ def make_job(file: ClusterFile, scheduler: str, name: str, key_flags: list[str],
         queue=file.queue,
         interface=file.interface,
         python=shlex.quote(sys.executable),
-        job_extra_directives=[*_NO_OUTPUT[file.system], *file.directives],
+        job_extra_directives=[*_NO_OUTPUT[file.system], *missing, *file.directives],
         job_script_prologue=[
             f"exec >> {shlex.quote(str(log))} 2>&1",
             "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES='[]' DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False",
@@ -70,3 +83,4 @@ def make_job(file: ClusterFile, scheduler: str, name: str, key_flags: list[str],
         worker_extra_args=[*key_flags, "--no-dashboard", "--dashboard-address", LOOPBACK_PORT, "--memory-limit", "0"],
         **_resources(file),
     )
+    return f"{job.job_script()}\n"

@@ -3,9 +3,9 @@
 import logging
 
 import numpy as np
-import psutil
 import xarray as xr
 
+from learndyn.cluster import allocation
 from learndyn.config.sweep import Sweep
 from learndyn.model.curves import Curves, Status
 from learndyn.model.force import compile_rule
@@ -23,9 +23,10 @@ logger = logging.getLogger("learndyn")
 def compute_share(share: Share) -> Curves:
     curves = Curves(len(share.keys), share.request)
     position = {row_id: row for row, row_id in enumerate(row_ids(share.keys))}
+    memory = allocation.memory()
     for batch in make_batches([(share, np.ones(len(curves), bool))]):
         rows = [position[row_id] for row_id in row_ids(batch.keys)]
-        if reason := too_large(batch, psutil.virtual_memory().total):
+        if reason := too_large(batch, memory):
             curves.flag(rows, Status.FAILED, reason)
         else:
             curves.insert(rows, evaluate(batch))
