@@ -1,8 +1,9 @@
 """Cut the points that are still to be computed into batches of a few seconds."""
 
+import heapq
 import math
 from array import array
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -18,6 +19,7 @@ MOST_BATCHES = 3000  # each is a file
 MOST_BYTES = 2**26  # of results in one batch
 SMALL_MEMORY = 2**28  # any worker has this much
 SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as long as the setup
+OPENING_SECONDS, OPENING_SHARE = 120.0, 0.1  # the cheapest batches go first for so long, or so much of a longer run
 
 
 @dataclass
@@ -110,7 +112,9 @@ def _most_rows(request: Request) -> int:
 def _calls(share: Share, rows: np.ndarray, costs: np.ndarray, seconds: float, together: int) -> Iterator[Call]:
     """One family, cut into pieces of about equal cost."""
     each, setup, memory = costs[rows // share.seed_count].T
-    pieces = min(math.ceil(each.sum() / max(seconds, SECONDS_PER_SETUP * setup.max())), math.ceil(len(rows) / together))
+    pieces = math.ceil(each.sum() / max(seconds, SECONDS_PER_SETUP * setup.max()))
+    if together > 1:  # otherwise there may be more cuts than rows, which keeps a cheap point apart from a long one
+        pieces = min(pieces, math.ceil(len(rows) / together))
     cuts = np.searchsorted(np.cumsum(each) - each / 2, np.linspace(0, each.sum(), max(pieces, 1) + 1)[1:-1])
     for chosen in np.split(np.arange(len(rows)), np.unique(cuts)):
         for start in range(0, len(chosen), _most_rows(share.request)):
@@ -120,8 +124,30 @@ def _calls(share: Share, rows: np.ndarray, costs: np.ndarray, seconds: float, to
             yield Call(points, share.keys[rows[part]], cost)
 
 
+def _cheap_first(batches: list[Batch], workers: int) -> list[Batch]:
+    """The order in which to start them, for early results and an even end.
+
+    Giving the longest batch to the least loaded worker evens out the loads (Graham 1969), in whatever order a worker
+    then takes its own. It opens with its cheapest. The rest go longest first, as their estimates may be far out.
+    """
+    loads = [(0.0, worker) for worker in range(min(workers, len(batches)))]
+    queues: list[deque[Batch]] = [deque() for _ in loads]
+    for batch in sorted(batches, key=lambda batch: -batch.seconds):
+        load, worker = loads[0]
+        heapq.heapreplace(loads, (load + batch.seconds, worker))
+        queues[worker].append(batch)
+    starts = []
+    for load, worker in loads:
+        time, queue, opening = 0.0, queues[worker], max(OPENING_SECONDS, OPENING_SHARE * load)
+        while queue:
+            batch = queue.pop() if time + queue[-1].seconds <= opening else queue.popleft()
+            starts.append((time, batch.seconds, batch))
+            time += batch.seconds
+    return [batch for *_, batch in sorted(starts, key=lambda start: start[:2])]
+
+
 def make_batches(work: Sequence[tuple[Share, np.ndarray]], workers: int = 1) -> list[Batch]:
-    """Batches for each share's missing rows (a mask), longest first so that no worker is left alone at the end."""
+    """Batches for each share's missing rows (a mask), in the order in which to start them."""
     grouped = [(share, missing, *_families(share, missing)) for share, missing in work if missing.any()]
     total = sum(costs[rows // s.seed_count, 0].sum() for s, _, families, costs in grouped for rows in families)
     setups = sum(costs[rows[0] // s.seed_count, 1] for s, _, families, costs in grouped for rows in families)
@@ -139,4 +165,4 @@ def make_batches(work: Sequence[tuple[Share, np.ndarray]], workers: int = 1) -> 
                 room, space = seconds, _most_rows(share.request)
             batches[-1].calls.append(call)
             room, space = room - length, space - len(call.points)
-    return sorted(batches, key=lambda batch: -batch.seconds)
+    return _cheap_first(batches, workers)
