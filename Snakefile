@@ -14,8 +14,8 @@ rule all:
 
 
 onstart:
-    if not workflow.non_local_exec:
-        session.stop_on_signals()
+    if not session.is_launched:
+        session.begin(is_local=not workflow.non_local_exec)
 
 
 onsuccess:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +94,8 @@ def run(
         last = ""
         try:
             for line in process.stderr:
-                print(last := line, end="", file=sys.stderr)
+                with suppress(OSError):  # nobody reads it, which is no reason to stop
+                    print(last := line, end="", file=sys.stderr)
         except KeyboardInterrupt:
             process.terminate()
             raise

@@ -9,9 +9,28 @@ import click
 import learndyn
 from learndyn.cli import paper, setup, stores, sweeps
 from learndyn.model.exceptions import InputError, RunError
+from learndyn.runner.streams import lost_output, protect_streams
+
+# What these print is a report on the files that they make. What the others print is their result.
+_MAKE_FILES = ("init", "merge", "paper", "plot", "run")
 
 
 class _Commands(click.Group):
+    _invoked: str | None = None
+
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        protect_streams()
+        try:
+            return super().main(*arguments, **keywords)
+        except SystemExit as ending:
+            if error := lost_output():
+                is_result = self._invoked not in _MAKE_FILES
+                click.echo(
+                    f"{'Error' if is_result else 'note'}: cannot write to standard output ({error.strerror}).", err=True
+                )
+                ending.code = ending.code or int(is_result)
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         # Importing the stack makes a million lasting objects, and searching them for cycles costs a fifth of the time.
         gc.set_threshold(100_000)
@@ -21,6 +40,8 @@ class _Commands(click.Group):
         except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(error.exit_status)
+        finally:
+            self._invoked = ctx.invoked_subcommand
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,15 +1,13 @@
 """The commands that take a store."""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
 
 from learndyn.cli import options
+from learndyn.runner.streams import while_read
 
 _store = click.argument("store", type=options.PATH)
 _where = click.option(
@@ -21,16 +19,6 @@ _where = click.option(
 )
 
 
-@contextmanager
-def _quiet_pipe() -> Iterator[None]:
-    """A reader that has seen enough, such as `head`, is no error."""
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more at exit
-
-
 @click.command()
 @_store
 @click.option("--format", type=click.Choice(["text", "json"]), default="text", show_default=True)
@@ -39,7 +27,7 @@ def info(store: Path, format: str) -> None:
     from learndyn.results.description import info
 
     description = info(store)
-    with _quiet_pipe():
+    with while_read():
         click.echo(description.to_json() if format == "json" else description)
 
 
@@ -78,7 +66,7 @@ def query(store: Path, format: str | None, out: Path | None, **question: Any) ->
     if out:
         export.write_file(answer, out, format, hidden)
     else:
-        with _quiet_pipe():
+        with while_read():
             export.write_text(answer, sys.stdout, format, hidden)
 
 

@@ -4,6 +4,7 @@ import os
 from multiprocessing import resource_tracker
 
 from distributed import Client, Security
+from distributed.core import Status
 
 from learndyn.cluster import allocation
 from learndyn.cluster.workers import Workers, start_scheduler
@@ -35,9 +36,14 @@ class LocalWorkers(Workers):
 
     def _provide(self, batches: int, names: list[str]) -> None:
         wanted = min(self.size, max(self._started, batches))
-        if wanted != self._started:
+        cluster = self.client.cluster
+        # A nanny restarts a worker that dies, but closes if that fails, or if the worker loses the scheduler.
+        closed = [name for name, nanny in list(cluster.workers.items()) if nanny.status == Status.closed]
+        for name in closed:
+            cluster.workers.pop(name, None)
+        if closed or wanted != self._started:
             self._started = wanted
-            self.client.cluster.scale(wanted)
+            cluster.scale(wanted)
 
     def _why_none(self) -> str:
         return "the local worker processes do not start. Check the free memory and the limit on processes."

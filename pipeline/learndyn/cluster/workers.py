@@ -13,6 +13,7 @@ import dask
 from distributed import Client, LocalCluster, Security
 
 import learndyn
+from learndyn.cluster.shared_folder import longest_lag
 from learndyn.cluster.tls import isolate_failures
 from learndyn.model.exceptions import RunError
 
@@ -26,6 +27,15 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.profile.enabled": False,
     "distributed.scheduler.worker-saturation": 1.0,
     "distributed.admin.large-graph-warning-threshold": "1GB",
+    # The scheduler and every local worker's nanny live in the run's process, and each would wake it 50 times a second.
+    "distributed.admin.tick.interval": "10s",
+    "distributed.admin.tick.cycle": "60s",
+    "distributed.admin.tick.limit": "60s",
+    "distributed.admin.system-monitor.interval": "60s",
+    "distributed.client.scheduler-info-interval": "60s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    # A local worker that took longer than this to restart would be closed for good.
+    "distributed.deploy.lost-worker-timeout": "1000 days",
 }
 
 
@@ -45,6 +55,7 @@ def start_scheduler(host: str, security: Security) -> LocalCluster:
         dashboard_address=LOOPBACK_PORT,
         worker_dashboard_address=LOOPBACK_PORT,
         scheduler_kwargs={"dashboard": False},
+        scheduler_sync_interval=60,
         silence_logs=logging.CRITICAL,
     )
 
@@ -55,6 +66,7 @@ class Workers:
     size: int  # workers at most
     memory: float = math.inf  # bytes that one batch can have
     patience: float = 120.0  # seconds with work but no worker before the run gives up
+    lacks_workers = True
 
     def __init__(self, client: Client) -> None:
         isolate_failures()
@@ -70,9 +82,10 @@ class Workers:
 
     def verify(self, file: Path) -> None:
         """Check that the workers now connected have this version and can see a file."""
-        path = os.fspath(file)
+        path, lag = os.fspath(file), longest_lag()
 
-        def probe() -> tuple[str, bool]:  # local, so that it travels by value to a worker without learndyn
+        async def probe() -> tuple[str, bool]:  # local, so that it travels by value to a worker without learndyn
+            import asyncio
             import os
             import time
 
@@ -80,7 +93,10 @@ class Workers:
                 from learndyn import __version__ as version
             except ImportError:
                 version = "none"
-            return version, any(os.access(path, os.W_OK) or time.sleep(0.5) for _ in range(10))  # type: ignore[func-returns-value]
+            deadline = time.monotonic() + lag
+            while not os.access(path, os.W_OK) and time.monotonic() < deadline:
+                await asyncio.sleep(0.5)
+            return version, os.access(path, os.W_OK)
 
         for worker, (version, sees) in self.client.run(probe, on_error="ignore").items():
             if version != learndyn.__version__:
@@ -103,7 +119,7 @@ class Workers:
                 raise RunError("the run was stopped.")
             if (names := self.names()) or not self._demand:
                 self._last_seen = time.monotonic()
-            self._demand[stage] = batches
+            self._demand[stage], self.lacks_workers = batches, not names
             self._provide(sum(self._demand.values()), names)
             if time.monotonic() - self._last_seen > self.patience:
                 raise RunError(f"no worker arrived in {self.patience:.0f} s: {self._why_none()}")

@@ -1,5 +1,6 @@
 """Run the workflow through Snakemake's API, in this process."""
 
+import errno
 import logging
 import threading
 from collections.abc import Mapping
@@ -20,12 +21,15 @@ def _snakemake(target: str, workdir: Path, config: Mapping[str, Any]) -> None:
     from snakemake.scheduling.greedy import SchedulerSettings as GreedySchedulerSettings
     from snakemake.settings import types as settings
 
+    # Otherwise Snakemake copies the Snakefile to below the home folder, which may be read-only.
+    shared = frozenset(settings.SharedFSUsage.all()) - {settings.SharedFSUsage.SOURCE_CACHE}
     with SnakemakeApi(settings.OutputSettings(enable_file_logging=False)) as api:
         logger.handlers, logger.propagate = [logging.NullHandler()], False  # the stages speak for themselves
         workflow = api.workflow(
             snakefile=bundled("Snakefile"),
             workdir=workdir,
             resource_settings=settings.ResourceSettings(cores=STAGES_AT_ONCE),
+            storage_settings=settings.StorageSettings(shared_fs_usage=shared),
             config_settings=settings.ConfigSettings(config=dict(config)),
         )
         dag = workflow.dag(settings.DAGSettings(targets=frozenset([target]), force_incomplete=True))
@@ -39,7 +43,7 @@ def _snakemake(target: str, workdir: Path, config: Mapping[str, Any]) -> None:
 def launch(session: Session, target: str, workdir: Path, config: Mapping[str, Any]) -> None:
     """Build a target. Raises InputError or RunError, with one message, if that cannot be done."""
     session.is_launched = True
-    session.stop_on_signals()
+    session.begin()
     errors: list[Exception] = []
 
     def build() -> None:
@@ -53,7 +57,7 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
     thread = threading.Thread(target=build, daemon=True)
     thread.start()
     while thread.is_alive():
-        thread.join(0.2)
+        thread.join(1)
     session.close()
     error = session.error or next(iter(errors), None)
     if error is None:
@@ -63,7 +67,9 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
     cause: BaseException | None = error
     while cause and not isinstance(cause, OSError):
         cause = cause.__cause__ or cause.__context__
-    if isinstance(cause, OSError):
+    if isinstance(cause, OSError) and isinstance(cause.filename, str | Path):
+        raise storage_error(workdir / Path(cause.filename).parent, cause)
+    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         raise storage_error(workdir, cause)
     raise RunError(
         f"the run stopped on {type(error).__name__}: {error}. Finished points are kept; "

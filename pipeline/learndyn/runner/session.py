@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import functools
 import os
 import signal
 import sys
@@ -20,7 +21,9 @@ from learndyn.config.parse import blame
 from learndyn.model.exceptions import InputError, RunError
 from learndyn.runner.job import Job
 from learndyn.runner.progress import Display
+from learndyn.runner.receipts import await_results
 from learndyn.runner.stages import STAGES
+from learndyn.runner.streams import protect_streams
 from learndyn.sweep.files import read_json, write_atomically
 
 if TYPE_CHECKING:
@@ -38,13 +41,13 @@ class Session:
         self.choice, self.is_main, self.force = choice, is_main, force
         self.jobs: dict[str, Job] = {}
         self.requested: dict[str, Job] = {}
-        self.display = Display()
+        self._workers: Workers | None = None
+        self.display = Display(lambda: bool(self._workers and self._workers.lacks_workers))
         self.verbose = True
         self.is_launched = False  # by `learndyn`, which then reports and handles signals itself
         self.error: Exception | None = None
         # Stages are threads. Only waiting for workers gains from that, and neither imports nor Matplotlib are safe.
         self.exclusive = threading.RLock()
-        self._workers: Workers | None = None
         Session.current = self
         atexit.register(self.close)
 
@@ -84,9 +87,11 @@ class Session:
 
     def claim(self, job: Job) -> None:
         """Check a sweep and lock it."""
-        job.check()
-        job.lock()
-        job.check()  # the run that held the lock may have just written the store
+        with self.display.doing(f"{job.name}: check"):
+            job.check()
+        with self.display.doing(f"{job.name}: waiting for the lock"):
+            job.lock()
+            job.check()  # the run that held the lock may have just written the store
 
     def target(
         self, config: str | Path, out: str | Path, stage: str, *, overwrite: bool = False
@@ -125,12 +130,15 @@ class Session:
             self._workers = self._workers or self.choice.start(job.state, self.display.say)
             return self._workers
 
-    def work(self, action: Callable[[], None], log: str, *, waits: bool = False) -> None:
+    def work(self, action: Callable[[], None], log: str, *, title: str = "working", waits: bool = False) -> None:
         """Do a rule's work, keeping the first error for the user and its traceback for the log."""
         began = time.monotonic()
         try:
-            with nullcontext() if waits else self.exclusive:
-                action()
+            with nullcontext() if waits else self.exclusive, self.display.doing(title):
+                try:
+                    action()
+                except SystemExit as error:  # Snakemake would wait for ever for the thread that it ends
+                    raise RuntimeError(f"something called exit({error.code})") from error
         except Exception as error:
             self.error = self.error or error
             with suppress(OSError):
@@ -141,26 +149,41 @@ class Session:
         Path(log).write_text(f"done in {time.monotonic() - began:.2f} s\n")
 
     def run(self, stage: str, sweep: str, log: str) -> None:
-        self.work(lambda: STAGES[stage](self.jobs[sweep], self), log, waits=stage in ("simulate", "solve"))
+        job = self.jobs[sweep]
+        title, waits = f"{job.name}: {stage}", stage in ("simulate", "solve")
+        for earlier in ("simulate", "solve") if stage == "collect" else ():
+            action = functools.partial(await_results, job, earlier)
+            self.work(action, log, title=f"{job.name}: waiting for the file system to show new results", waits=True)
+        self.work(lambda: STAGES[stage](job, self), log, title=title, waits=waits)
 
     def close(self) -> None:
-        self.display.close()
         workers, self._workers = self._workers, None
         if workers:
             workers.close()
         for job in self.jobs.values():
             job.unlock()
+        self.display.close()
 
     def stop(self, message: str, status: int = 1) -> NoReturn:
         """End the process now. Every write is atomic, so nothing needs to finish first."""
-        self.display.close()
-        if self._workers:
-            self._workers.abort()
-        with suppress(OSError):
-            print(message, file=sys.stderr, flush=True)
-        os._exit(status)
+        try:
+            if self._workers:
+                self._workers.abort()
+            self.display.say(message)
+            self.display.close(timeout=5)
+            for job in self.jobs.values():
+                job.unlock()  # or a lease would keep the next run waiting
+        finally:
+            os._exit(status)
 
-    def stop_on_signals(self) -> None:
+    def begin(self, *, is_local: bool = True) -> None:
+        """Take charge of the process's output, and of its signals unless Snakemake has jobs elsewhere to cancel."""
+        protect_streams()
+        self.display.begin("working" if is_local else "waiting for Snakemake's jobs")
+        if is_local:
+            self._stop_on_signals()
+
+    def _stop_on_signals(self) -> None:
         """Snakemake's own answer to a signal is to wait for its jobs, which may take days."""
 
         def handle(number: int, frame: object) -> None:

@@ -44,6 +44,7 @@ def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) ->
         work = Survey.of(job, *groups).missing
     counts = {group: sum(int(mask.sum()) for part, _, mask in work if part.group == group) for group in groups}
     failures: dict[str, str] = {}
+    written: list[str] = []
     if sum(counts.values()):
         with session.exclusive:
             from learndyn.sweep.dispatch import dispatch
@@ -60,8 +61,8 @@ def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) ->
                     counts[batch.engine.kind] -= len(failed)
                     write_json(job.record(stage), {"failures": failures})
 
-            dispatch(batches, workers, job.cache, job.state / "running", note)
-    write_json(job.record(stage), {"failures": failures, "computed": counts})
+            written = dispatch(batches, workers, job.cache, job.state / "running", note)
+    write_json(job.record(stage), {"failures": failures, "computed": counts, "written": written})
 
 
 def simulate(job: Job, session: Session) -> None:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from distributed import Future, KilledWorker
 
+from learndyn.cluster.shared_folder import longest_lag
 from learndyn.cluster.workers import Workers
 from learndyn.model.exceptions import RunError
 from learndyn.sweep.batches import Batch, too_large
@@ -23,9 +24,10 @@ from learndyn.sweep.worker import Order, Receipt, carry_out, checkpoint_interval
 # A batch that loses its worker is sent again as it is, then in pieces; a single point has this many tries.
 MOST_TRIES = 3
 PIECES = 16
+LONGEST_TURN = 30.0  # seconds of another stage's work that may go ahead of one batch
 KILLER = (
     f"its worker died {MOST_TRIES} times while computing it: it crashes the process, runs out of memory, "
-    "or reaches no checkpoint within the wall time"
+    "keeps the worker from answering for minutes, or reaches no checkpoint within the wall time"
 )
 
 # Told of each batch that ends, with the reasons of its failed points.
@@ -52,6 +54,8 @@ class _Dispatch:
         self.waiting: deque[tuple[Batch, int]] = deque()
         self.attempts: dict[Future, _Attempt] = {}
         self.ended: queue.Queue[Future] = queue.Queue()
+        self.written: list[str] = []
+        self.turn = 0.0
 
     def submit(self, batches: list[Batch], deaths: int) -> None:
         self.waiting.extendleft((batch, deaths) for batch in reversed(batches))
@@ -61,9 +65,12 @@ class _Dispatch:
         while self.waiting and len(self.attempts) < 2 * self.workers.size + 8:
             batch, deaths = self.waiting.popleft()
             shelf = self.cache.shelf(batch.engine, batch.request)
-            order = Order(batch, shelf, self.markers / uuid.uuid4().hex, checkpoint_interval())
+            order = Order(batch, shelf, self.markers / uuid.uuid4().hex, checkpoint_interval(), longest_lag())
             attempt = _Attempt(order, deaths, _last_checkpoint(order))
-            future = self.workers.client.submit(carry_out, pickle.dumps(order), key=f"batch-{order.marker.name}")
+            # Stages take turns by the work that they have sent, so cheap batches overtake another stage's long ones.
+            self.turn += min(batch.seconds, LONGEST_TURN)
+            key = f"batch-{order.marker.name}"
+            future = self.workers.client.submit(carry_out, pickle.dumps(order), key=key, priority=-self.turn)
             self.attempts[future] = attempt
             future.add_done_callback(self.ended.put)
 
@@ -105,12 +112,14 @@ class _Dispatch:
         future.release()
         if receipt.was_cut_short:
             self.retry(attempt)
-        else:
-            self.report(attempt.order.batch, receipt.failures)
+            return
+        if receipt.file:
+            self.written.append(str(receipt.file.relative_to(self.cache.folder)))
+        self.report(attempt.order.batch, receipt.failures)
 
 
-def dispatch(batches: list[Batch], workers: Workers, cache: Cache, scratch: Path, listener: Listener) -> None:
-    """Return when every batch is in the cache or has failed. RunError if the run cannot go on."""
+def dispatch(batches: list[Batch], workers: Workers, cache: Cache, scratch: Path, listener: Listener) -> list[str]:
+    """Return the new files of the cache, when every batch is there or has failed. RunError if the run cannot go on."""
     markers = scratch / uuid.uuid4().hex
     write_atomically(markers / "probe", b"")
     work = _Dispatch(workers, cache, markers, listener)
@@ -139,3 +148,4 @@ def dispatch(batches: list[Batch], workers: Workers, cache: Cache, scratch: Path
         for future in work.attempts:
             future.release()
         shutil.rmtree(markers, ignore_errors=True)
+    return work.written

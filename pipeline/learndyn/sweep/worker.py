@@ -2,10 +2,9 @@
 
 import ctypes
 import functools
-import os
 import pickle
 import threading
-import time
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import learndyn
+from learndyn.cluster.shared_folder import seconds_from_environment, wait_until
 from learndyn.cluster.tls import isolate_failures
 from learndyn.model.curves import Curves, Status
 from learndyn.model.exceptions import RunError
@@ -28,11 +28,7 @@ _importing = threading.Lock()  # two threads of a worker that import one engine 
 
 def checkpoint_interval() -> float:
     """Seconds between checkpoints, which LEARNDYN_CHECKPOINT_SECONDS overrides."""
-    text = os.environ.get("LEARNDYN_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
-    try:
-        return float(text)
-    except ValueError:
-        raise RunError(f"LEARNDYN_CHECKPOINT_SECONDS is '{text}', not a number. Correct or unset it.") from None
+    return seconds_from_environment("LEARNDYN_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -43,13 +39,15 @@ class Order:
     shelf: Shelf
     marker: Path
     checkpoint_seconds: float
+    lag_seconds: float
     version: str = learndyn.__version__
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """What became of an order: the reasons of the rows that failed, or that an earlier start never ended."""
+    """What became of an order: its file and why rows failed, or that an earlier start never ended."""
 
+    file: Path | None = None
     failures: dict[bytes, str] = field(default_factory=dict)
     was_cut_short: bool = False
 
@@ -76,11 +74,8 @@ def _check_in(order: Order) -> None:
             f"a worker has another version of learndyn ({learndyn.__version__}, {here}) than this run "
             f"({order.version}, {order.shelf.folder.name}). Start the workers from the same environment."
         )
-    deadline = time.monotonic() + 10  # a network file system may lag
-    while not order.marker.parent.is_dir():
-        if time.monotonic() > deadline:
-            raise RunError(f"a worker cannot see {order.marker.parent}. Choose an output folder that all nodes share.")
-        time.sleep(0.5)
+    if not wait_until(order.marker.parent.is_dir, order.lag_seconds):
+        raise RunError(f"a worker cannot see {order.marker.parent}. Choose an output folder that all nodes share.")
 
 
 def carry_out(pickled_order: bytes) -> Receipt:
@@ -89,8 +84,8 @@ def carry_out(pickled_order: bytes) -> Receipt:
         order: Order = pickle.loads(pickled_order)
         _prepare_process()
     _check_in(order)
-    if order.shelf.file(order.marker.name).exists():  # done, but the receipt was lost with its worker
-        return Receipt()
+    if (file := order.shelf.file(order.marker.name)).exists():  # done, but the receipt was lost with its worker
+        return Receipt(file)
     try:
         order.marker.touch(exist_ok=False)
     except FileExistsError:
@@ -107,11 +102,13 @@ def carry_out(pickled_order: bytes) -> Receipt:
 
     failed = curves.status == Status.FAILED
     good = ~failed.any(axis=1)
+    name = order.marker.name if good.all() else uuid.uuid4().hex
     if good.any():
         kept = Curves(good.sum(), batch.request)
         kept.insert(slice(None), curves, good)
-        order.shelf.write(keys[good], kept, order.marker.name if good.all() else "")
+        order.shelf.write(keys[good], kept, name)
     if checkpoints:
         checkpoints.discard()
     order.marker.unlink(missing_ok=True)
-    return Receipt({ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)})
+    failures = {ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)}
+    return Receipt(order.shelf.file(name) if good.any() else None, failures)

@@ -1,0 +1,108 @@
+"""What a user sees of a long run: early results, and signs of life."""
+
+import heapq
+import sys
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from learndyn.config.parse import parse
+from learndyn.model.engine import Cost
+from learndyn.runner import progress
+from learndyn.sweep.batches import make_batches
+from learndyn.sweep.plan import make_plan
+from tests.commands import FEW_BATCHES, Project, preload, wait_for
+
+
+def batches_costing(seconds, workers, monkeypatch):
+    """Points of one engine, whose estimates are these."""
+    grid = {"mode": "online", "rule": "hebb", "eta": list(range(1, len(seconds) + 1))}
+    (share,) = make_plan(parse({"grid": grid, "time": [1], "compute": "theory"})).shares()
+    monkeypatch.setattr(type(share.engine), "cost", lambda self, point, request: Cost(seconds[int(point.eta) - 1]))
+    monkeypatch.setattr(type(share.engine), "shared", lambda self, point: None)
+    monkeypatch.setattr(type(share.engine), "best_batch", 1)
+    return make_batches([(share, np.ones(len(seconds), bool))], workers)
+
+
+def wall_time(seconds, workers):
+    ends = [0.0] * workers
+    for each in seconds:
+        heapq.heapreplace(ends, ends[0] + each)
+    return max(ends)
+
+
+def test_cheap_points_go_first_and_alone(monkeypatch):
+    batches = batches_costing([5, 60, 60, 5, 60, 60], 2, monkeypatch)
+    assert [batch.seconds for batch in batches] == [5, 5, 60, 60, 60, 60]
+
+
+def test_a_large_run_still_ends_evenly(monkeypatch):
+    """Taken cheapest first, these batches need over 1.3 times as long as longest first."""
+    random = np.random.default_rng(0)
+    planned = np.array(
+        [batch.seconds for batch in batches_costing(5 + random.lognormal(2, 1.5, 1000), 24, monkeypatch)]
+    )
+    assert np.median(planned[:24]) < np.quantile(planned, 0.1)
+    assert wall_time(planned, 24) == pytest.approx(wall_time(np.sort(planned)[::-1], 24))
+    assert wall_time(np.sort(planned), 24) > 1.3 * wall_time(planned, 24)
+    # What starts in the second half is too short for a wrong estimate to hold up the end.
+    assert planned[np.cumsum(planned) > planned.sum() / 2].max() < wall_time(planned, 24) / 10
+
+
+@pytest.fixture
+def log(monkeypatch):
+    """A standard error that is no terminal, and takes text only while `is_read` is set."""
+    log = SimpleNamespace(lines=[], is_read=threading.Event(), flush=lambda: None, isatty=lambda: False)
+    log.write = lambda text: log.is_read.wait() and log.lines.append(text)
+    monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.02)
+    monkeypatch.setattr(progress, "REDRAW_SECONDS", 0.01)
+    return log
+
+
+def test_every_kind_of_work_gives_signs_of_life(log, monkeypatch):
+    def is_repeated(start):
+        return wait_for(lambda: sum(line.startswith(start) for line in log.lines) > 1)
+
+    monkeypatch.setattr(sys, "stderr", log)
+    log.is_read.set()
+    display = progress.Display()
+    display.begin("working")
+    assert is_repeated("working: ")
+    with display.doing("s: aggregate"):
+        assert is_repeated("s: aggregate: ")
+    with display.track("s: solve", 9, 100.0) as advance:
+        assert is_repeated("s: solve: 0/9 points")
+        advance(3, 1.0)
+        assert is_repeated("s: solve: 3/9 points")
+    display.close()
+    assert log.lines[-1].startswith("s: solve: 3 points in")
+
+
+def test_a_reader_that_stalls_holds_up_no_work(log, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", log)
+    display = progress.Display()
+    stage = threading.Thread(target=lambda: [display.say(word) for word in ("one", "two")], daemon=True)
+    stage.start()
+    wait_for(lambda: not stage.is_alive())
+    log.is_read.set()
+    display.close()
+    assert log.lines == ["one\n", "two\n"]
+
+
+# The first worker dies at its first batch, and the next takes longer to start than Dask would wait, or we be silent.
+SLOW_RESTART = """
+if (folder / "died").exists():
+    time.sleep(25)
+else:
+    worker.evaluate = lambda *arguments: ((folder / "died").touch(), os._exit(1))
+"""
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_slow_to_restart_is_awaited_aloud(tmp_path):
+    project = Project(tmp_path, FEW_BATCHES)
+    output = project.run("--workers", "1", env=preload(tmp_path, SLOW_RESTART))
+    assert "so far, waiting for workers" in output
+    project.assert_undisturbed()
