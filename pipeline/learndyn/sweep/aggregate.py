@@ -62,7 +62,7 @@ def _with_dip(main: xr.Dataset, dip: xr.Dataset) -> xr.Dataset:
     is_unbounded = (dip["status"] == Status.UNBOUNDED) & (main["status"] == Status.OK)
     takes_over = dip["status"].isin([Status.FAILED, Status.PENDING]) | is_unbounded
     return main.assign(
-        {name: dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")},
+        **{str(name): dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")},
         status=xr.where(takes_over, dip["status"], main["status"]),
         reason=xr.apply_ufunc(np.frompyfunc(both, 2, 1), main["reason"], dip["reason"]),
     )
