@@ -42,10 +42,12 @@ def write_text(dataset: xr.Dataset, file: TextIO, format: str, hidden: Collectio
 
 
 def _write_netcdf(dataset: xr.Dataset, path: Path) -> None:
-    if "status" in dataset:  # CF wants the flags in the variable's own type
-        flags = np.array(dataset["status"].attrs["flag_values"], dataset["status"].dtype)
-        dataset = dataset.assign(status=dataset["status"].assign_attrs(flag_values=flags))
-    dataset.to_netcdf(path, engine="h5netcdf")
+    flags = {  # CF wants them in the variable's own type
+        name: variable.assign_attrs(flag_values=np.array(variable.attrs["flag_values"], variable.dtype))
+        for name, variable in dataset.data_vars.items()
+        if "flag_values" in variable.attrs
+    }
+    dataset.assign(flags).to_netcdf(path, engine="h5netcdf")
 
 
 def _write_parquet(dataset: xr.Dataset, path: Path) -> None:
@@ -53,7 +55,10 @@ def _write_parquet(dataset: xr.Dataset, path: Path) -> None:
     import pyarrow.parquet
 
     def table(block: tables.Block) -> pa.Table:
-        columns = {n: pa.array(c, pa.string() if c.dtype.kind in "UO" else None) for n, c in block.items()}
+        columns = {
+            name: pa.array(column, pa.string(), from_pandas=True) if column.dtype.kind in "UO" else pa.array(column)
+            for name, column in block.items()
+        }
         return pa.table(columns, metadata={key: str(value) for key, value in dataset.attrs.items()})
 
     blocks = tables.blocks(dataset)

@@ -1,5 +1,6 @@
 """The smallest grid that holds the points of several stores."""
 
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.config.sweep import FIND
 from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.results import layout
@@ -25,6 +27,11 @@ class Source:
 
     def datasets(self) -> dict[str, xr.Dataset]:
         return {group: self.tree[group].to_dataset() for group in STORED if group in self.tree.children}
+
+    def phase_settings(self) -> dict[str, Any]:
+        """Which boundaries the store's config asks to `find`, and their `dip_depth` if it has one."""
+        phase = json.loads(self.tree.attrs.get("config", "{}")).get("phase")
+        return phase if isinstance(phase, dict) else {"find": list(FIND) if "phase" in self.tree.children else []}
 
     def coordinate(self, name: str) -> xr.Variable | None:
         """A coordinate, or a default as if it were one. None if it means nothing in this store."""

@@ -103,10 +103,20 @@ def fixed(dataset: xr.Dataset) -> dict[str, Any]:
     return {name: dataset[name].values.item() for name in in_order(names)}
 
 
+def is_coded(variable: xr.DataArray) -> bool:
+    """Whether a variable's numbers stand for words, as those of `status` and `reason` do."""
+    return "texts" in variable.attrs or "flag_meanings" in variable.attrs
+
+
 def words(variable: xr.DataArray) -> np.ndarray:
-    """What the numbers of `status` or `reason` stand for."""
+    """What the numbers of such a variable stand for."""
     attrs = variable.attrs
     return np.array(json.loads(attrs["texts"]) if "texts" in attrs else attrs["flag_meanings"].split(), object)
+
+
+def look_up(table: np.ndarray, codes: np.ndarray, missing: Any) -> np.ndarray:
+    """A table's entry for each code. Flags that can be missing are floats with NaN."""
+    return np.append(table, missing)[np.nan_to_num(codes, nan=-1).astype(int)]
 
 
 def written(value: Any) -> str:

@@ -9,10 +9,11 @@ import xarray as xr
 
 from learndyn.model.curves import Status
 from learndyn.model.exceptions import InputError
-from learndyn.model.variables import VARIABLES
+from learndyn.model.variables import BOUNDARIES, VARIABLES
 from learndyn.results import layout
 from learndyn.results.joint_grid import Source, places
 from learndyn.sweep.datasets import coordinate, status_variables
+from learndyn.sweep.engines import engines
 
 MOST_VALUES = 10**8  # of one variable: merging works in memory
 ABSENT = "none of the merged stores has this point"
@@ -25,11 +26,28 @@ _RANKS = np.array([_KNOWLEDGE.get(status, _COMPUTED) for status in Status], np.i
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-9  # rounding differs between machines, and grows along a trajectory
 
 
+def _differ(old: Any, new: Any) -> np.ndarray:
+    return ~(np.isclose(old, new, _RELATIVE, _ABSOLUTE) | np.isnan(old) | np.isnan(new))
+
+
+def _boundary_of(variable: str) -> str:
+    """The boundary that a variable of `phase` comes with."""
+    named = (boundary for boundary in BOUNDARIES if variable.startswith(boundary))
+    return next(named, "lambda_ot" if variable == "dip_threshold" else "lambda_opt")
+
+
+def _phase_rank(rank: np.ndarray, method: np.ndarray) -> np.ndarray:
+    """An earlier release may have given a point to another engine. The one that is tried first counts higher."""
+    for preference, engine in enumerate(reversed(engines("phase"))):
+        rank = rank + preference * ((method == engine.name) & (rank == _COMPUTED))
+    return np.where(method == "simulation", _ESTIMATED, rank)
+
+
 class _Overlay:
     """The arrays of the merged group, to which the stores are added in turn."""
 
-    def __init__(self, group: str, coords: dict[str, xr.Variable]) -> None:
-        self.group = group
+    def __init__(self, group: str, coords: dict[str, xr.Variable], same_boundaries: bool) -> None:
+        self.group, self.same_boundaries = group, same_boundaries
         self.coords = {name: c for name, c in coords.items() if not layout.why_not_in(name, group)}
         self.axes = {n: np.atleast_1d(c.values) for n, c in self.coords.items() if c.dims == (n,) or n in layout.INNER}
         self.grid = tuple(name for name in self.axes if name not in layout.INNER)
@@ -39,6 +57,7 @@ class _Overlay:
         self.status = self._filled("status", Status.PENDING, np.int8)
         self.reason = self._filled("status", 0, np.int32)
         self.rank = self._filled("status", _NOTHING, np.int8)
+        self.boundary_ranks = {name: self.rank.copy() for name in BOUNDARIES if group == "phase"}
         self.outdated = self._filled("status", False, bool)
         self.label = "method" if group == "phase" else "solver_used"
         self.solvers: list[str] = []
@@ -80,30 +99,56 @@ class _Overlay:
             "run both with the same, or leave one out."
         )
 
+    def _block(self, at: dict[str, np.ndarray]) -> Any:
+        return np.ix_(*(at[dim] for dim in self.dims("status")))
+
+    def _compare(self, source: Source, name: str, at: Any, differ: Any, rank: Any, ours: np.ndarray, new: Any) -> None:
+        """Where two stores of equal rank differ, estimates are withdrawn and computed values are refused."""
+        self.outdated[self._block(at)] |= differ & (rank == _ESTIMATED)
+        if (differ := differ & (rank >= _COMPUTED)).any():
+            raise self._conflict(source, name, at, differ, ours[self._block(at)], new)
+
+    def _add_boundaries(self, source: Source, at: dict[str, np.ndarray], rank: np.ndarray) -> None:
+        """The variables of one boundary go together, and a store that has not sought it leaves them alone."""
+        dataset, block = source.datasets()["phase"], self._block(at)
+        for boundary, ranks in self.boundary_ranks.items():
+            names = [name for name in self.values if _boundary_of(name) == boundary]
+            given = {name: self._read(dataset, name, at)[1] for name in names if name in dataset.data_vars}
+            is_sought = np.isfinite([*given.values()]).any(axis=0) | (boundary in source.phase_settings()["find"])
+            better, equal = is_sought & (rank > ranks[block]), is_sought & (rank == ranks[block])
+            for name in names:
+                old, new = self.values[name][block], given.get(name, np.nan)
+                self._compare(source, name, at, equal & _differ(old, new), rank, self.values[name], new)
+                self.values[name][block] = np.where(better | (equal & np.isnan(old)), new, old)
+            ranks[block] = np.where(better, rank, ranks[block])
+
     def add(self, source: Source) -> None:
         dataset = source.datasets()[self.group]
         at = {name: places(source, name, axis) for name, axis in self.axes.items()}
         block, status = self._read(dataset, "status", at)
         rank = _RANKS[status]
         if self.group == "phase":
-            rank = np.where(self._read(dataset, "method", at)[1] == "simulation", _ESTIMATED, rank)
+            rank = _phase_rank(rank, self._read(dataset, "method", at)[1])
         better, equal = rank > self.rank[block], rank == self.rank[block]
+        if self.same_boundaries:
+            self._compare(source, "status", at, equal & (status != self.status[block]), rank, self.status, status)
+        else:  # a status may speak of a boundary that the other store has not sought
+            better |= equal & (self.status[block] == Status.OK) & (status != Status.OK)
 
-        def compare(name: str, differ: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
-            if name == "status" or self.group == "phase":
-                self.outdated[block] |= differ & equal & (rank == _ESTIMATED)
-                differ = differ & equal & (rank == _COMPUTED)
-            if differ.any():
-                raise self._conflict(source, name, at, differ, old, new)
-
-        compare("status", status != self.status[block], self.status[block], status)
-        for name in (str(name) for name in dataset.data_vars if name not in ("status", "reason")):
+        names = [str(name) for name in dataset.data_vars if name not in ("status", "reason")]
+        for name in names:
             if name not in self.values:
-                self.values[name], self.attrs[name] = self._filled(name, np.nan, float), dataset[name].attrs
-            index, new = self._read(dataset, name, at)
-            old = self.values[name][index]
-            compare(name, ~(np.isclose(old, new, _RELATIVE, _ABSOLUTE) | np.isnan(old) | np.isnan(new)), old, new)
-            self.values[name][index] = np.where(better if self.group == "phase" else np.isnan(old), new, old)
+                self.values[name] = self._filled(name, np.nan, float)
+            self.attrs[name] = dataset[name].attrs | self.attrs.get(name, {})
+        if self.group == "phase":
+            self._add_boundaries(source, at, rank)
+        else:
+            for name in names:
+                index, new = self._read(dataset, name, at)
+                old = self.values[name][index]
+                if (differ := _differ(old, new)).any():
+                    raise self._conflict(source, name, at, differ, old, new)
+                self.values[name][index] = np.where(np.isnan(old), new, old)
 
         reason = len(self.texts) + self._read(dataset, "reason", at)[1]
         self.texts += layout.words(dataset["reason"]).tolist()
@@ -148,8 +193,9 @@ class _Overlay:
 
 def overlay(group: str, sources: Sequence[Source], coords: dict[str, xr.Variable]) -> xr.Dataset:
     """A merged group, in which `time` and `error` are dimensions even if they have a single value."""
-    merged = _Overlay(group, coords)
+    sources = [source for source in sources if group in source.tree.children]
+    sought = {tuple(source.phase_settings()["find"]) for source in sources}
+    merged = _Overlay(group, coords, same_boundaries=group != "phase" or len(sought) == 1)
     for source in sources:
-        if group in source.tree.children:
-            merged.add(source)
+        merged.add(source)
     return merged.dataset()

@@ -11,6 +11,7 @@ import xarray as xr
 
 from learndyn.model.exceptions import InputError, suggest
 from learndyn.results.conditions import axis_name
+from learndyn.results.layout import is_coded
 from learndyn.results.selection import ordered_dims
 
 logger = logging.getLogger("learndyn")
@@ -98,7 +99,7 @@ def _counted(name: str, missing: np.ndarray, cells: _Cells) -> dict[str, xr.Vari
 def _summarise(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
     results: dict[Any, xr.Variable] = {}
     for name, variable in dataset.data_vars.items():
-        if name in ("status", "reason") or variable.dtype.kind not in "iuf":
+        if is_coded(variable) or variable.dtype.kind not in "iuf":
             continue
         values = np.where(cells.kept, cells.array(variable.variable), np.nan)
         if str(name).endswith("_missing"):  # of an earlier reduction
@@ -150,7 +151,7 @@ def reduce(
     dataset: xr.Dataset, steps: Sequence[Reduction], keep: xr.Variable, skip_missing: bool
 ) -> tuple[xr.Dataset, xr.Variable]:
     """Reduce the values at which `keep` holds, step by step. Also returns where any value was kept."""
-    first = next((str(name) for name in dataset.data_vars if name not in ("status", "reason")), None)
+    first = next((str(name) for name, variable in dataset.data_vars.items() if not is_coded(variable)), None)
     for step in steps:
         if first is None:
             raise InputError(f"reduce {step}: needs a variable with numbers. Name one with --var, such as gen_error.")

@@ -65,8 +65,11 @@ def narrow(dataset: xr.Dataset, conditions: Sequence[Condition]) -> xr.Dataset:
 
 def _passes(variable: xr.DataArray, condition: Condition) -> xr.Variable:
     values = variable.values
-    if condition.name in ("status", "reason"):
-        return xr.Variable(variable.dims, condition.test(layout.words(variable))[values])
+    if layout.is_coded(variable):
+        can_be_missing = values.dtype.kind == "f"
+        passes = condition.test(np.append(layout.words(variable), ["nan"] * can_be_missing))
+        missing_passes = passes[-1] and condition.relation == "="
+        return xr.Variable(variable.dims, layout.look_up(passes, values, missing_passes))
     if values.dtype.kind == "f" and "nan" not in str(condition.value).lower() and (lost := np.isnan(values).sum()):
         message = "learndyn query: %s could not be tested on %s of %s values, which are missing"
         logger.warning(message, condition, f"{lost:,}", f"{values.size:,}")

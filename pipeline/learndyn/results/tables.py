@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 import xarray as xr
 
-from learndyn.results.layout import fixed, in_order, words, written
+from learndyn.results.layout import fixed, in_order, is_coded, look_up, words, written
 from learndyn.results.selection import ordered_dims
 
 _BLOCK = 50_000
@@ -17,7 +17,7 @@ Block = dict[str, np.ndarray]
 
 
 def blocks(dataset: xr.Dataset) -> Iterator[Block]:
-    """Columns of consecutive rows: coordinates first, and `status` and `reason` in words. There is at least one."""
+    """Columns of consecutive rows: coordinates first, and flags and reasons in words. There is at least one."""
     dims = ordered_dims(dataset)
     shape = tuple(dataset.sizes[dim] for dim in dims)
     axes = [dim for dim in dims if dim in dataset.coords]
@@ -31,7 +31,7 @@ def blocks(dataset: xr.Dataset) -> Iterator[Block]:
         for name in names:
             variable = dataset[name]
             column = np.broadcast_to(variable.values[tuple(index[dim] for dim in variable.dims)], rows.shape)
-            block[str(name)] = words(variable)[column] if name in ("status", "reason") else column
+            block[str(name)] = look_up(words(variable), column, math.nan) if is_coded(variable) else column
         yield block
 
 
