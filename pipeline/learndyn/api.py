@@ -105,5 +105,8 @@ def run(
 
 
 def open(store: str | os.PathLike[str]) -> xr.DataTree:
-    """Open a store lazily. Call ``.load()`` on it if its config may be run again while you use it."""
+    """Open a store lazily. Reading a damaged part of it raises `InputError`.
+
+    Call ``.load()`` on it if its config may be run again while you use it.
+    """
     return open_store(store)

@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -7,8 +8,11 @@ import xarray as xr
 
 import learndyn
 from learndyn import InputError
+from learndyn.model.variables import Mechanism
 from learndyn.results.layout import words
+from tests.commands import invoke
 from tests.results.stores import main_job, make_store
+from tests.sweep.pins import RELEASED
 
 
 def assert_same(merged, whole):
@@ -138,3 +142,54 @@ def test_stores_that_cannot_share_a_grid_are_refused():
         learndyn.merge(store(), newer)
     with pytest.raises(InputError, match="at least two"):
         learndyn.merge(store())
+
+
+def boundaries(**keys):
+    return make_store(compute="theory", temperature=0.1, **{"phase": "gen_error"} | keys)
+
+
+def test_a_phase_group_of_the_first_release_merges_with_one_that_has_more_variables(tmp_path):
+    shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
+    old = learndyn.open(tmp_path / "boundaries.zarr").load()
+    new = boundaries(alpha=[2, 3], time=[1, math.inf])
+    mechanism = new["phase"]["lambda_ot_mechanism"].copy(data=[Mechanism.HEAT, math.nan])
+    new = edited(new, "phase", lambda_ot_mechanism=mechanism)
+    for order in ((old, new), (new, old)):
+        phase = learndyn.merge(*order, out=tmp_path / "both.zarr", overwrite=True)["phase"].dataset
+        np.testing.assert_array_equal(phase["lambda_ot_mechanism"].sel(rule="adaline"), mechanism)
+        np.testing.assert_allclose(phase["lambda_ot"].sel(rule="adaline"), new["phase"]["lambda_ot"])
+        assert phase["error_opt"].sel(rule="hebb", alpha=2) == old["phase"]["error_opt"].sel(rule="hebb")
+
+    def printed(*options):
+        return invoke("query", tmp_path / "both.zarr", "-v", "lambda_ot_mechanism", *options).stdout
+
+    rows = json.loads(printed("-w", "rule=adaline", "-f", "json"))
+    assert [row["lambda_ot_mechanism"] for row in rows] == ["heat", None]
+    for condition, count in (("=heat", 1), ("=outlier", 0), ("!=outlier", 1), ("=nan", 1), ("!=nan", 1)):
+        assert (
+            len(json.loads(printed("-w", "rule=adaline", "-w", f"lambda_ot_mechanism{condition}", "-f", "json")))
+            == count
+        )
+    assert "heat" in printed() and "heat" in printed("-f", "csv")
+    assert "lambda_ot_mechanism 1 heat" in invoke("info", tmp_path / "both.zarr").stdout
+    assert "lambda_ot_mechanism" not in learndyn.query(new, group="phase", reduce="mean:alpha")
+
+
+def test_each_boundary_comes_from_the_best_store_that_sought_it():
+    def with_dip(depth):
+        store = boundaries(phase={"error": "gen_error", "find": "lambda_dip", "dip_depth": depth})
+        phase = store["phase"].to_dataset()
+        method = phase["method"].copy(data=np.array("simulation"))
+        return edited(store, "phase", lambda_dip=phase["lambda_dip"].copy(data=0.25), method=method)
+
+    best = boundaries()
+    phase = best["phase"].to_dataset()
+    method = phase["method"].copy(data=np.array("general_phase"))
+    rough = edited(best, "phase", lambda_opt=phase["lambda_opt"] + 0.01, method=method)
+    for order in ((with_dip(1e-3), rough, best), (best, rough, with_dip(1e-3))):
+        merged = learndyn.merge(*order)
+        assert (merged["phase"]["lambda_opt"], merged["phase"]["lambda_dip"]) == (phase["lambda_opt"], 0.25)
+        assert merged["phase"]["lambda_dip"].attrs["dip_depth"] == 1e-3
+        assert json.loads(merged.attrs["config"])["phase"]["find"] == ["lambda_opt", "lambda_ot", "lambda_dip"]
+    with pytest.raises(InputError, match=r"dip_depth: is 0\.001 in one store and 0\.01 in another"):
+        learndyn.merge(with_dip(1e-3), with_dip(1e-2))

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import resource
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -138,6 +139,7 @@ def test_damaged_cache_files_are_recomputed(tmp_path):
     data = bytearray(flipped.read_bytes())
     data[data.index(read_arrays(flipped, "Q")["Q"].tobytes())] ^= 1  # the last digit of one number
     flipped.write_bytes(data)
+    shutil.rmtree(project.store)
     assert "2 damaged cache files" in project.run()
     assert project.tree().attrs["points_computed"] == lost
     project.assert_undisturbed()

@@ -42,7 +42,7 @@ def plan(config: Path, out: Path) -> None:
     from learndyn.runner.survey import Survey
 
     job = Job(config, out)
-    survey = Survey.of(job)
+    survey = Survey.of(job).with_store()
     survey.check_rules()
     click.echo("\n".join(survey.estimate()))
 
@@ -57,17 +57,21 @@ def status(config: Path, out: Path, partial: bool) -> None:
     from learndyn.runner.survey import Survey
 
     job = Job(config, out)
-    lines, failed = Survey.of(job).progress()
-    store = "is up to date" if job.is_current() else "is not up to date" if job.store.exists() else "does not exist yet"
+    lines, failed = Survey.of(job).with_store().progress()
+    if job.has_its_store():
+        store = "is up to date"
+    elif job.store.exists():
+        store = "is damaged, and the next run mends it" if job.is_damaged() else "is not up to date"
+    else:
+        store = "does not exist yet"
     click.echo(
         "\n".join([*lines, f"{'a' if job.is_running() else 'no'} run is active; {job.shown(job.store)} {store}"])
     )
     if partial:
-        from learndyn.runner.storing import gather_datasets, write_results
+        from learndyn.runner.storing import write_partial_store
 
-        path = job.store.with_suffix(".partial.zarr")
-        write_results(job, gather_datasets(job), path)
-        click.echo(f"partial store: {job.shown(path)}")
+        write_partial_store(job)
+        click.echo(f"partial store: {job.shown(job.partial_store)}")
     sys.exit(1 if failed else 0)
 
 

@@ -67,7 +67,9 @@ class _Rules:
 
     def name(self, raw: Any) -> str:
         raw = values.unboxed(raw)
-        if callable(raw):
+        if isinstance(raw, Rule):
+            frozen = raw
+        elif callable(raw):
             frozen = rule(raw).freeze()
         elif isinstance(raw, str) and raw in self.from_file:
             frozen = dataclasses.replace(self.from_file[raw].freeze(), name=str(raw))

@@ -8,17 +8,19 @@ from learndyn.figures.pictures import Wish, picture
 from learndyn.figures.sheet import Sheet, compose
 from learndyn.figures.style import save
 
+# By file name: the variable that a picture needs, and what to draw.
+PICTURES = {
+    "learning_curves": ("gen_error", Wish()),
+    "phase_diagram": ("lambda_opt", Wish(kind="phase")),
+    "field_density": ("field_density", Wish(var=("field_density",))),
+    "two_time": ("correlation", Wish(kind="two-time")),
+}
+
 
 def overview(tree: xr.DataTree) -> dict[str, Sheet]:
     """Learning curves, and a picture of each further thing that the store holds, by file name."""
     names = {name for group in tree.children.values() for name in group.data_vars}
-    wishes = {
-        "learning_curves": ("gen_error", Wish()),
-        "phase_diagram": ("lambda_opt", Wish(kind="phase")),
-        "field_density": ("field_density", Wish(var=("field_density",))),
-        "two_time": ("correlation", Wish(kind="two-time")),
-    }
-    return {stem: picture(tree, wish) for stem, (needed, wish) in wishes.items() if needed in names}
+    return {stem: picture(tree, wish) for stem, (needed, wish) in PICTURES.items() if needed in names}
 
 
 def save_overview(tree: xr.DataTree, folder: Path) -> list[Path]:

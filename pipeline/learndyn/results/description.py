@@ -3,6 +3,7 @@
 import json
 import math
 import textwrap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,16 @@ from learndyn.model.curves import Status
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
 from learndyn.results.tables import json_value, printable
+from learndyn.sweep.checksums import CheckedFiles
 from learndyn.sweep.status import Tally, abridged, remarks
 
 _AS_JSON = ("config", "versions", "engines", "rules", "merged_from")
 _WIDTH = 110
+
+
+def _flag_counts(flags: xr.DataArray) -> dict[str, int]:
+    codes = flags.values
+    return {word: count for code, word in enumerate(layout.words(flags)) if (count := int(np.sum(codes == code)))}
 
 
 def _group(dataset: xr.Dataset) -> dict[str, Any]:
@@ -29,6 +36,8 @@ def _group(dataset: xr.Dataset) -> dict[str, Any]:
         "cases": {name: dataset[name].values.tolist() for name in by_case},
         "variables": {name: dataset[name].attrs.get("long_name", "") for name in names},
     }
+    flagged = [name for name in names if name not in ("status", "reason") and layout.is_coded(dataset[name])]
+    facts["flags"] = {name: _flag_counts(dataset[name]) for name in flagged}
     if "status" in dataset:
         dataset = dataset[["status", "reason", *(name for name in layout.SOLVED_BY if name in dataset.coords)]].load()
         status = dataset["status"].values
@@ -54,6 +63,10 @@ def _pairs(values: dict[str, Any], joint: str = " = ") -> str:
     return ", ".join(f"{name}{joint}{layout.written(value)}" for name, value in values.items())
 
 
+def _counts(name: str, counts: dict[str, int]) -> str:
+    return _line(name, ", ".join(f"{count:,} {word}" for word, count in counts.items()))
+
+
 def _group_lines(name: str, facts: dict[str, Any]) -> list[str]:
     lines = ["", f"{name}: {facts['points']:,} point{'s' * (facts['points'] != 1)}"]
     lines += [_line(dim, f"({len(values):,}) {layout.listed(values)}") for dim, values in facts["axes"].items()]
@@ -62,8 +75,9 @@ def _group_lines(name: str, facts: dict[str, Any]) -> list[str]:
     lines.append(_line("variables", ", ".join(facts["variables"])))
     if solvers := facts.get("solved_by"):
         lines.append(_line("solved by", ", ".join(s + " (approximate)" * (s in facts["approximate"]) for s in solvers)))
+    lines += [_counts(name, counts) for name, counts in facts["flags"].items() if counts]
     if "status" in facts:
-        lines.append(_line("status", ", ".join(f"{count:,} {word}" for word, count in facts["status"].items())))
+        lines.append(_counts("status", facts["status"]))
         tallies = [Tally(Status[r["status"].upper()], r["reason"], r["points"]) for r in facts["remarks"]]
         lines += [_line("", line) for line in abridged(tallies)]
     return lines
@@ -105,7 +119,7 @@ class Description(dict[str, Any]):
 
 
 def info(store: layout.Store) -> Description:
-    """Describe a store: axes, variables, counts of each status, and provenance.
+    """Describe a store: axes, variables, counts of each status, and provenance. A path is checked for damage.
 
     Returns
     -------
@@ -114,6 +128,8 @@ def info(store: layout.Store) -> Description:
         counts as ``ok`` if it is so at every time, and under each other status that it has at some time.
     """
     tree = layout.as_tree(store)
+    if not isinstance(store, xr.DataTree):
+        CheckedFiles.of(Path(store).expanduser().absolute()).verify()
     return Description(
         groups={group: _group(tree[group].to_dataset()) for group in layout.groups(tree)},
         defaults=layout.defaults(tree),

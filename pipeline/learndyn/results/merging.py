@@ -10,13 +10,15 @@ import numpy as np
 import xarray as xr
 
 from learndyn.analysis.summary import summarise
-from learndyn.config.sweep import spell_infinity
+from learndyn.config.sweep import FIND, spell_infinity
 from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.variables import BOUNDARIES
 from learndyn.results import layout
 from learndyn.results.joint_grid import STORED, Source, joint_coordinates
 from learndyn.results.overlay import ABSENT, overlay
-from learndyn.sweep.store import FORMAT_VERSION, open_store, write_store
+from learndyn.sweep.checksums import attributes_of
+from learndyn.sweep.store import FORMAT_VERSION, write_store
 
 
 def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict[str, Any]:
@@ -35,6 +37,15 @@ def _definitions(tree: xr.DataTree) -> dict[str, Any]:
     return dict.fromkeys(layout.rules_of(tree)) | layout.user_rules(tree)
 
 
+def _phase_config(sources: Sequence[Source], errors: Any) -> Any:
+    settings = [source.phase_settings() for source in sources]
+    find = tuple(name for name in BOUNDARIES if any(name in one["find"] for one in settings))
+    depths = sorted({one["dip_depth"] for one in settings if "dip_depth" in one})
+    if len(depths) > 1:
+        raise InputError(f"dip_depth: is {depths[0]:g} in one store and {depths[1]:g} in another. Give both the same.")
+    return errors if find == FIND else {"error": errors, "find": find} | ({"dip_depth": depths[0]} if depths else {})
+
+
 def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: Iterable[str]) -> str:
     """The resolved config of the joint grid."""
     configs = [json.loads(source.tree.attrs["config"]) for source in sources]
@@ -46,7 +57,7 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     if outputs := sorted({output for one in configs for output in one.get("outputs", ())}):
         config["outputs"] = outputs
     if "error" in values:
-        config["phase"] = values["error"]
+        config["phase"] = _phase_config(sources, values["error"])
     if "case" in values:
         config["cases"] = {
             case: {name: value for name in by_case if (value := values[name][i]) == value and value != ""}
@@ -100,11 +111,8 @@ def _check_target(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path}: is not the name of a store. End it in .zarr.")
     if path.exists() and not overwrite:
         raise InputError(f"{path}: exists. Choose another name, or replace it with --overwrite.")
-    if path.exists():
-        try:
-            open_store(path)
-        except InputError:
-            raise InputError(f"{path}: exists and is no store, so it is not replaced. Choose another name.") from None
+    if path.exists() and "format_version" not in attributes_of(path):
+        raise InputError(f"{path}: exists and is no store, so it is not replaced. Choose another name.")
 
 
 def merge(
@@ -139,14 +147,14 @@ def merge(
     ]
     attrs = _attributes(sources)
     coords = joint_coordinates(sources)
-    groups = {g: overlay(g, sources, coords) for g in STORED if any(g in s.tree.children for s in sources)}
+    stored = [group for group in STORED if any(group in source.tree.children for source in sources)]
+    attrs["config"] = _config(sources, coords, stored)
+    groups = {group: overlay(group, sources, coords) for group in stored}
     if "simulation" in groups:
         groups["summary"] = _summary(groups["simulation"], groups.get("theory"))
     scalars = [name for name in layout.INNER if name in coords and not coords[name].ndim]
     groups = {name: data.squeeze([dim for dim in scalars if dim in data.dims]) for name, data in groups.items()}
-    tree = xr.DataTree.from_dict(
-        {"/": xr.Dataset(attrs=attrs | {"config": _config(sources, coords, groups)}), **groups}
-    )
+    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
     if target:
         write_store(tree, target.absolute())
     return tree

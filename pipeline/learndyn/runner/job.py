@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from learndyn.model.engine import MENDS
 from learndyn.model.exceptions import InputError
 from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.sweep.cache import Cache, shelf_name
-from learndyn.sweep.files import read_json, write_atomically
+from learndyn.sweep.checksums import attributes_of, is_damaged
+from learndyn.sweep.files import read_json, size_on_disk, write_atomically
 from learndyn.sweep.plan import Plan, make_plan
 
 STATE = ".learndyn"
@@ -23,6 +25,16 @@ STATE = ".learndyn"
 
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:12]
+
+
+def _plain(name: str) -> str:
+    """No text of the user's may reach Snakemake's file patterns, where braces are wildcards."""
+    return re.sub(r"[^A-Za-z0-9_]+", "_", name)[:40]
+
+
+def state_folder(out: Path, name: str) -> Path:
+    """Where the records of the sweep of this name are."""
+    return out / STATE / f"{_plain(name)}-{_digest(name)}"
 
 
 class Job:
@@ -37,12 +49,11 @@ class Job:
         self.overwrite, self.settled = overwrite, settled
         self.name = config.stem
         self.store = self.out / f"{self.name}.zarr"
+        self.partial_store = self.out / f"{self.name}.partial.zarr"
         self.plots = self.out / f"{self.name}_plots"
         self.cache = Cache(self.out)
-        # No text of the user's may reach Snakemake's file patterns, where braces are wildcards.
-        plain = re.sub(r"[^A-Za-z0-9_]+", "_", self.name)[:40]
-        self.id = f"{plain}-{_digest(str(self.store))}"
-        self.state = self.out / STATE / f"{plain}-{_digest(self.name)}"
+        self.id = f"{_plain(self.name)}-{_digest(str(self.store))}"
+        self.state = state_folder(self.out, self.name)
         self._lock: Lock | None = None
 
     def shown(self, path: Path) -> Path:
@@ -76,13 +87,18 @@ class Job:
         return os.path.relpath(self.config.resolve(), self.out.resolve())
 
     def store_attributes(self) -> dict[str, Any]:
-        return read_json(self.store / ".zattrs")
+        return attributes_of(self.store)
 
     def check(self) -> None:
         """Raise InputError for a bad config, or if the store's place is taken by something else."""
         fingerprint = self.fingerprint
         if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
             raise InputError(f"{self.shown_out}: is a file, or lies below one. Give a folder for the results.")
+        if self.store.is_symlink() and not Path(os.path.realpath(self.store)).parent.is_dir():
+            raise InputError(
+                f"{self.shown(self.store)}: is a link to {self.store.readlink()}, whose folder does not exist. "
+                "Mount that disk, or remove the link."
+            )
         if self.overwrite or not self.store.exists():
             return
         attributes = self.store_attributes()
@@ -107,13 +123,36 @@ class Job:
     def is_running(self) -> bool:
         return is_locked(self.state)
 
-    def is_current(self) -> bool:
-        """Whether the store is that of this config, with nothing left to try."""
+    def has_another_outline(self) -> bool:
+        """Whether a store without checksums has lost or gained bytes. The run that wrote it noted their numbers."""
         last = read_json(self.record("aggregate"))
-        plots = read_json(self.record("plot")).get("files", [])
+        if "outline" not in last or last.get("fingerprint") != self.store_attributes().get("fingerprint"):
+            return False
+        is_unchecked = "checksums" not in read_json(self.store / ".zmetadata")
+        return is_unchecked and last["outline"] != [list(size_on_disk(g)) for g in sorted(self.store.glob("*/"))]
+
+    def is_damaged(self) -> bool:
+        return self.store.exists() and (self.has_another_outline() or is_damaged(self.store))
+
+    def picture_checksums(self, names: list[str]) -> list[int | None]:
+        paths = [self.plots / name for name in names]
+        return [zlib.crc32(path.read_bytes()) if path.is_file() else None for path in paths]
+
+    def has_its_plots(self) -> bool:
+        """Whether the pictures are the very ones that were drawn of the store's present content."""
+        drawn, stored = read_json(self.record("plot")), read_json(self.record("aggregate"))
+        is_of_store = drawn.get("content") == [stored.get("fingerprint"), stored.get("content")]
+        return is_of_store and drawn.get("checksums") == self.picture_checksums(drawn.get("files", []))
+
+    def has_its_store(self) -> bool:
+        """Whether the store is sound and that of this config, with nothing left to try."""
+        last = read_json(self.record("aggregate"))
         return (
             bool(last.get("finished"))
             and last.get("fingerprint") == self.fingerprint == self.store_attributes().get("fingerprint")
             and self.store_attributes().get("mends") == MENDS
-            and all((self.plots / name).exists() for name in plots)
+            and not self.is_damaged()
         )
+
+    def is_current(self) -> bool:
+        return self.has_its_plots() and self.has_its_store()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from learndyn.runner.job import Job
-from learndyn.runner.storing import aggregate, collect
+from learndyn.runner.storing import aggregate, collect, restore
 from learndyn.runner.survey import Survey
 from learndyn.sweep.batches import Batch, make_batches
 from learndyn.sweep.files import read_json, recover, storage_error, write_arrays, write_json
@@ -21,11 +21,15 @@ if TYPE_CHECKING:
 
 def plan(job: Job, session: Session) -> None:
     """Clear what an earlier run left, and say what is to be done."""
+    recover(job.store)
     survey = Survey.of(job)
+    # The store is about to be replaced, also where the config no longer asks for its points.
+    is_all_cached = survey.is_complete and job.store_attributes().get("fingerprint") == job.fingerprint
+    if restored := 0 if is_all_cached else restore(job):
+        survey = Survey.of(job)
     survey.check_rules()
     for stage in ("simulate", "solve"):
         job.record(stage).unlink(missing_ok=True)
-    recover(job.store)
     if not job.store.exists():
         job.record("aggregate").unlink(missing_ok=True)
     shutil.rmtree(job.state / "running", ignore_errors=True)
@@ -36,7 +40,9 @@ def plan(job: Job, session: Session) -> None:
     shelves = {job.cache.shelf(share.engine, share.request).folder.name: share.keys for share in job.plan.shares()}
     write_arrays(job.state / "wanted.npz", shelves)
     if session.verbose:
-        session.display.say("\n".join(survey.estimate()))
+        notes = [f"note: {restored:,} points that the cache had lost were taken from the store"] * bool(restored)
+        notes += [f"note: {job.shown(job.store)} is damaged, and is written again"] * job.is_damaged()
+        session.display.say("\n".join([*survey.estimate(), *notes]))
 
 
 def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) -> None:
@@ -75,20 +81,20 @@ def solve(job: Job, session: Session) -> None:
 
 def plot(job: Job, session: Session) -> None:
     """Draw the store's overview, unless the pictures there are already of these numbers."""
-    drawn, stored = read_json(job.record("plot")), read_json(job.record("aggregate"))
-    content = [stored["fingerprint"], stored["finished"] or stored["finished_at"]]
-    if drawn.get("content") == content and all((job.plots / name).exists() for name in drawn["files"]):
+    if job.has_its_plots():
         return
-    from learndyn.figures.overview import save_overview
+    from learndyn.figures.overview import PICTURES, save_overview
     from learndyn.sweep.store import open_store
 
     try:
-        for name in drawn.get("files", []):
-            (job.plots / name).unlink(missing_ok=True)
-        files = save_overview(open_store(job.store), job.plots)
+        for stem in PICTURES:
+            (job.plots / f"{stem}.png").unlink(missing_ok=True)
+        files = [path.name for path in save_overview(open_store(job.store), job.plots)]
     except OSError as error:
         raise storage_error(job.plots, error) from None
-    write_json(job.record("plot"), {"content": content, "files": [path.name for path in files]})
+    stored = read_json(job.record("aggregate"))
+    content = [stored["fingerprint"], stored.get("content")]
+    write_json(job.record("plot"), {"content": content, "files": files, "checksums": job.picture_checksums(files)})
 
 
 STAGES: dict[str, Callable[[Job, Session], None]] = {

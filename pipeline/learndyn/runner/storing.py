@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import pickle
 import shutil
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from learndyn.model.exceptions import InputError
 from learndyn.runner.job import Job
-from learndyn.runner.survey import recorded_failures
-from learndyn.sweep.files import read_json, size_on_disk, write_atomically, write_json
+from learndyn.runner.survey import only_in_store, recorded_failures
+from learndyn.sweep.checksums import CheckedFiles, attributes_of, update_attributes
+from learndyn.sweep.files import read_json, remove, write_atomically, write_json
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -18,13 +21,25 @@ if TYPE_CHECKING:
     from learndyn.runner.session import Session
 
 
+def restore(job: Job) -> int:
+    """Put back into the cache what only the store still holds. Returns the number of points."""
+    count = 0
+    for share, keys, curves, mends in only_in_store(job):
+        job.cache.shelf(share.engine, share.request).write(keys, curves, mends=mends)
+        count += len(keys)
+    return count
+
+
 def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
-    """What the cache holds for the job, by the names of its parts."""
+    """What is finished of the job, by the names of its parts."""
     from learndyn.sweep.collect import gather
     from learndyn.sweep.datasets import to_dataset
 
-    failures = recorded_failures(job)
-    return {part.name: to_dataset(job.plan.sweep, part, gather(job.cache, part, failures)) for part in job.plan.parts}
+    failures, plan = recorded_failures(job), job.plan
+    tables = [gather(job.cache, part, failures) for part in plan.parts]
+    if any(table.has_pending for table in tables) and restore(job):
+        tables = [gather(job.cache, part, failures) for part in plan.parts]
+    return {part.name: to_dataset(plan.sweep, part, table) for part, table in zip(plan.parts, tables, strict=True)}
 
 
 def _computed(job: Job) -> dict[str, int]:
@@ -33,26 +48,19 @@ def _computed(job: Job) -> dict[str, int]:
     return {group: count for record in records for group, count in record.get("computed", {}).items()}
 
 
-def _outline(job: Job) -> list[list[int]]:
-    """Files and bytes of each group of the store, by which most damage to it shows."""
-    return [list(size_on_disk(group)) for group in sorted(job.store.glob("*/"))]
-
-
 def _is_unchanged(job: Job) -> bool:
     """Whether writing the store again would change nothing but its counts of points."""
-    outline = read_json(job.record("aggregate")).get("outline")
-    is_whole = outline == _outline(job) and bool(read_json(job.store / ".zmetadata"))
-    return is_whole and job.is_current() and not any(_computed(job).values()) and not recorded_failures(job)
+    if any(_computed(job).values()) or recorded_failures(job) or not job.has_its_store():
+        return False
+    return CheckedFiles.of(job.store).content == read_json(job.record("aggregate")).get("content")
 
 
 def _recount(job: Job) -> None:
-    """Note in the store, and in its consolidated copy of the attributes, that this run reused everything."""
-    record, consolidated = read_json(job.record("aggregate")), read_json(job.store / ".zmetadata")
+    """Note in the store that this run reused everything."""
+    record = read_json(job.record("aggregate"))
     reused = record["points_computed"] + record["points_reused"]
     counts = {"points_computed": 0, "points_reused": reused, "boundaries_computed": 0, "config_file": job.source}
-    consolidated["metadata"][".zattrs"] |= counts
-    write_json(job.store / ".zattrs", consolidated["metadata"][".zattrs"])
-    write_json(job.store / ".zmetadata", consolidated)
+    update_attributes(job.store, counts)
     write_json(job.record("aggregate"), record | counts)
 
 
@@ -69,6 +77,7 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
 
     from learndyn.sweep.aggregate import aggregate
     from learndyn.sweep.provenance import attributes
+    from learndyn.sweep.restore import keep_boundaries
     from learndyn.sweep.status import abridged, remarks, unfinished
     from learndyn.sweep.store import write_store
 
@@ -85,9 +94,33 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
             "points_reused": covered - computed - sum(unfinished(tallies[group]) for group in sweep.compute),
             "boundaries_computed": counts.get("phase", 0),
         }
-        write_store(xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(job.plan) | facts), **groups}), path)
+        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(job.plan) | facts), **groups})
+        write_store(tree, path, functools.partial(keep_boundaries, job.plan, job.cache))
     lines = [f"{name}: {line}" for name, found in tallies.items() for line in abridged(found)]
     return facts | {"remarks": lines, "finished": not any(map(unfinished, tallies.values()))}
+
+
+def _has_partial_store(job: Job) -> bool:
+    """The name is also that of the store of a config called <name>.partial.yaml."""
+    return Path(attributes_of(job.partial_store).get("config_file", "")).stem == job.name
+
+
+def write_partial_store(job: Job) -> None:
+    """Write what is finished so far, beside the store."""
+    if job.partial_store.exists() and not _has_partial_store(job):
+        raise InputError(
+            f"{job.shown(job.partial_store)} holds other results than those of {job.shown_config}. Move it away."
+        )
+    write_results(job, gather_datasets(job), job.partial_store)
+
+
+def _save_damaged_store(job: Job) -> list[str]:
+    """Its sound files may hold the only values of points that have now failed. Returns what to say of that."""
+    if not (recorded_failures(job) and job.is_damaged()):
+        return []
+    copy = job.store.with_name(f"{job.store.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    shutil.copytree(job.store, copy, dirs_exist_ok=True)
+    return [f"the earlier store was damaged, and is kept as {job.shown(copy)}"]
 
 
 def aggregate(job: Job, session: Session) -> None:
@@ -97,10 +130,11 @@ def aggregate(job: Job, session: Session) -> None:
         return
     handed_on = job.state / "collected.pickle"  # gone if Snakemake is made to rerun this stage alone
     collected = pickle.loads(handed_on.read_bytes()) if handed_on.exists() else gather_datasets(job)
+    remarks = _save_damaged_store(job)
     record = write_results(job, collected, job.store)
-    shutil.rmtree(job.store.with_suffix(".partial.zarr"), ignore_errors=True)
-    write_json(
-        job.record("aggregate"),
-        record | {"store": job.store.name, "outline": _outline(job), "finished_at": time.time()},
-    )
+    record["remarks"] += remarks
+    if _has_partial_store(job):
+        remove(job.partial_store)
+    record |= {"store": job.store.name, "content": CheckedFiles.of(job.store).content}
+    write_json(job.record("aggregate"), record | {"finished_at": time.time()})
     handed_on.unlink(missing_ok=True)

@@ -1,8 +1,12 @@
 """How far a sweep has come, and what the rest will take."""
 
-from collections import Counter
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +15,15 @@ from learndyn.model.force import compile_rule
 from learndyn.runner.job import Job
 from learndyn.sweep.batches import make_batches
 from learndyn.sweep.blocks import BLOCK_VALUES
-from learndyn.sweep.cache import KEY
+from learndyn.sweep.cache import KEY, row_ids, shelf_name
 from learndyn.sweep.collect import find_failures, find_missing
 from learndyn.sweep.files import read_json
 from learndyn.sweep.plan import Part, Share
 from learndyn.sweep.status import Tally, abridged
 from learndyn.sweep.table import bytes_per_point
+
+if TYPE_CHECKING:
+    from learndyn.sweep.restore import Restored
 
 FILES_PER_GROUP = 80  # three for each variable and coordinate
 
@@ -46,6 +53,15 @@ def recorded_failures(job: Job) -> dict[str, str]:
     }
 
 
+def only_in_store(job: Job) -> Iterator[Restored]:
+    """The finished points of the job's present store that the cache lacks, be they wanted now or not."""
+    # Without checksums, there is no telling which values a lost chunk has turned into NaN.
+    if job.store.exists() and not job.has_another_outline():
+        from learndyn.sweep.restore import lost_results
+
+        yield from lost_results(job.store, job.cache, job.plan.sweep.user_rules())
+
+
 def _label(part: Part) -> str:
     return f"phase of {part.name}" if part.request.error else part.group
 
@@ -59,10 +75,24 @@ class Survey:
     damaged: list[Path]
 
     @classmethod
-    def of(cls, job: Job, *groups: str) -> "Survey":
+    def of(cls, job: Job, *groups: str) -> Survey:
         damaged: list[Path] = []
         parts = [part for part in job.plan.parts if not groups or part.group in groups]
         return cls(job, [(p, s, find_missing(job.cache, s, damaged)) for p in parts for s in p.shares], damaged)
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(mask.any() for *_, mask in self.missing)
+
+    def with_store(self) -> Survey:
+        """Count as done what a run would take back from the store."""
+        held: dict[str, set[bytes]] = defaultdict(set)
+        for share, keys, *_ in () if self.is_complete else only_in_store(self.job):
+            held[shelf_name(share.engine, share.request)].update(row_ids(keys))
+        for _, share, mask in self.missing:
+            if ids := held[shelf_name(share.engine, share.request)]:
+                mask &= [row_id not in ids for row_id in row_ids(share.keys)]
+        return self
 
     def check_rules(self) -> None:
         """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
@@ -75,9 +105,7 @@ class Survey:
     def _remarks(self) -> list[str]:
         lines = [f"note: {note}" for note in self.job.plan.notes]
         if self.damaged:
-            lines.append(
-                f"note: {len(self.damaged)} damaged cache files are passed over; their points count as not done"
-            )
+            lines.append(f"note: {len(self.damaged)} damaged cache files are passed over")
         for part in self.job.plan.parts:
             tallies = [
                 Tally(Status.UNSUPPORTED, r, len(cells) * part.seed_count) for r, cells in part.unsupported.items()

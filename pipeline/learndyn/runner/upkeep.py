@@ -1,5 +1,6 @@
 """Show and prune the cache of an output folder."""
 
+import os
 import shutil
 from collections import Counter, defaultdict
 from contextlib import ExitStack
@@ -7,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from learndyn.runner.job import STATE
+from learndyn.runner.job import STATE, state_folder
 from learndyn.runner.lock import take_lock
 from learndyn.runner.survey import size, table
 from learndyn.sweep.cache import KEY, Cache, Shelf
-from learndyn.sweep.files import read_arrays, read_json, size_on_disk
+from learndyn.sweep.checksums import attributes_of
+from learndyn.sweep.files import read_arrays, read_json, recover, size_on_disk
 
 
 def _shelves(cache: Cache) -> list[Shelf]:
@@ -34,15 +36,39 @@ def describe(cache: Cache) -> list[str]:
     return table([("engine", "points", "files", "size"), *rows], 1)
 
 
+def _stores(out: Path) -> dict[str, Path]:
+    """The stores that a config's run may have left here, by their sweeps' names. Copies and merges are none."""
+    stores = {}
+    for path in sorted(out.glob("*.zarr")):
+        attributes = attributes_of(path)
+        if not attributes or Path(attributes.get("config_file", "")).stem == path.stem:
+            stores[path.stem] = path
+    return stores
+
+
 def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
-    """By shelf, the keys of each sweep's latest run, unless that run ended and its store has been deleted."""
-    wanted = defaultdict(list)
+    """By shelf, the keys of each sweep's latest run, unless that run ended and its store has been deleted.
+
+    Raises LookupError, with what has no record, if that is not known.
+    """
+    for name, store in _stores(out).items():
+        if not (state_folder(out, name) / "wanted.npz").exists():
+            raise LookupError(store)
+    wanted, is_known = defaultdict(list), False
     for state in states:
-        last = read_json(state / "aggregate.json")
-        if last and not (out / last["store"]).exists():
-            continue
-        for shelf, keys in (read_arrays(state / "wanted.npz") or {}).items():
+        if not any((state / name).exists() for name in ("wanted.npz", "simulate.json", "solve.json", "running")):
+            continue  # no run came as far as computing
+        is_known = True
+        if written := read_json(state / "aggregate.json").get("store"):
+            recover(out / written)
+            if not os.path.lexists(out / written):
+                continue
+        if (shelves := read_arrays(state / "wanted.npz")) is None:
+            raise LookupError(state)
+        for shelf, keys in shelves.items():
             wanted[shelf].append(keys)
+    if not is_known:
+        raise LookupError(out)
     return wanted
 
 
@@ -53,7 +79,13 @@ def prune(cache: Cache, *, everything: bool = False) -> str:
         for state in states:
             locks.callback(take_lock(state, str(cache.out)).release)
         before = size_on_disk(cache.folder)
-        wanted = {} if everything else _wanted(states, cache.out)
+        try:
+            wanted = {} if everything or not _shelves(cache) else _wanted(states, cache.out)
+        except LookupError as unknown:
+            return (
+                f"kept everything, as there is no readable record of which points {unknown} needs. "
+                "Run its config again and then prune, or use --clear."
+            )
         for shelf in _shelves(cache):
             if shelf.folder.name in wanted:
                 shelf.repack(np.concatenate(wanted[shelf.folder.name], dtype=KEY))

@@ -126,6 +126,7 @@ class Shelf:
         old = [path for path in self.folder.iterdir() if path.is_file()]
         held: list[tuple[np.ndarray, Curves]] = []
         unfinished = set(row_ids(keys))
+        unreadable: list[Path] = []  # perhaps only for now
 
         def flush(mends: int) -> None:
             if held:
@@ -133,7 +134,7 @@ class Shelf:
                 self.write(keys[np.concatenate(rows)], Curves.joined(parts), mends=mends)
                 held.clear()
 
-        for mends, files in itertools.groupby(self.read(keys, []), key=lambda found: found.mends):
+        for mends, files in itertools.groupby(self.read(keys, unreadable), key=lambda found: found.mends):
             length = 0
             for rows, curves, *_ in files:
                 held.append((rows, curves))
@@ -144,7 +145,7 @@ class Shelf:
                     length = 0
             flush(mends)
         needed = {self.checkpoint(row).name for row in unfinished}
-        for path in old + [path for path in self.checkpoints.glob("*") if path.name not in needed]:
+        for path in {*old, *(path for path in self.checkpoints.glob("*") if path.name not in needed)} - {*unreadable}:
             path.unlink()
 
     @property

@@ -131,26 +131,38 @@ def _beside(folder: Path, suffix: str) -> Path:
     return folder.with_name(f".{folder.name}.{suffix}")
 
 
+def remove(folder: Path) -> None:
+    """Delete a folder if it is there. Of a link, only the link goes."""
+    if folder.is_symlink():
+        folder.unlink()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def recover(folder: Path) -> None:
     """Put back a folder that was moved aside by a `replacing` that was killed between its two renames."""
+    folder = folder.resolve()
     if not folder.exists() and _beside(folder, "old").exists():
         _beside(folder, "old").rename(folder)
 
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """Yields where to build a folder, which takes the place of the old one only if the building ends well."""
+    """Yields where to build a folder, which takes the place of the old one only if the building ends well.
+
+    A link stays, and the folder that it leads to is replaced.
+    """
+    folder = folder.resolve()
     new, old = _beside(folder, "new"), _beside(folder, "old")
     try:
         recover(folder)
         for leftover in (new, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+            remove(leftover)
         yield new
         if not (folder.exists() and _exchange(new, folder)):
             if folder.exists():
                 folder.rename(old)
             new.rename(folder)
-        shutil.rmtree(old, ignore_errors=True)
+        remove(old)
     except OSError as error:
         raise storage_error(folder.parent, error) from None
     finally:

@@ -9,6 +9,7 @@ from pathlib import Path
 import learndyn
 from learndyn.config.sweep import Sweep, spell_infinity
 from learndyn.model.engine import MENDS
+from learndyn.sweep.engines import timetable_revision
 from learndyn.sweep.plan import Plan
 from learndyn.sweep.store import FORMAT_VERSION
 
@@ -46,4 +47,6 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "engines": json.dumps({share.engine.name: share.engine.revision for share in plan.shares()}),
         "mends": MENDS,
     }
+    if plan.shares("simulation"):
+        attrs["timetable_revision"] = timetable_revision()
     return attrs | ({"commit": found} if (found := commit()) else {})

@@ -70,6 +70,10 @@ class Table:
         self._places[share.cells] = places.reshape(-1, share.seed_count, 2)[share.sources]
 
     @property
+    def has_pending(self) -> bool:
+        return bool((self._places[..., 0] == self._pending).any())
+
+    @property
     def texts(self) -> list[str]:
         """The reasons that occur, which `reason` indexes. Sorted, so that it does not matter what finished first."""
         return sorted(self._texts)
