@@ -61,8 +61,8 @@ def _with_dip(main: xr.Dataset, dip: xr.Dataset) -> xr.Dataset:
 
     is_unbounded = (dip["status"] == Status.UNBOUNDED) & (main["status"] == Status.OK)
     takes_over = dip["status"].isin([Status.FAILED, Status.PENDING]) | is_unbounded
-    return main.assign(
-        **{str(name): dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")},
+    own = {name: dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")}
+    return main.assign(own).assign(
         status=xr.where(takes_over, dip["status"], main["status"]),
         reason=xr.apply_ufunc(np.frompyfunc(both, 2, 1), main["reason"], dip["reason"]),
     )
