@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from learndyn import InputError
+from learndyn.config.files import read_mapping
 from learndyn.config.parse import load, parse
 from learndyn.config.values import expand_range
+from learndyn.sweep.plan import make_plan
 from tests.commands import invoke
 
 CLEAN = """\
@@ -111,9 +113,49 @@ def test_a_rule_files_neighbour_is_read_afresh_even_if_it_was_imported(tmp_path,
     assert sys.modules.pop("shape") is imported
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
-def test_as_editors_save_it(tmp_path, encoding):
-    assert loaded(tmp_path, "# Müller\n" + CLEAN, encoding) == loaded(tmp_path, CLEAN)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("name", ["größe", "é", "0.5 °C ±1 €"])
+def test_as_editors_save_it(tmp_path, encoding, name):
+    assert list(loaded(tmp_path, f"{CLEAN}cases: {{{name}: {{}}}}", encoding).cases) == [name]
+
+
+@pytest.mark.parametrize(("comment", "encoding"), [("Łódź ťž", "cp1250"), ("学習率、", "shift_jis"), ("шаг", "cp1251")])
+def test_a_comment_in_another_code_page_does_no_harm(tmp_path, comment, encoding):
+    assert loaded(tmp_path, f"# {comment}\n{CLEAN}", encoding) == loaded(tmp_path, CLEAN)
+
+
+def test_an_escaped_character_is_one(tmp_path):
+    config = {"grid": {"mode": "online", "rule": "hebb"}, "time": 1, "cases": {"a😀": {"eta": 1}}}
+    assert list(loaded(tmp_path, json.dumps(config)).cases) == ["a😀"]
+
+
+@pytest.mark.parametrize("text", ['a: ["x[01,02]", "1,5"] # [0,5, 1]', 'a = ["x[01,02]", "1,5"] # [0,5, 1]'])
+def test_commas_in_text_are_no_decimal_commas(tmp_path, text):
+    (tmp_path / "c").write_text(text)
+    assert read_mapping(tmp_path / "c") == {"a": ["x[01,02]", "1,5"]}
+
+
+def test_toml_has_its_lines_and_decimal_commas(tmp_path):
+    with pytest.raises(InputError, match=r"line 1: \[0,5, \.\.\.] may hold decimal commas"):
+        loaded(tmp_path, TOML.replace("[1, inf]", "[0,5, {start = 1, stop = 2, num = 2}]"))
+    assert loaded(tmp_path, TOML.replace("[1, inf]", "[\n1,2, # a\n3,4,\n]")).request.times == (1, 2, 3, 4)
+    cases = "".join(f"[cases.c{i}]\neta = {2998 - i}\n" for i in range(3000))
+    with pytest.raises(InputError, match="line 6010: eta: -1 is too small"):
+        loaded(tmp_path, TOML + cases)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("seed: {count: 2}", "seeds: 8", "'seeds: 8' is one run, with the seed 8"),
+        ("0.001", "[0.3, 1, 0.30000000000000004]", "weight_decay has both 0.3 and 0.30000000000000004"),
+        ("seed: {count: 2}", "seed: 8", ""),
+        ("0.001", "[0.3, 0.300000000001]", ""),
+    ],
+)
+def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
+    notes = make_plan(loaded(tmp_path, CLEAN.replace(old, new))).notes
+    assert [text[: len(note)] for text in notes] == [note] * bool(note)
 
 
 @pytest.mark.parametrize(
@@ -157,6 +199,17 @@ def test_as_editors_save_it(tmp_path, encoding):
         ("# Adaline", "cases: {a: {eta: [1, 2]}}", "a case takes single values"),
         ("# Adaline", "phase: gen_error\ncases: {a: {lambda: 1}}", "a case sets no weight_decay"),
         ("[1, inf]", "[0,5, 1, inf]", "may hold decimal commas"),
+        ("[1, inf]", "[0,5, {start: 1, stop: 2, num: 2}]", "line 11: [0,5, ...] may hold decimal commas"),
+        ("[1, inf]", "[1,\n  2,5, 3]", "line 12: [2,5, 3] may hold decimal commas"),
+        ("0.001", "1e300", "line 7: weight_decay: 1e+300 is too large to compute with"),
+        ("N: 1000", "teacher_bias: -1e300", "Its size must be at most 1e+100"),
+        ("# Adaline", 'cases: {"a\\ud83d": {}}', "line 1: 'a\\ud83d' holds half of a character"),
+        ("N: 1000", "dt: 0.1", "Did you mean 'step'?"),
+        ("N: 1000", "Learning-Rate: 0.1", "Did you mean 'eta'?"),
+        ("N: 1000", "noise: 0.1", "Did you mean 'temperature' or 'label_noise' or 'input_noise'?"),
+        ("N: 1000", "t: 1", "Did you mean 'time'?"),
+        ("N: 1000", "tempratur: 1", "Did you mean 'temperature'?"),
+        *(("N: 1000", f"{key}: 1", "Use one of: mode,") for key in ("covariance", "beta", "momentum", "init_noise")),
         ("[0.8, 2]", "[0,05]", "may hold decimal commas"),
         ("stop: 0.5", "stop: 0,5", "line 8: ',5' looks like a decimal comma"),
         ("[1, inf]", "{count: 2e5}", "time: has 200,000 values, and the limit is 100,000"),

@@ -193,3 +193,11 @@ def test_each_boundary_comes_from_the_best_store_that_sought_it():
         assert json.loads(merged.attrs["config"])["phase"]["find"] == ["lambda_opt", "lambda_ot", "lambda_dip"]
     with pytest.raises(InputError, match=r"dip_depth: is 0\.001 in one store and 0\.01 in another"):
         learndyn.merge(with_dip(1e-3), with_dip(1e-2))
+
+
+def test_values_that_are_equal_to_12_digits_are_one_label():
+    first = make_store(compute="theory", weight_decay=[0.1 + 0.2, 1], time=[0.1 + 0.7])
+    second = make_store(compute="theory", weight_decay=[0.3, 2], time=[0.8])
+    theory = learndyn.merge(first, second)["theory"]
+    assert (theory["weight_decay"].values.tolist(), theory.sizes["time"]) == ([0.1 + 0.2, 1, 2], 1)
+    assert not theory["status"].any()

@@ -3,15 +3,19 @@
 Nothing is typed here. Only the reader of a key knows whether `1e3` or `no` is a number, a name or a mistake.
 """
 
-import codecs
+import bisect
+import itertools
+import math
 import re
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
-from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from learndyn.model.exceptions import InputError
 
@@ -24,8 +28,12 @@ _PLAIN = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u3000": " ", "\u200b": None, "\ufeff": None, "\x1a": None}
 )
 _CURLY_QUOTED = re.compile("[“„‘](.*)[”“’]")
-_FLAT_LIST = re.compile(r"\[[^][{}]*]")
 _JOINED_INTEGERS = re.compile(r"(?<![\w.])\d+,(\d+)(?![\d.])")
+# In the last every byte is a character, so that a comment in any other code page does no harm.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "mac_roman"]
+
+_TOML_STRING = r"""(?:"{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')"""
+_TOML_KEY = re.compile(r"""(?:^|[\[.{,])\s*(?:"([^"]*)"|'([^']*)'|([\w-]+))\s*(?=[=\].])""")
 
 
 class Text(str):
@@ -51,11 +59,9 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(data) > LARGEST_FILE:
         raise InputError(f"{path}: has {size:,} bytes, and the limit is {LARGEST_FILE:,}. Write long lists as ranges.")
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    # Its own ranking can prefer cp1252 for a short text that is valid UTF-8.
+    text = str(min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding)))
     if "\0" in text:
         raise InputError(f"{path}: is not plain text. Save it as UTF-8.")
     return re.sub(r"\r+\n?", "\n", text)
@@ -71,17 +77,36 @@ def _without_tabs(path: Path, text: str) -> str:
     return text.replace("\t", "  ")
 
 
+def _scalar(node: ScalarNode, path: Path) -> Text:
+    place = f"{path}, line {node.start_mark.line + 1}"
+    try:  # JSON escapes a character past U+FFFF as two halves, which YAML's parser leaves apart
+        value = node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        raise InputError(f"{place}: {node.value!a} holds half of a character. Type the character itself.") from None
+    curly = _CURLY_QUOTED.fullmatch(value)
+    text = Text(curly[1] if curly else value.strip())
+    text.place = place
+    return text
+
+
 def _plain(node: Any, path: Path, seen: dict[int, Any]) -> Any:
     """Nodes as dicts, lists and Text. An anchor's value is shared, so nested anchors cannot blow up."""
     if isinstance(node, ScalarNode):
-        curly = _CURLY_QUOTED.fullmatch(node.value)
-        text = Text(curly[1] if curly else node.value.strip())
-        text.place = f"{path}, line {node.start_mark.line + 1}"
-        return text
+        return _scalar(node, path)
     if id(node) not in seen:
-        is_mapping = isinstance(node, MappingNode)
-        seen[id(node)] = _mapping(node, path, seen) if is_mapping else [_plain(n, path, seen) for n in node.value]
+        seen[id(node)] = _mapping(node, path, seen) if isinstance(node, MappingNode) else _list(node, path, seen)
     return seen[id(node)]
+
+
+def _list(node: SequenceNode, path: Path, seen: dict[int, Any]) -> list[Any]:
+    for line, items in itertools.groupby(node.value if node.flow_style else (), lambda item: item.start_mark.line):
+        pieces, end = [], None
+        for item in items:
+            pieces.append("" if end is None else "," if item.start_mark.index == end + 1 else ", ")
+            pieces.append(item.value if isinstance(item, ScalarNode) and not item.style else "...")
+            end = item.end_mark.index
+        _refuse_decimal_commas(path, line + 1, "".join(pieces))
+    return [_plain(item, path, seen) for item in node.value]
 
 
 def _mapping(node: MappingNode, path: Path, seen: dict[int, Any]) -> dict[Text, Any]:
@@ -104,15 +129,16 @@ def _mapping(node: MappingNode, path: Path, seen: dict[int, Any]) -> dict[Text, 
     return merged | own
 
 
-def _refuse_decimal_commas(path: Path, text: str) -> None:
-    """[1,2,5] is a list. In [0,5, 1] only some commas have a space, and in [0,05] no integer starts with 0."""
-    for number, line in enumerate(text.split("\n"), 1):
-        for listed in _FLAT_LIST.findall(line.partition("#")[0]):
-            if any(", " in listed or re.match(r"0\d", digits) for digits in _JOINED_INTEGERS.findall(listed)):
-                raise InputError(
-                    f"{path}, line {number}: {listed} may hold decimal commas. "
-                    "Write decimals with a point, and put a space after every comma of a list."
-                )
+def _refuse_decimal_commas(path: Path, line: int, items: str) -> None:
+    """[1,2,5] is a list. In [0,5, 1] only some commas have a space, and in [0,05] no integer starts with 0.
+
+    `items` are those of one list on one line, with "..." for any that is quoted or nested.
+    """
+    if any(", " in items or re.match(r"0\d", digits) for digits in _JOINED_INTEGERS.findall(items)):
+        raise InputError(
+            f"{path}, line {line}: [{items}] may hold decimal commas. "
+            "Write decimals with a point, and put a space after every comma of a list."
+        )
 
 
 def _extent(item: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
@@ -125,24 +151,50 @@ def _extent(item: Any, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
     return known[id(item)]
 
 
-def _with_lines(item: Any, path: Path, lines: list[str]) -> Any:
-    """TOML's parser keeps no lines, so each key gets the first line that it begins."""
+def _with_lines(item: Any, path: Path, lines: dict[str, list[int]], start: int) -> Any:
+    """TOML's parser keeps no lines, so each key gets the first line with its name from that of its table on."""
     if not isinstance(item, dict):
         return item
     located = {}
     for name, value in item.items():
-        begins = re.compile(rf"(^|[\[.{{,])\s*['\"]?{re.escape(name)}['\"]?\s*[=\].]")
+        found = lines.get(name, [])
+        position = bisect.bisect_left(found, start)
+        line = found[position] if position < len(found) else start
         key = Text(name)
-        key.place = f"{path}, line {next((n for n, line in enumerate(lines, 1) if begins.search(line)), 1)}"
-        located[key] = _with_lines(value, path, lines)
+        key.place = f"{path}, line {line}"
+        located[key] = _with_lines(value, path, lines, line)
     return located
+
+
+def _check_toml_lists(path: Path, text: str) -> None:
+    """Nor does it keep spaces, so the lists of a valid file are found again by their brackets."""
+    nested: list[tuple[str, dict[int, str]]] = [("", {})]  # each open bracket, with its items by line
+    line = 1
+    for token in re.findall(rf"""{_TOML_STRING}|#.*|[^][{{}}"'#\n]+|[\s\S]""", text):
+        if token in ("[", "{"):
+            nested.append((token, {}))
+            continue
+        if token in ("]", "}"):
+            bracket, lines = nested.pop()
+            for number, items in lines.items() if bracket == "[" else ():
+                _refuse_decimal_commas(path, number, items.strip(" \t,"))
+        if token[0] not in "#\n":
+            lines = nested[-1][1]
+            lines[line] = lines.get(line, "") + ("..." if token[0] in "]}\"'" else token)
+        line += token.count("\n")
 
 
 def _from_toml(path: Path, text: str) -> dict[Text, Any]:
     try:
-        return _with_lines(tomllib.loads(text), path, text.split("\n"))
+        mapping = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: is not valid TOML: {error}. Mend that line; Greek keys need quotes.") from None
+    _check_toml_lists(path, text)
+    lines = defaultdict(list)
+    for number, line in enumerate(text.split("\n"), 1):
+        for spellings in _TOML_KEY.findall(line):
+            lines["".join(spellings)].append(number)
+    return _with_lines(mapping, path, lines, 1)
 
 
 def _from_yaml(path: Path, text: str) -> dict[Text, Any]:
@@ -170,7 +222,6 @@ def _from_yaml(path: Path, text: str) -> dict[Text, Any]:
 def read_mapping(path: Path) -> dict[Text, Any]:
     """The mapping that a YAML file holds. JSON is a kind of YAML, and TOML is known by its name or its looks."""
     text = read_text(path).translate(_PLAIN)
-    _refuse_decimal_commas(path, text)
     is_toml = path.suffix.lower() == ".toml" or re.match(
         r"(?:[ \t]*(?:#.*)?\n)*(\[\w+]\s*$|\w+ *=)", text, re.MULTILINE
     )

@@ -1,6 +1,7 @@
 """Check a config, key by key, and make a Sweep of it."""
 
 import dataclasses
+import itertools
 import math
 import os
 from collections.abc import Iterator, Mapping
@@ -104,7 +105,8 @@ def _parameter(name: str, table: dict[str, Parameter]) -> Parameter:
     if name in TOP_KEYS:
         raise ValueError("is not a parameter of the grid. Move it to the top level, without indentation.")
     if name not in table:
-        raise ValueError(f"is not a parameter, nor a keyword of a rule in use. {suggest(name, [*table, *ALIASES])}")
+        mend = suggest(name, [*table, *ALIASES], elsewhere=TOP_KEYS)
+        raise ValueError(f"is not a parameter, nor a keyword of a rule in use. {mend}")
     return table[name]
 
 
@@ -153,7 +155,7 @@ def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
             if key not in TOP_KEYS:
                 is_parameter = values.canonical_name(key) in PARAMETERS
                 raise ValueError("belongs in the grid. Indent it below 'grid:'." if is_parameter
-                                 else f"is not a key of a config. {suggest(key, TOP_KEYS)}")  # fmt: skip
+                                 else f"is not a key of a config. {suggest(key, TOP_KEYS, PARAMETERS)}")  # fmt: skip
             if key.startswith("field_"):
                 found[str(key)] = (values.scalar(SETTINGS[key], raw),)
             elif key in SETTINGS:
@@ -176,6 +178,16 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     if sweep.phase and "theory" not in sweep.compute and not {"weight_decay", "seed"} <= sweep.axes.keys():
         raise sweep.error("phase", "from simulation alone needs axes weight_decay and seed. Add them, or the theory.")
     check_size(sweep)
+
+
+def _doubts(grid: Mapping[str, Any], fixed: Mapping[str, Any], axes: Mapping[str, Any]) -> Iterator[str]:
+    if "seed" in fixed and grid["seed"][0] == "seeds" and (seed := fixed["seed"]) > 1:
+        yield f"'seeds: {seed}' is one run, with the seed {seed}. For {seed} runs, write 'seeds: {{count: {seed}}}'"
+    for name, axis in axes.items():
+        for low, high in itertools.pairwise(sorted(axis) if isinstance(axis[0], float) else ()):
+            if high - low < 1e-10 * abs(high) and values.label(low) == values.label(high):
+                yield f"{name} has both {low!r} and {high!r}, which are equal to 12 digits: merge takes them as one"
+                break
 
 
 def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
@@ -235,6 +247,7 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         dip_depth=settings.get("dip_depth", [DIP_DEPTH])[0],
         scalars=frozenset(dim for dim, raw in written.items() if not values.is_axis(raw)),
         places=places,
+        notes=tuple(_doubts(grid, fixed, axes | {"time": settings["time"]})),
     )
     _check_whole(sweep, settings)
     return sweep

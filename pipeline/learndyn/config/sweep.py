@@ -39,6 +39,7 @@ class Sweep:
     dip_depth: float = DIP_DEPTH
     scalars: frozenset[str] = frozenset()  # which of `time` and `error` were given as single values
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
+    notes: tuple[str, ...] = field(default=(), compare=False)  # on what is valid, but may not be what was meant
 
     def given(self) -> list[str]:
         """The parameters that the config sets anywhere."""

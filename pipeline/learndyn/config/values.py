@@ -13,6 +13,7 @@ from learndyn.model.exceptions import suggest
 from learndyn.model.parameters import ALIASES, Parameter
 
 LONGEST_AXIS = 10**6
+LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
 RANGE_KEYS = ("start", "stop", "num", "step", "count", "scale")
 _RANGE_FORMS = "Write {start: 0, stop: 1, num: 5}, {start: 0, stop: 1, step: 0.25} or {count: 8}."
 
@@ -91,6 +92,8 @@ def scalar(parameter: Parameter, raw: Any) -> Any:
         raise ValueError(f"{value:g} is too small. It must be {bound} {parameter.low:g}.")
     if value > parameter.high:
         raise ValueError(f"{value:g} is too large. It must be at most {parameter.high:.10g}.")
+    if abs(value) > LARGEST and not parameter.infinite:
+        raise ValueError(f"{value:g} is too large to compute with. Its size must be at most {LARGEST:g}.")
     return parameter.kind(value)
 
 
@@ -133,7 +136,12 @@ def expand_range(spec: Mapping[Any, Any]) -> list[float]:
         raise ValueError(f"this is not a whole range. {_RANGE_FORMS} 'scale: log' goes with 'num'.")
     if not logarithmic:  # a value that should be 0 has no significant digits to round to
         values[np.abs(values) < 1e-14 * abs(stop - start)] = 0
-    return [float(f"{value:.12g}") for value in values]
+    return [label(value) for value in values.tolist()]
+
+
+def label(value: Any) -> Any:
+    """A value as tables print it, as ranges round it and as `merge` tells it from others."""
+    return float(f"{value:.12g}") if isinstance(value, float) else value
 
 
 def is_axis(raw: Any) -> bool:

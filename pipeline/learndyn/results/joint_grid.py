@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.config.sweep import FIND
+from learndyn.config.values import label
 from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.results import layout
@@ -60,14 +61,17 @@ class Source:
 
 
 def _key(value: Any) -> Any:
-    """NaN, which stands for "does not apply", as something equal to itself."""
-    return None if value != value else value
+    """Equal for values that are one label. NaN, which stands for "does not apply", is equal to itself here."""
+    return None if value != value else label(value)
 
 
 def _union(coordinates: Sequence[xr.Variable]) -> np.ndarray:
-    """All values: numbers ascending, and words in the order of their first appearance."""
+    """The first value of each label: numbers ascending, and words in the order of their first appearance."""
     values = np.concatenate([np.ravel(coordinate.values) for coordinate in coordinates])
-    return np.unique(values) if values.dtype.kind in "iuf" else np.array(list(dict.fromkeys(values.tolist())))
+    first: dict[Any, Any] = {}
+    for value in values.tolist():
+        first.setdefault(_key(value), value)
+    return np.sort([*first.values()]) if values.dtype.kind in "iuf" else np.array([*first.values()])
 
 
 def _by_case(name: str, sources: Sequence[Source], cases: np.ndarray) -> np.ndarray:
@@ -133,5 +137,5 @@ def places(source: Source, name: str, axis: np.ndarray) -> np.ndarray:
     coordinate = source.coordinate(name)
     if coordinate is None or _is_unset(coordinate):
         return np.arange(len(axis))
-    position = {value: place for place, value in enumerate(axis.tolist())}
-    return np.array([position[value] for value in np.ravel(coordinate.values).tolist()])
+    position = {_key(value): place for place, value in enumerate(axis.tolist())}
+    return np.array([position[_key(value)] for value in np.ravel(coordinate.values).tolist()])

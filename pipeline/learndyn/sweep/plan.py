@@ -110,7 +110,7 @@ def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
 
 def make_plan(sweep: Sweep) -> Plan:
     """Plan a sweep. Raises InputError for a point that defines no model."""
-    notes: list[str] = []
+    notes = list(sweep.notes)
     parts = [_part(sweep, group, sweep.request, notes) for group in sweep.compute]
     for name, other in (("batch_size", "batch_ratio"), ("batch_ratio", "batch_size")):
         if name in sweep.given() and PARAMETERS[name].side not in sweep.compute:
