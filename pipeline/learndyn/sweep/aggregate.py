@@ -33,7 +33,8 @@ def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
     for dim in map(str, curves.dims):
         if dim != "seed" and dim in PARAMETERS and PARAMETERS[dim].side == "simulation":
             curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
-    estimate = estimate_from_curves(curves.reset_coords(drop=True).compute().sortby("weight_decay"))
+    curves = curves.reset_coords(drop=True).compute().sortby("weight_decay")
+    estimate = estimate_from_curves(curves, request.find, request.dip_depth)
     missing = {name: xr.full_like(estimate["lambda_opt"], np.nan) for name in PHASE if name not in estimate}
     return estimate.assign(missing | {"method": xr.DataArray("simulation")})
 

@@ -15,7 +15,7 @@ from learndyn.model.curves import Request, Status
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.points import compute, point
 
-ADALINE_PHASE, GENERAL_PHASE = ENGINES
+ADALINE_PHASE, GENERAL_PHASE = (next(e for e in ENGINES if e.name == n) for n in ("adaline_phase", "general_phase"))
 INF = math.inf
 
 # Independently computed reference values: parameters, error, λ_opt, λ_ot.

@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 from learndyn.analysis.phase import ENGINES, estimate_from_curves
+from learndyn.analysis.phase.dip import DipPhase
 from learndyn.model.curves import Status
 from learndyn.model.exceptions import InputError
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
@@ -126,3 +127,53 @@ def test_other_dimensions_are_kept_whatever_the_order():
 def test_errors_without_an_axis_of_decay_are_refused():
     with pytest.raises(InputError, match="weight_decay"):
         estimate_from_curves(noisy(alpha=2).isel(weight_decay=0, drop=True))
+
+
+def exact_dip(p, depth):
+    return compute(DipPhase(), p, [INF], error="gen_error", find="lambda_dip", dip_depth=depth)["lambda_dip"][0]
+
+
+def test_the_optimum_alone_comes_without_a_bound():
+    found = estimate_from_curves(noisy(alpha=2), "lambda_opt")
+    assert found.lambda_opt == estimate_from_curves(noisy(alpha=2)).lambda_opt
+    assert np.isnan([found.lambda_ot_lower_bound, found.early_stopping_gain, found.lambda_dip]).all()
+    assert "bound" not in found.reason.item()
+
+
+@pytest.mark.parametrize(("alpha", "temperature"), [(0.8, 0), (1, 0.05)])
+def test_simulated_adaline_covers_lambda_dip(alpha, temperature):
+    p = adaline(alpha=alpha, temperature=temperature, N=250)
+    runs = [[p._replace(weight_decay=decay, seed=seed) for decay in DECAYS] for seed in range(24)]
+    errors = labelled([compute(Eigenmodes(), points, TIMES)["gen_error"] for points in runs])
+    found = estimate_from_curves(errors, "lambda_dip", depth := 2e-3)
+    if temperature:  # heat differs between times, so its noise is not paired
+        assert np.isnan(found.lambda_dip)
+        depth = float(found.reason.item().split("Raise dip_depth to about ")[1].split(";")[0])
+        found = estimate_from_curves(errors, "lambda_dip", depth)
+    exact = exact_dip(p._replace(N=1000), depth)
+    assert abs(found.lambda_dip - exact) < 3 * found.lambda_dip_uncertainty < exact
+    assert np.isnan(found.lambda_opt)
+
+
+def test_the_uncertainty_of_lambda_dip_covers_as_often_as_it_claims():
+    errors = theory(alpha=0.8) + np.random.default_rng(2).normal(0, 4e-4, (100, 12, len(DECAYS), len(TIMES)))
+    found = estimate_from_curves(labelled(errors), "lambda_dip", 2e-3)
+    exact = exact_dip(adaline(alpha=0.8), 2e-3)
+    z = (found.lambda_dip - exact) / found.lambda_dip_uncertainty
+    assert (abs(z) < 2).mean() > 0.88
+    assert found.lambda_dip_uncertainty.max() < 0.2 * exact
+
+
+@pytest.mark.parametrize(
+    ("decays", "depth", "value", "words"),
+    [
+        (np.linspace(0, 1, 6), 0.1, 0, "estimated"),
+        (DECAYS, 0.1, np.nan, "Add 0 to the axis"),
+        (DECAYS[:4], 1e-4, np.nan, "Extend the axis"),
+        (np.linspace(0.1, 0.58, 5), 1e-7, np.nan, "Raise dip_depth"),
+    ],
+)
+def test_lambda_dip_needs_a_bracket_and_little_noise(decays, depth, value, words):
+    found = estimate_from_curves(noisy(decays, alpha=2), "lambda_dip", depth)
+    np.testing.assert_equal(found.lambda_dip.item(), value)
+    assert words in found.reason.item()

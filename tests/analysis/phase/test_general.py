@@ -5,11 +5,13 @@ import pytest
 
 from learndyn.analysis.phase import ENGINES, general
 from learndyn.model.curves import Request, Status
+from learndyn.model.engine import Context
 from learndyn.theory.solvers import solvers
 from learndyn.theory.spectral import ENGINES as SOLVERS
+from tests.analysis.phase.stops import Stop, StoppingCheckpoints
 from tests.points import compute, point
 
-ADALINE_PHASE, GENERAL_PHASE = ENGINES
+ADALINE_PHASE, GENERAL_PHASE = (next(e for e in ENGINES if e.name == n) for n in ("adaline_phase", "general_phase"))
 INF = math.inf
 
 
@@ -17,8 +19,8 @@ def batch(rule, **parameters):
     return point("batch", rule, **{"reduction": "sum", "init_norm": 0, **parameters})
 
 
-def phase(p, error="gen_error", engine=GENERAL_PHASE):
-    curves = compute(engine, p, [INF], error=error)
+def phase(p, error="gen_error", engine=GENERAL_PHASE, **wanted):
+    curves = compute(engine, p, [INF], error=error, **wanted)
     found = {name: curves[name][0] for name in ("lambda_opt", "lambda_ot", *curves.values)}
     return found | {"status": curves.status[0, 0], "reason": curves.reasons[curves.reason[0, 0]]}
 
@@ -135,3 +137,42 @@ def test_steps_that_overshoot_at_a_huge_decay_are_no_overtraining(step):
     flow = batch("adaline", alpha=2, temperature=0.5)
     onset = phase(flow, engine=ADALINE_PHASE)["lambda_ot"]
     assert 0.3 * onset < phase(flow._replace(step=step))["lambda_ot_lower_bound"] < 1.2 * onset
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """What the solver `spectral` has been asked for."""
+    asked, solve = [], type(SOLVERS[0]).compute
+    monkeypatch.setattr(type(SOLVERS[0]), "compute", lambda *given: asked.append(given[2]) or solve(*given))
+    return asked
+
+
+def test_the_optimum_alone_needs_no_curve(requests):
+    p = batch("adaline", alpha=5, temperature=0.1)
+    found = phase(p, find="lambda_opt")
+    assert {request.times for request in requests} == {(INF,)}
+    assert (found["lambda_opt"], found["reason"]) == (phase(p)["lambda_opt"], "")
+    assert not {"lambda_ot_lower_bound", "early_stopping_gain"} & found.keys()
+
+
+@pytest.mark.parametrize("limit", [general.WORK_LIMIT, 5e-4])
+def test_a_stopped_search_solves_nothing_twice_and_ends_as_it_would_have(requests, monkeypatch, limit):
+    monkeypatch.setattr(general, "WORK_LIMIT", limit)
+    p = batch("adaline", alpha=5, temperature=0.1)
+    whole, count = phase(p), len(requests)
+    context = Context(checkpoints=StoppingCheckpoints(after=count - 2))
+    with pytest.raises(Stop):
+        phase(p, context=context)
+    np.testing.assert_equal(phase(p, context=context), whole)
+    assert len(requests) == 2 * count
+
+
+def test_the_cost_allows_for_the_long_curves_of_a_weak_optimum_and_for_none():
+    """Measured in CPU time: 41 s without label noise, 5 s with it, and 0.6 s for the optimum alone."""
+
+    def cost(find="", **parameters):
+        request = Request((INF,), error="gen_error", find=find)
+        return GENERAL_PHASE.cost(batch("logistic", alpha=2, **parameters), request).seconds
+
+    ratios = np.array([cost() / 41, cost(label_noise=0.1) / 5, cost("lambda_opt") / 0.6])
+    assert (abs(np.log(ratios)) < math.log(3)).all()

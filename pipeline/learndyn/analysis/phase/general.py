@@ -1,17 +1,22 @@
 """λ_opt and a lower bound on λ_ot for any rule, from whichever solver has its steady state."""
 
+import json
 import math
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from learndyn.analysis.phase import reasons
+from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower_bound
+from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
 from learndyn.theory.dmft.engine import Dmft
+from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.solvers import choose_solver, solvers
 
 WORK_LIMIT = 180.0  # nominal seconds a point, after which nothing more is solved
@@ -21,8 +26,11 @@ _DEAR = 0.05  # seconds a curve, beyond which fewer and shorter curves are solve
 _RUNG = math.sqrt(10)  # the search steps along λ by this factor
 _ROUNDING = 1e-10  # the least noise ascribed to a solver
 _LEAST_DIP = 1e-7  # what the deterministic solvers guarantee
-_MOST_DECAY_PER_STEP = 0.25  # near 1, every step overshoots, and that dip is no overtraining
 _SIGNIFICANCE = 4.0  # standard errors, for a dip among many times and curves
+
+# For the cost alone.
+_OPTIMA = {"logistic": 0.045, "adatron": 0.5}  # λ_opt at α = 1 without noise, in units of the typical λ
+_RUNS_ON = 30.0  # seconds: at weak decay a cost that is not convex has no static solution, and dmft must run
 
 UNRESOLVED = "the steady-state error does not vary beyond the solver's uncertainty. Lower tolerance"
 CUT_SHORT = "the steady-state error is still falling where the solver loses the steady state"
@@ -33,11 +41,6 @@ SPENT = (
 CONSTRAINED = "a constraint takes the place of weight decay"
 
 
-def _unit(point: Point) -> float:
-    """A typical λ: the strength with which the examples hold one weight."""
-    return (point.eta or 1.0) * point.kappa / (1.0 if point.complete_set else max(point.alpha, 1.0))
-
-
 def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math.inf) -> Request:
     """Stopping at t acts much like a decay 1/t, so a short curve ends a little after 1/λ_opt."""
     rate = (point.eta or 1.0) * point.kappa + decay
@@ -45,63 +48,90 @@ def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math
         noisy = point.temperature > 0 or point.mode == "online" or point.batch_fraction < 1  # needs more samples
         times = np.geomspace(0.25, np.clip(2 * rate / optimum, 24, 48 if noisy else 240), 24) / rate
     else:
-        times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * _unit(point)), 120)
+        times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * typical_decay(point)), 120)
     return Request((0.0, *times.tolist()))
 
 
 def _solver_cost(point: Point, request: Request, rung: int = 0) -> Cost:
-    probe = point._replace(weight_decay=_unit(point) * _RUNG**rung)
+    probe = point._replace(weight_decay=typical_decay(point) * _RUNG**rung)
     solver = choose_solver(probe, request)
     return Cost(0.0) if isinstance(solver, str) else solver.cost(probe, request)
 
 
-def _curve_cost(point: Point) -> Cost:
-    return _solver_cost(point, _curve_request(point, _unit(point), dear=True))
+def _likely_optimum(point: Point) -> float:
+    """A guess at λ_opt, which sets the length of the curves. Labels that can be fitted want less decay as α grows."""
+    if point.label_noise or point.labels != "sign" or point.complete_set or point.rule.output == "linear":
+        return 0.3 * typical_decay(point)
+    return _OPTIMA.get(point.rule.name, 0.15) * typical_decay(point) / max(point.alpha, 1) ** 1.5
+
+
+def _curve_cost(point: Point, optimum: float = math.inf) -> Cost:
+    return _solver_cost(point, _curve_request(point, min(typical_decay(point), optimum), True, optimum))
 
 
 def _is_dear(point: Point) -> bool:
     """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
-    solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+    solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
     return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point).seconds > _DEAR
+
+
+class _Solved(NamedTuple):
+    """What a solver gave at one λ, and its nominal seconds. `diverged` and `reason` are those of the first time."""
+
+    times: list[float]
+    errors: list[float]
+    uncertainties: list[float]
+    diverged: bool
+    reason: str
+    seconds: float
 
 
 class _Search:
     """The search at one point. It keeps every steady state that it has solved."""
 
-    def __init__(self, point: Point, error: str, context: Context) -> None:
-        self._point, self._error, self._context = point, error, context
-        self._unit, self._dear = _unit(point), _is_dear(point)
+    def __init__(self, point: Point, request: Request, context: Context) -> None:
+        self._point, self._error, self._context = point, request.error, context
+        self._with_curves, self._pieces = request.find != "lambda_opt", Pieces(point, context.checkpoints)
+        self._unit, self._dear = typical_decay(point), _is_dear(point)
         self._steady: dict[float, tuple[float, float]] = {}
         self._lost: dict[float, tuple[Status, str]] = {}
         self._dips: dict[float, Dip] = {}
         self._optimum = math.inf
         self._seconds, self._stopped = 0.0, False
 
-    def _solve(self, decay: float, request: Request) -> tuple[np.ndarray, np.ndarray, Curves]:
-        """The error, its uncertainty and all else at one λ."""
-        point = self._point._replace(weight_decay=decay)
-        self._stopped = self._seconds > WORK_LIMIT
-        solver, curves = SPENT if self._stopped else choose_solver(point, request), Curves(1, request)
+    def _compute(self, point: Point, request: Request) -> _Solved:
+        solver, curves, seconds = SPENT if self._stopped else choose_solver(point, request), Curves(1, request), 0.0
         if isinstance(solver, str):
             curves.flag(0, Status.UNSUPPORTED, solver)
         elif isinstance(solver, Dmft):
-            self._seconds += solver.fill(point, curves, 0)
+            seconds = solver.fill(point, curves, 0)
         else:
-            curves = solver.compute([point], request, self._context)
-            self._seconds += solver.cost(point, request).seconds
+            curves, seconds = solver.compute([point], request, self._context), solver.cost(point, request).seconds
         curves.seal()
-        return curves[self._error][0], np.fmax(curves[f"{self._error}_uncertainty"][0], _ROUNDING), curves
+        times, errors = curves["time_reached"][0].tolist(), curves[self._error][0].tolist()
+        uncertainties = np.fmax(curves[f"{self._error}_uncertainty"][0], _ROUNDING).tolist()
+        diverged, reason = bool(curves.status[0, 0] == Status.DIVERGED), curves.reasons[curves.reason[0, 0]]
+        return _Solved(times, errors, uncertainties, diverged, reason, float(seconds))
+
+    def _solve(self, decay: float, request: Request) -> _Solved:
+        """A kept piece counts towards the work limit too, so that a stop changes no result."""
+        point = self._point._replace(weight_decay=decay)
+        self._stopped = self._seconds > WORK_LIMIT
+        piece = self._pieces.get(f"{decay!r} {request.times[-1]!r}", lambda: json.dumps(self._compute(point, request)))
+        solved = _Solved(*json.loads(piece.item()))
+        self._seconds += solved.seconds
+        return solved
 
     def _settle(self, decays: Iterable[float]) -> None:
         for decay in decays:
             if decay in self._steady or decay in self._lost:
                 continue
-            (error,), (uncertainty,), curves = self._solve(decay, _STEADY)
-            if np.isnan(error):
-                status = Status.DIVERGED if curves.status[0, 0] == Status.DIVERGED else Status.UNSUPPORTED
-                self._lost[decay] = status, curves.reasons[curves.reason[0, 0]] or f"the solver gives no {self._error}"
+            solved = self._solve(decay, _STEADY)
+            if math.isnan(solved.errors[0]):
+                status = Status.DIVERGED if solved.diverged else Status.UNSUPPORTED
+                self._lost[decay] = status, solved.reason or f"the solver gives no {self._error}"
             else:
-                self._steady[decay] = error, uncertainty
+                self._steady[decay] = solved.errors[0], solved.uncertainties[0]
 
     def _rung(self, index: int) -> float:
         return self._unit * _RUNG**index
@@ -146,7 +176,7 @@ class _Search:
             self._settle(math.sqrt(best * other) for other in beside if other != best)
 
     def _dip(self, decay: float) -> Dip:
-        if decay * self._point.step > _MOST_DECAY_PER_STEP:
+        if not self._with_curves or decay * self._point.step > MOST_DECAY_PER_STEP:
             return Dip(np.nan, np.nan, np.nan)
         self._settle([decay])
         if decay not in self._steady:
@@ -154,9 +184,9 @@ class _Search:
         if decay not in self._dips:
             steady, steady_uncertainty = self._steady[decay]
             request = _curve_request(self._point, decay, self._dear, self._optimum)
-            errors, uncertainties, curves = self._solve(decay, request)
+            times, errors, uncertainties = map(np.array, self._solve(decay, request)[:3])
             thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady_uncertainty), _LEAST_DIP)
-            self._dips[decay] = deepest(curves["time_reached"][0], steady - errors, thresholds)
+            self._dips[decay] = deepest(times, steady - errors, thresholds)
         return self._dips[decay]
 
     def _bound(self, start: float) -> dict[str, float]:
@@ -205,8 +235,9 @@ class _Search:
         else:
             lost = (lost_below if optimum.bracket == "above" else lost_above) or next(iter(self._lost.values()))
             values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {lost[1]}"
-        values |= self._bound(optimum.decay if optimum.bracket == "both" else self._rung(-2))
-        return values, status, reasons.joined(reason, SPENT if self._stopped else "", reasons.BOUND_ONLY)
+        if self._with_curves:
+            values |= self._bound(optimum.decay if optimum.bracket == "both" else self._rung(-2))
+        return values, status, reasons.joined(reason, SPENT * self._stopped, reasons.BOUND_ONLY * self._with_curves)
 
 
 class GeneralPhase(Engine):
@@ -230,15 +261,17 @@ class GeneralPhase(Engine):
             return reasons.NO_TEACHER
         if point.constraint != "none":
             return None
-        solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+        solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
         return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
 
     def cost(self, point: Point, request: Request) -> Cost:
         dear = _is_dear(point)
-        steady, curve = _solver_cost(point, _STEADY, rung=-1 if dear else 0), _curve_cost(point)
-        states, curves = (15, 6) if dear else (45, 60)
-        seconds = 0.05 + states * steady.seconds + curves * curve.seconds
-        seconds = min(seconds, WORK_LIMIT + max(steady.seconds, curve.seconds))
+        steady, curve = _solver_cost(point, _STEADY, rung=-1 if dear else 0), _curve_cost(point, _likely_optimum(point))
+        states, curves = (15, 5) if dear else (45, 60)
+        seconds = 0.05 + states * steady.seconds + curves * curve.seconds * (request.find != "lambda_opt")
+        if dear and point.constraint == "none" and not point.complete_set and shape_of(point).rise:
+            seconds += _RUNS_ON
+        seconds = min(seconds, WORK_LIMIT + max(steady.seconds, curve.seconds) / 2)  # the last piece overruns
         return Cost(seconds, memory=max(steady.memory, curve.memory))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
@@ -247,8 +280,8 @@ class GeneralPhase(Engine):
             if point.constraint != "none":
                 curves.flag(row, Status.FLAT, CONSTRAINED)
                 continue
-            values, status, reason = _Search(point, request.error, context).run()
-            solver = choose_solver(point._replace(weight_decay=_unit(point)), _STEADY)
+            values, status, reason = _Search(point, request, context).run()
+            solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
             approximate = isinstance(solver, Engine) and not solver.exact
             curves.put(row, values)
             curves.flag(row, status, reasons.joined(reason, reasons.APPROXIMATE if approximate else ""))

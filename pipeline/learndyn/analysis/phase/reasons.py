@@ -9,7 +9,7 @@ LIMIT = "lambda_opt = 0 stands for the limit of weak decay: at exactly 0 the ste
 UNDERFLOW = "steady-state errors below 1e-200 count as 0, and no boundary is sought among them"
 WEAKEST = "lambda_opt = 0 means that the error still falls at the weakest decay tried, where error_opt is taken"
 BOUND_ONLY = "curves give only a lower bound on lambda_ot, which can lie far below it"
-SIMULATED = f"estimated from simulation, with its finite-size shift; {BOUND_ONLY}"
+SIMULATED = "estimated from simulation, with its finite-size shift"
 APPROXIMATE = "the solver is an approximate theory"
 
 

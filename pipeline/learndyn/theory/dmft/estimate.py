@@ -29,7 +29,7 @@ _SHARES = ("train_error", "test_error")
 
 # A flow whose force jumps holds examples at the jump, and its error falls only about as √h. For that order,
 # A3 is off by 6 times A3 − A2.
-_SLIDING = 6.0
+SLIDING = 6.0
 
 
 class Estimate(NamedTuple):
@@ -84,7 +84,7 @@ def _observables(point: Point, record: Record) -> Record:
     return rest | measure(point, record["R"], record["P"], record["bias"])
 
 
-def _resolved(differences: np.ndarray) -> np.ndarray:
+def resolved(differences: np.ndarray) -> np.ndarray:
     """The size of the mean over replicas, less what their scatter alone would give."""
     return np.sqrt(np.maximum(differences.mean(axis=0) ** 2 - differences.var(axis=0, ddof=1) / len(differences), 0))
 
@@ -107,9 +107,9 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
         floor = 1 / (count * size) if name in _SHARES else CUTOFF * scales.get(name, 0.0)
         estimate.sampling[name] = np.hypot(sampling, floor)
         # A3 − A2 can pass through 0 where the error does not.
-        estimate.step[name] = np.maximum(_resolved(third - second), 0.02 * _resolved(third - finest))
-        estimate.step[name] *= _SLIDING if sliding else 1.0
-        estimate.bias[name] = _resolved(third - small) / 3
+        estimate.step[name] = np.maximum(resolved(third - second), 0.02 * resolved(third - finest))
+        estimate.step[name] *= SLIDING if sliding else 1.0
+        estimate.bias[name] = resolved(third - small) / 3
     for name in {*_SHARES, "field_density"} & set(mean):
         estimate.values[name] = np.clip(mean[name], 0, 1 if name in _SHARES else np.inf)
     return estimate

@@ -31,8 +31,8 @@ from learndyn.theory.dmft.basis import Basis, enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
 
 CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
-_ROUNDING = 1e-14  # once a student is at rest, kicks this small beside |J| are noise
-_ONE, _Z = 0, 1  # the first of the U_i
+ROUNDING = 1e-14  # once a student is at rest, kicks this small beside |J| are noise
+ONE, Z = 0, 1  # the first of the U_i
 
 
 class StepTooLong(Exception):
@@ -64,7 +64,7 @@ def learning_rate(point: Point, norm: float, time: float) -> float:
     return point.eta
 
 
-def _relaxation(point: Point, h: float) -> tuple[float, float, float]:
+def relaxation(point: Point, h: float) -> tuple[float, float, float]:
     """(a, the time for which the force acts, the variance of the heat) in a step of length h."""
     decay, T = point.weight_decay, point.temperature
     if point.mode == "online" or point.step > 0 or decay == 0:
@@ -148,7 +148,7 @@ class Process:
             self._new_gaussian()
             self.rank += 1
         coordinates = self._rho * self._W[self._slot] / math.sqrt(self.point.alpha)
-        coordinates[_Z] += self.R
+        coordinates[Z] += self.R
         coordinates[self._gaussian] += along
         self.weights = self.basis.weights(coordinates)
 
@@ -165,7 +165,7 @@ class Process:
         """Take one step, to the time `end`. None if the weights have blown up."""
         point, alpha, h, norm = self.point, self.point.alpha, end - self.time, self.norm
         middle = self.time + h / 2
-        keep, duration, heat = _relaxation(point, h)
+        keep, duration, heat = relaxation(point, h)
         gain = learning_rate(point, norm, middle)
         if point.mode == "batch":
             gain *= duration * point.kappa / (alpha * point.batch_fraction)
@@ -174,7 +174,7 @@ class Process:
         fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
         if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
             return None
-        c = self.basis.absorb(hits[0], kicks, sums, _ROUNDING * norm)
+        c = self.basis.absorb(hits[0], kicks, sums, ROUNDING * norm)
         self._register(math.sqrt(max(0.0, 1 - alpha * (self.rank + 1) / self.draws.size)))
 
         self._O = enlarged(self._O, self.rank, self._length)
@@ -182,13 +182,13 @@ class Process:
         move[self._slot] += math.sqrt(alpha) * self._rho * c
         holds_by_decay = point.constraint == "decay" and point.step > 0  # in continuous time the two constraints agree
         if holds_by_decay:
-            keep = self._holding_factor(alpha * c[_Z], move, heat)
+            keep = self._holding_factor(alpha * c[Z], move, heat)
         self._W[: len(move)] = keep * self.W + move
         if heat:
             slot = self._new_coordinate()
             self._W[slot] = math.sqrt(heat)
-        self.R = keep * self.R + alpha * c[_Z]
-        self.bias += point.bias_rate * alpha * c[_ONE] * h / duration
+        self.R = keep * self.R + alpha * c[Z]
+        self.bias += point.bias_rate * alpha * c[ONE] * h / duration
         shrink = 1.0 if point.constraint == "none" or holds_by_decay else point.init_norm / self.norm
         self.R *= shrink
         self._W *= shrink

@@ -24,7 +24,7 @@ def field_density(
     return np.histogram2d(x / norm, y, (edges, edges), weights=weights)[0] / (len(x) * (edges[1] - edges[0]) ** 2)
 
 
-def _stacked(vectors: list[np.ndarray]) -> np.ndarray:
+def stacked(vectors: list[np.ndarray]) -> np.ndarray:
     """Vectors as rows, the shorter ones padded with zeros."""
     rows = np.zeros((len(vectors), max(map(len, vectors))))
     for row, vector in zip(rows, vectors, strict=True):
@@ -34,7 +34,7 @@ def _stacked(vectors: list[np.ndarray]) -> np.ndarray:
 
 def _window_means(point: Point, grid: Grid, history: dict[int, np.ndarray], count: int) -> np.ndarray:
     """The mean of a vector over each of the first windows: of the iterates, or else by the trapezoid rule."""
-    row_of, rows = {k: row for row, k in enumerate(history)}, _stacked(list(history.values()))
+    row_of, rows = {k: row for row, k in enumerate(history)}, stacked(list(history.values()))
     means = np.empty((count, rows.shape[1]))
     for mean, start, mark in zip(means, grid.starts, grid.marks, strict=False):
         shares = np.ones(mark + 1 - start)
@@ -44,7 +44,7 @@ def _window_means(point: Point, grid: Grid, history: dict[int, np.ndarray], coun
     return means
 
 
-def _errors(point: Point, stability: np.ndarray, norm: float) -> tuple[float, float]:
+def set_errors(point: Point, stability: np.ndarray, norm: float) -> tuple[float, float]:
     """The training and test errors. Input noise adds a Gaussian of width Δ|J| to each field."""
     train_error = 0.5 + 0.5 * (np.count_nonzero(stability < 0) - np.count_nonzero(stability > 0)) / len(stability)
     width = point.input_noise * norm
@@ -85,11 +85,11 @@ def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, 
     for first in range(0, count, 16):
         for i, x in enumerate(process.basis.vectors(weight[first : first + 16]), first):
             x, norm = x + bias[i], np.hypot(R[i], P[i])
-            record["train_error"][i], record["test_error"][i] = _errors(point, side * x, norm)
+            record["train_error"][i], record["test_error"][i] = set_errors(point, side * x, norm)
             if "fields" in request.outputs:
                 record["field_density"][i] = field_density(request, x, draws.z + point.teacher_bias, norm)
     if "two_time" in request.outputs:
-        J = _stacked([states[mark][1:] for mark in marks])
+        J = stacked([states[mark][1:] for mark in marks])
         record["correlation"][:count, :count] = J @ J.T
         record["response"][:count, :count] = response(point, force, draws, steps, np.array(marks))
     return record
