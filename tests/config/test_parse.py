@@ -65,6 +65,7 @@ def test_clean_file(tmp_path):
         ("1000", "1e3"), ("1000", "1_000"), ("1000", "01000"), ("inf", ".Inf"), ("inf", "∞"),
         ("[1, inf]", "[Infinity, 1]"), ("[0.8, 2]", "\n    - 0.8\n    - 2"),
         ("weight_decay", "λ"), ("weight_decay", "lambda"), ("temperature", "T"), ("seed", "seeds"), ("alpha", "α"),
+        ("adaline", "ａｄａｌｉｎｅ"), (CLEAN, f"```yaml\n{CLEAN}```\n"),
         ("adaline", "Adaline"), ("adaline", "“adaline”"), ("[0.8, 2]", "[0.8,2,]"),
         ("  mode: batch", "  <<: {mode: batch, N: 5}"), ("{count: 2}", "[0, {start: 1, count: 1}]"),
     ],
@@ -76,6 +77,7 @@ def test_as_people_type_it(tmp_path, old, new):
 def test_toml_and_json(tmp_path):
     as_json = json.dumps(YAML(typ="safe").load(CLEAN), indent="\t", separators=(",", ":"))
     assert loaded(tmp_path, TOML) == loaded(tmp_path, as_json) == loaded(tmp_path, CLEAN)
+    assert loaded(tmp_path, "// a: b\n" + as_json.replace("\n", "\n\t// c\n", 1)) == loaded(tmp_path, CLEAN)
     with pytest.raises(InputError, match="line 7: lamda: is not a parameter"):
         loaded(tmp_path, TOML.replace("lambda", "lamda"))
     with pytest.raises(InputError, match="is not valid TOML"):
@@ -178,6 +180,7 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
         ("[0.8, 2]", "[]", "is an empty list"),
         ("[0.8, 2]", "[0.8, 2", "line 6: is not valid YAML"),
         ("0.001", "", "has no value"),
+        ("batch", "", "line 3: mode: has no value. Use one of: online, batch"),
         ("0.001", ".nan", "is not a number"),
         ("0.001", "inf", "Write a finite number"),
         ("0.001", "0.001\n  lambda: 1", "line 8: lambda: is the same parameter as 'weight_decay'"),

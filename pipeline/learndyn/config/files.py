@@ -27,6 +27,8 @@ MOST_ITEMS = 10**6  # with every alias written out
 _PLAIN = str.maketrans(
     {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u3000": " ", "\u200b": None, "\ufeff": None, "\x1a": None}
 )
+_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)  # comes along when a config is copied from Markdown
+_JSON_COMMENT = re.compile(r"^ *//.*", re.MULTILINE)
 _CURLY_QUOTED = re.compile("[“„‘](.*)[”“’]")
 _JOINED_INTEGERS = re.compile(r"(?<![\w.])\d+,(\d+)(?![\d.])")
 # In the last every byte is a character, so that a comment in any other code page does no harm.
@@ -221,16 +223,18 @@ def _from_yaml(path: Path, text: str) -> dict[Text, Any]:
 
 def read_mapping(path: Path) -> dict[Text, Any]:
     """The mapping that a YAML file holds. JSON is a kind of YAML, and TOML is known by its name or its looks."""
-    text = read_text(path).translate(_PLAIN)
+    text = _FENCE.sub("", read_text(path).translate(_PLAIN))
     is_toml = path.suffix.lower() == ".toml" or re.match(
         r"(?:[ \t]*(?:#.*)?\n)*(\[\w+]\s*$|\w+ *=)", text, re.MULTILINE
     )
-    is_json = text.lstrip().startswith("{")  # in which indentation means nothing
+    is_json = _JSON_COMMENT.sub("", text).lstrip().startswith("{")  # in which indentation means nothing
     try:
         mapping = (
             _from_toml(path, text)
             if is_toml
-            else _from_yaml(path, text.replace("\t", " ") if is_json else _without_tabs(path, text))
+            else _from_yaml(
+                path, _JSON_COMMENT.sub("", text.replace("\t", " ")) if is_json else _without_tabs(path, text)
+            )
         )
         depth, items = _extent(mapping, {})
     except RecursionError:

@@ -55,7 +55,7 @@ def _not_a_number(raw: str) -> str:
 
 def plain_spelling(word: str) -> str:
     """A choice as it is stored: `On-line` is online, and `Hebbian` is hebb."""
-    word = word.lower().replace("-", "")
+    word = unicodedata.normalize("NFKC", word).lower().replace("-", "")
     return "hebb" if word == "hebbian" else word
 
 
@@ -67,6 +67,8 @@ def choice(raw: Any, choices: Iterable[str]) -> str:
     for match in (lambda c: c == raw, lambda c: c.lower() == plain_spelling(raw)):
         if found := next(filter(match, choices), None):
             return found
+    if not raw:
+        raise ValueError(f"has no value. Use one of: {', '.join(choices)}.")
     if "," in raw:
         raise ValueError(f"'{raw}' is not one word. Write a list in brackets: [{raw}].")
     raise ValueError(f"'{raw}' is unknown. {suggest(raw, choices)}")
