@@ -1,17 +1,22 @@
 """What a user sees of a long run: early results, and signs of life."""
 
 import heapq
+import math
 import sys
 import threading
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from learndyn import RunError
 from learndyn.config.parse import parse
 from learndyn.model.engine import Cost
 from learndyn.runner import progress
 from learndyn.sweep.batches import make_batches
+from learndyn.sweep.cache import Cache
+from learndyn.sweep.dispatch import dispatch
 from learndyn.sweep.plan import make_plan
 from tests.commands import FEW_BATCHES, Project, preload, wait_for
 
@@ -49,6 +54,17 @@ def test_a_large_run_still_ends_evenly(monkeypatch):
     assert wall_time(np.sort(planned), 24) > 1.3 * wall_time(planned, 24)
     # What starts in the second half is too short for a wrong estimate to hold up the end.
     assert planned[np.cumsum(planned) > planned.sum() / 2].max() < wall_time(planned, 24) / 10
+
+
+def test_cheap_points_overtake_the_long_ones_of_another_stage(tmp_path, monkeypatch):
+    def priorities(seconds):
+        workers = Mock(size=1, memory=math.inf, **{"tend.side_effect": RunError})
+        with pytest.raises(RunError):
+            dispatch(batches_costing(seconds, 1, monkeypatch), workers, Cache(tmp_path), tmp_path, print)
+        return [call.kwargs["priority"] for call in workers.client.submit.call_args_list]
+
+    long, cheap = priorities([600, 600]), priorities([3, 3, 3])
+    assert cheap[0] > cheap[1] > cheap[2] > long[0] > long[1]
 
 
 @pytest.fixture
@@ -91,18 +107,25 @@ def test_a_reader_that_stalls_holds_up_no_work(log, monkeypatch):
     assert log.lines == ["one\n", "two\n"]
 
 
-# The first worker dies at its first batch, and the next takes longer to start than Dask would wait, or we be silent.
-SLOW_RESTART = """
-if (folder / "died").exists():
+# The first worker dies. The second takes longer to start than Dask would wait or we may be silent, and then closes
+# with its nanny, as it would on losing the scheduler.
+BAD_RESTARTS = """
+start = len(list(folder.glob("start*")))
+(folder / f"start{start}").touch()
+if start == 0:
+    worker.evaluate = lambda *arguments: os._exit(1)
+if start == 1:
     time.sleep(25)
-else:
-    worker.evaluate = lambda *arguments: ((folder / "died").touch(), os._exit(1))
+    worker.evaluate = lambda *arguments: (
+        dask_worker.loop.add_callback(dask_worker.close, executor_wait=False), time.sleep(600)
+    )
 """
 
 
 @pytest.mark.slow
-def test_a_worker_that_is_slow_to_restart_is_awaited_aloud(tmp_path):
+def test_a_worker_that_restarts_badly_is_awaited_aloud_and_replaced(tmp_path):
     project = Project(tmp_path, FEW_BATCHES)
-    output = project.run("--workers", "1", env=preload(tmp_path, SLOW_RESTART))
+    output = project.run("--workers", "1", env=preload(tmp_path, BAD_RESTARTS))
+    assert (tmp_path / "start2").exists()
     assert "so far, waiting for workers" in output
     project.assert_undisturbed()

@@ -10,7 +10,9 @@ from unittest.mock import Mock
 import pytest
 
 from learndyn import RunError
+from learndyn.cluster.choice import ClusterChoice
 from learndyn.runner import launch
+from learndyn.runner.session import Session
 from learndyn.sweep.files import storage_error
 from tests.commands import FEW_BATCHES, LIMIT, Project
 
@@ -50,6 +52,15 @@ def test_a_run_whose_reader_has_left_finishes(tmp_path):
     finally:
         process.kill()
     project.assert_undisturbed()
+
+
+def test_a_stage_that_calls_exit_fails_like_any_other(tmp_path, monkeypatch):
+    """Libraries do so on a broken pipe, and Snakemake never learns that the stage's thread has ended."""
+    monkeypatch.setattr(Session, "current", None)
+    session = Session(ClusterChoice())
+    with pytest.raises(RuntimeError, match=r"exit\(3\)"):
+        session.work(lambda: sys.exit(3), tmp_path / "log")
+    session.close()
 
 
 @pytest.mark.slow

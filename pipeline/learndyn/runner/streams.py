@@ -45,7 +45,8 @@ def protect_streams() -> None:
         if old is getattr(sys, f"__{name}__"):  # and not a notebook's, a test's or already ours
             output = _outputs[name] = _Output(descriptor, "w", closefd=False)
             encoding, errors = (old.encoding, old.errors) if old else ("utf-8", "replace")
-            setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(output), encoding, errors, line_buffering=True))
+            by_line = not old or old.line_buffering or old.write_through
+            setattr(sys, name, io.TextIOWrapper(io.BufferedWriter(output), encoding, errors, line_buffering=by_line))
 
 
 @contextmanager
