@@ -143,7 +143,7 @@ def with_reasons(*remarks):
         ([(Status.DIVERGED, "it blew up; lower eta"), (Status.UNSUPPORTED, "too far. " + "Ask for less. " * 40),
           (Status.PENDING, "run it again")],
          "The theory is missing where learning diverges or it is out of reach or the run is unfinished."),
-        ([(Status.OK, "weight_decay is too weak. Raise it")], r"Caveat: $\lambda$ is too weak."),
+        ([(Status.OK, "weight_decay is too weak. Raise it")], r"Caveat on some values: $\lambda$ is too weak."),
         ([(Status.OK, "a very " * 40 + "long cause")], "Some values carry a caveat."),
     ],
 )  # fmt: skip

@@ -77,7 +77,8 @@ def _remarks(view: View) -> list[str]:
     if caveats and len(caveats[0]) > _LONGEST_CAVEAT:
         clauses.append("some values carry a caveat")
     elif caveats:
-        clauses.append(f"{'commonest ' * (len(set(caveats)) > 1)}caveat: {labels.with_symbols(caveats[0].rstrip('.'))}")
+        heading = "caveat on some values" if len(set(caveats)) == 1 else "commonest caveat"
+        clauses.append(f"{heading}: {labels.with_symbols(caveats[0].rstrip('.'))}")
     return clauses
 
 

@@ -28,6 +28,7 @@ _ROUGH_SHARE, _RUNG_SHARE = 0.65, 0.15  # of the work: for all the rough depths,
 _GROUP = 4  # replicas that are computed and kept together
 _SIGNIFICANCE = 2.5  # standard errors
 _ACCURACY = 0.02  # of λ_dip, at which the search is content
+_NEAR = 1 / 8, 6  # the depths, over dip_depth, between which their square root is nearly linear in λ
 _MOST_NOISE = 1 / 3  # of dip_depth, in a depth that places the boundary
 
 OUT_OF_REACH = "dmft does not reach the steady state within its work limit, a few minutes a point"
@@ -112,7 +113,7 @@ def _improvements(effort: _Effort, depth: Depth) -> list[_Effort]:
 
 def forecast(point: Point) -> Cost:
     """From measured searches. Noise makes the work grow as the square of the steps."""
-    seconds = 60.0 if is_stochastic(point) else 15.0
+    seconds = 90.0 if is_stochastic(point) else 15.0
     if point.step:
         steps = 18 / (typical_decay(point) * point.step)
         seconds = 4 * max(point.alpha, 1) * (steps / 36) ** 2 if is_stochastic(point) else steps / 25
@@ -275,10 +276,8 @@ class PairedSearch:
         """Find depths on both sides that are near enough to dip_depth to give the slope there."""
         for _ in range(6):
             inside, outside = self._sides()
-            too_deep, too_shallow = (
-                self._depths[inside].value > 6 * self._goal,
-                self._depths[outside].value < self._goal / 8,
-            )
+            too_deep = self._depths[inside].value > _NEAR[1] * self._goal
+            too_shallow = self._depths[outside].value < _NEAR[0] * self._goal
             if not (too_deep or too_shallow) or outside < 1.02 * inside or self._spent > _ROUGH_SHARE * WORK_LIMIT:
                 return
             self._is_deep(self._crossing(self._goal * (2 if too_deep else 0.5)))
@@ -293,11 +292,13 @@ class PairedSearch:
         depth = self._measure(decay, WORK_LIMIT - self._spent, wanted, until_clear=False)
         if depth.uncertainty > _MOST_NOISE * goal:
             raise _Unresolved(depth.uncertainty)
-        shift = (math.sqrt(goal) - math.sqrt(max(depth.value, 0))) / slope
+        if not _NEAR[0] < depth.value / goal < _NEAR[1]:  # too far from the boundary for the slope to lead there
+            other = outside if depth.value > goal else inside
+            return {"lambda_dip": (decay + other) / 2, "lambda_dip_uncertainty": abs(decay - other) / 3}
+        shift = (math.sqrt(goal) - math.sqrt(depth.value)) / slope
         noise = depth.uncertainty / (2 * math.sqrt(goal) * slope)
-        doubt = math.hypot(
-            0.25, math.hypot(high.uncertainty, low.uncertainty) / (high.value - low.value)
-        )  # of the slope
+        # The slope is that of a chord, and has the noise of its ends.
+        doubt = math.hypot(0.25, math.hypot(high.uncertainty, low.uncertainty) / (high.value - low.value))
         return {"lambda_dip": max(decay + shift, 0.0), "lambda_dip_uncertainty": math.hypot(noise, doubt * shift)}
 
     def run(self) -> dip_results.Result:

@@ -16,6 +16,7 @@ from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
 from learndyn.theory.dmft.engine import Dmft
+from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.solvers import choose_solver, solvers
 
@@ -45,7 +46,7 @@ def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math
     """Stopping at t acts much like a decay 1/t, so a short curve ends a little after 1/λ_opt."""
     rate = (point.eta or 1.0) * point.kappa + decay
     if dear:
-        noisy = point.temperature > 0 or point.mode == "online" or point.batch_fraction < 1  # needs more samples
+        noisy = is_stochastic(point)  # needs more samples
         times = np.geomspace(0.25, np.clip(2 * rate / optimum, 24, 48 if noisy else 240), 24) / rate
     else:
         times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * typical_decay(point)), 120)
@@ -60,6 +61,8 @@ def _solver_cost(point: Point, request: Request, rung: int = 0) -> Cost:
 
 def _likely_optimum(point: Point) -> float:
     """A guess at λ_opt, which sets the length of the curves. Labels that can be fitted want less decay as α grows."""
+    if is_stochastic(point):  # its curves are short in any case
+        return math.inf
     if point.label_noise or point.labels != "sign" or point.complete_set or point.rule.output == "linear":
         return 0.3 * typical_decay(point)
     return _OPTIMA.get(point.rule.name, 0.15) * typical_decay(point) / max(point.alpha, 1) ** 1.5
