@@ -176,3 +176,9 @@ def test_the_cost_allows_for_the_long_curves_of_a_weak_optimum_and_for_none():
 
     ratios = np.array([cost() / 41, cost(label_noise=0.1) / 5, cost("lambda_opt") / 0.6])
     assert (abs(np.log(ratios)) < math.log(3)).all()
+
+
+def test_the_cost_allows_for_the_long_runs_at_weak_decay():
+    """Measured in CPU time: 91 s, most of it in two steady states."""
+    p = batch("logistic", alpha=2, label_noise=0.1, step=0.5, batch_fraction=0.5)
+    assert 91 / 3 < GENERAL_PHASE.cost(p, Request((INF,), error="gen_error")).seconds < 3 * 91

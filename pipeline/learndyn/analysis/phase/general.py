@@ -269,9 +269,12 @@ class GeneralPhase(Engine):
 
     def cost(self, point: Point, request: Request) -> Cost:
         dear = _is_dear(point)
-        steady, curve = _solver_cost(point, _STEADY, rung=-1 if dear else 0), _curve_cost(point, _likely_optimum(point))
-        states, curves = (15, 5) if dear else (45, 60)
-        seconds = 0.05 + states * steady.seconds + curves * curve.seconds * (request.find != "lambda_opt")
+        # How many steady states are solved near each rung. A run to the steady state is longest at the weakest decay.
+        states, curves = ({-3: 1, -2: 4, -1: 10}, 5) if dear else ({0: 45}, 60)
+        costs = {rung: _solver_cost(point, _STEADY, rung) for rung in states}
+        steady, curve = max(costs.values()), _curve_cost(point, _likely_optimum(point))
+        seconds = 0.05 + sum(count * costs[rung].seconds for rung, count in states.items())
+        seconds += curves * curve.seconds * (request.find != "lambda_opt")
         if dear and point.constraint == "none" and not point.complete_set and shape_of(point).rise:
             seconds += _RUNS_ON
         seconds = min(seconds, WORK_LIMIT + max(steady.seconds, curve.seconds) / 2)  # the last piece overruns
