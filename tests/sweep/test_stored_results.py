@@ -149,6 +149,7 @@ def test_the_store_counts_as_computed(tmp_path, monkeypatch, config):
         xr.testing.assert_identical(loaded(job)[group].to_dataset(), good[group].to_dataset())
 
 
+@pytest.mark.slow
 def test_points_that_the_config_drops_outlive_their_store(job):
     good = loaded(job)
     clear(job)
@@ -157,6 +158,7 @@ def test_points_that_the_config_drops_outlive_their_store(job):
     xr.testing.assert_equal(loaded(job), good)
 
 
+@pytest.mark.slow
 def test_only_the_damaged_block_is_computed_again(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_VALUES", 2)
     run(job := job_of(tmp_path, THEORY))
@@ -194,7 +196,8 @@ def test_a_users_rule_counts_only_with_the_same_code_and_mends(tmp_path, monkeyp
     assert run(first) == 1
 
 
-@pytest.mark.parametrize("name", [pytest.param("engines", marks=pytest.mark.slow), "boundaries"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["engines", "boundaries"])
 def test_a_store_of_the_first_release_counts_as_computed(tmp_path, name):
     shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
     job = job_of(tmp_path, name=name)
@@ -203,6 +206,26 @@ def test_a_store_of_the_first_release_counts_as_computed(tmp_path, name):
     assert run(job) == 0
     for group in before.children:
         xr.testing.assert_allclose(loaded(job)[group].to_dataset()[list(before[group])], before[group].to_dataset())
+
+
+@pytest.mark.slow
+def test_a_lost_chunk_of_the_first_release_is_not_taken_for_a_result(tmp_path):
+    shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
+    job = job_of(tmp_path, name="boundaries")
+    before = loaded(job)
+    clear(job)
+    (job.store / "theory/gen_error/0.0").unlink()
+    assert run(job) == 2
+    xr.testing.assert_allclose(loaded(job)["theory"]["gen_error"], before["theory"]["gen_error"])
+
+
+@pytest.mark.slow
+def test_a_store_that_was_cut_down_does_not_count(job):
+    good = loaded(job)
+    good.isel(time=[1]).to_zarr(job.store, mode="w", zarr_format=2)
+    clear(job)
+    assert run(job) == 2
+    xr.testing.assert_equal(loaded(job), good)
 
 
 def test_a_store_without_checksums_does_not_count_once_it_has_lost_a_chunk(job):
@@ -235,6 +258,7 @@ def test_a_smaller_machine_loses_no_value(tmp_path):
     xr.testing.assert_equal(learndyn.open(kept)["simulation"]["gen_error"], good["simulation"]["gen_error"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss",
     [
@@ -274,6 +298,7 @@ def test_a_config_called_partial_keeps_its_store(tmp_path):
     assert not job.partial_store.exists()
 
 
+@pytest.mark.slow
 def test_pictures_of_a_killed_run_are_drawn_again(job):
     run(job, plot=True)
     picture = job.plots / "learning_curves.png"

@@ -90,12 +90,20 @@ def _finished(block: xr.Dataset, share: Share) -> tuple[np.ndarray, Curves]:
     return is_own & ~unfinished.any(axis=1), curves
 
 
+def _as_planned(tree: xr.DataTree, plan: Plan, part: Part) -> xr.Dataset | None:
+    """A part's dataset, unless someone has cut it down from what the store's config says."""
+    labels = plan.sweep.dims(part.group)
+    labels |= {"error": plan.sweep.phase} if part.group == "phase" else {"time": part.request.times}
+    dataset = tree[part.group].to_dataset() if part.group in tree.children else xr.Dataset()
+    if not all(dim in dataset.coords and tuple(np.ravel(dataset[dim]).tolist()) == v for dim, v in labels.items()):
+        return None
+    return dataset.sel(error=part.request.error) if "error" in dataset.dims else dataset
+
+
 def _from_group(tree: xr.DataTree, plan: Plan, part: Part, share: Share, wanted: np.ndarray) -> Iterator[_Rows]:
     """Block by block, passing over those that are damaged."""
-    dataset, axes = tree[part.group].to_dataset(), plan.sweep.dims(part.group)
-    if part.group == "phase" and "error" in dataset.dims:
-        dataset = dataset.sel(error=part.request.error)
-    if any(tuple(dataset[dim].values.tolist()) != values for dim, values in axes.items()):
+    axes = plan.sweep.dims(part.group)
+    if (dataset := _as_planned(tree, plan, part)) is None:
         return
     rows = np.full((part.cell_count, part.seed_count), -1)
     rows[share.points.cells] = np.where(wanted, np.arange(len(wanted)), -1).reshape(-1, part.seed_count)
@@ -111,7 +119,12 @@ def _from_group(tree: xr.DataTree, plan: Plan, part: Part, share: Share, wanted:
             is_finished, curves = _finished(block, share)
         except Exception:  # without checksums, damage surfaces as whatever the codec raises
             continue
-        if (chosen := is_finished & (here >= 0)).any():
+        chosen = is_finished & (here >= 0)
+        if "mends" not in tree.attrs and part.group != "phase":
+            # The first release wrote no checksums, and a lost chunk reads as NaN with the status ok.
+            is_void = chosen & (np.isnan(curves["gen_error"]) & (curves.status == Status.OK)).any(axis=1)
+            chosen[is_void] = [not point.has_teacher for point in share.points[here[is_void] // share.seed_count]]
+        if chosen.any():
             yield here[chosen], _chosen(curves, chosen)
 
 
