@@ -32,6 +32,7 @@ time: [0.5, inf]
 outputs: [two_time]
 phase: [test_error, gen_error]
 """
+WITH_DIP = "phase: {error: gen_error, find: [lambda_ot, lambda_dip]}"
 QUIET = SimpleNamespace(verbose=False)
 
 
@@ -132,7 +133,7 @@ def test_a_slice_can_be_saved(job, tmp_path):
     [
         pytest.param(EVERYTHING, marks=pytest.mark.slow),
         THEORY.replace("[1, 2]", "1").replace("alpha: [2, 3]", "alpha: 2"),
-        THEORY.replace("alpha:", "init_norm: 0, alpha:") + "phase: {error: gen_error, find: [lambda_ot, lambda_dip]}",
+        pytest.param(THEORY.replace("alpha:", "init_norm: 0, alpha:") + WITH_DIP, marks=pytest.mark.slow),
     ],
     ids=["everything", "one value", "two requests"],
 )
@@ -169,6 +170,7 @@ def test_only_the_damaged_block_is_computed_again(tmp_path, monkeypatch):
     xr.testing.assert_equal(loaded(job), good)
 
 
+@pytest.mark.slow
 def test_a_store_of_another_revision_does_not_count(job, monkeypatch):
     clear(job)
     (spectral,) = {share.engine for share in job.plan.shares()}
@@ -228,6 +230,7 @@ def test_a_store_that_was_cut_down_does_not_count(job):
     xr.testing.assert_equal(loaded(job), good)
 
 
+@pytest.mark.slow
 def test_a_store_without_checksums_does_not_count_once_it_has_lost_a_chunk(job):
     good, metadata = loaded(job), read_json(job.store / ".zmetadata")
     del metadata["checksums"]
@@ -284,6 +287,7 @@ def test_pruning_keeps_a_file_that_it_cannot_read(job):
     assert path.exists()
 
 
+@pytest.mark.slow
 def test_a_config_called_partial_keeps_its_store(tmp_path):
     run(namesake := job_of(tmp_path, THEORY, "s.partial"))
     job = job_of(tmp_path, THEORY.replace("[2, 3]", "4"))
@@ -312,6 +316,7 @@ def test_pictures_of_a_killed_run_are_drawn_again(job):
     assert list(job.plots.iterdir()) == [picture] and picture.read_bytes() == good
 
 
+@pytest.mark.slow
 def test_a_linked_store_is_replaced_where_it_lies(job, tmp_path):
     (tmp_path / "disk").mkdir()
     job.store.symlink_to(job.store.rename(tmp_path / "disk" / "big.zarr"))
