@@ -98,11 +98,12 @@ def _depth(nodes: np.ndarray, replicas: np.ndarray, is_flow: bool) -> Depth:
     return Depth(_peak(nodes, depths) if is_flow else float(depths.max()), *(share * parts[:, at]).tolist())
 
 
-def _improvements(effort: _Effort, depth: Depth) -> list[_Effort]:
+def _improvements(point: Point, effort: _Effort, depth: Depth) -> list[_Effort]:
     """Efforts that lower a large part of the uncertainty, the most useful first."""
     fewer = max(effort.replicas // 2, min(effort.replicas, 8))
+    enough = 16 if is_stochastic(point) else 8  # replicas. Without noise, Sobol points make larger samples pay sooner
     options = [
-        (depth.sampling * (effort.replicas >= 16), effort._replace(size=4 * effort.size, replicas=fewer)),
+        (depth.sampling * (effort.replicas >= enough), effort._replace(size=4 * effort.size, replicas=fewer)),
         (depth.sampling if effort.replicas >= 8 else math.inf, effort._replace(replicas=2 * effort.replicas)),
         (depth.step, effort._replace(parts=2 * effort.parts, replicas=fewer)),
         (depth.bias, effort._replace(size=2 * effort.size, replicas=fewer)),
@@ -113,7 +114,7 @@ def _improvements(effort: _Effort, depth: Depth) -> list[_Effort]:
 
 def forecast(point: Point) -> Cost:
     """From measured searches. Noise makes the work grow as the square of the steps."""
-    seconds = 90.0 if is_stochastic(point) else 15.0
+    seconds = 90.0 if is_stochastic(point) else 20.0
     if point.step:
         steps = 18 / (typical_decay(point) * point.step)
         seconds = 4 * max(point.alpha, 1) * (steps / 36) ** 2 if is_stochastic(point) else steps / 25
@@ -206,7 +207,7 @@ class PairedSearch:
             is_clear = abs(depth.value - self._goal) > _SIGNIFICANCE * depth.uncertainty
             if (is_clear and until_clear) or (depth.uncertainty < wanted and (until_clear or effort.replicas >= 8)):
                 return depth
-            affordable = [e for e in _improvements(effort, depth) if self._spent + self._price(point, e) <= end]
+            affordable = [e for e in _improvements(point, effort, depth) if self._spent + self._price(point, e) <= end]
             if not affordable:
                 return depth
             effort = affordable[0]
@@ -218,7 +219,7 @@ class PairedSearch:
             depth = self._measure(decay, min(seconds, end - self._spent), wanted, until_clear=True)
             if depth.uncertainty <= max(abs(depth.value - goal), goal) / 2:
                 return depth.value > goal
-            if depth.uncertainty > max(abs(depth.value - goal), goal):
+            if depth.uncertainty > 3 * max(abs(depth.value - goal), goal):
                 break
         raise _Unresolved(depth.uncertainty)
 
