@@ -301,7 +301,7 @@ def _explanation(boundaries: _Boundaries, error: str) -> list[str]:
         notes.append(f"below {_OT}, stopping early beats the steady state")
     if "lambda_dip" in has:
         notes.append(f"below {_DIP}, stopping early gains more than the given depth")
-    if any((errors > 2 * _VISIBLE * values).any() for values, errors in boundaries.values()):
+    if any(((errors > 2 * _VISIBLE * values) & (values > 0)).any() for values, errors in boundaries.values()):
         notes.append("bars are one standard error")
     return notes
 
