@@ -122,7 +122,7 @@ def test_closures_and_rules_without_source():
         ("import numpy\ndef force(x, label): return numpy.random.rand()", "random numbers"),
         ("table = {}\ndef force(x, label): return table[x]", "'table' is a dict"),
         ("def force(x, label): return force(x, label)", "calls itself"),
-        ("K = 4\ndef force(x, label): return label * K**-1", "in Python but .* when compiled"),
+        ("K = 10**10\ndef force(x, label): return label * (K * K)", "in Python but .* when compiled"),
         ("def force(x, label):\n    return undefined(x)", "does not compile.*undefined"),
     ],
 )

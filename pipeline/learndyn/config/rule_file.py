@@ -1,13 +1,17 @@
 """Load the rules of a user's Python file."""
 
+import ast
+import importlib.util
+import io
 import linecache
 import os
 import sys
 import traceback
 import types
+from contextlib import suppress
 from pathlib import Path
 
-from learndyn.config.files import read_text
+from learndyn.config.files import LARGEST_FILE, read_text
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
 from learndyn.model.exceptions import RuleError
 from learndyn.model.rules import RuleFunction
@@ -23,11 +27,22 @@ def _take_neighbours(folder: Path) -> dict[str, types.ModuleType]:
     return taken
 
 
+def _source(path: Path) -> str:
+    """The text as Python reads it. What Python cannot read, such as UTF-16, is read as a config would be."""
+    with suppress(OSError, SyntaxError, ValueError, LookupError):
+        if path.is_file() and path.stat().st_size <= LARGEST_FILE:
+            text = importlib.util.decode_source(path.read_bytes())
+            ast.parse(text)
+            return text
+    return read_text(path)
+
+
 def _execute(path: Path, text: str) -> types.ModuleType:
     """Run the file with its folder importable. Its neighbours are read afresh, so that edits are seen."""
     module = types.ModuleType("learndyn_user_rules")
     module.__file__ = str(path)
-    linecache.cache[str(path)] = len(text), None, text.splitlines(keepends=True), str(path)  # in any encoding
+    # In any encoding. str.splitlines would also split at a form feed, which Python does not count as a line.
+    linecache.cache[str(path)] = len(text), None, io.StringIO(text).readlines(), str(path)
     hidden, bytecode = _take_neighbours(path.parent), sys.dont_write_bytecode
     sys.path.insert(0, str(path.parent))
     sys.dont_write_bytecode = True  # bytecode hides an edit made within the same second
@@ -45,7 +60,7 @@ def load_rules(path: Path) -> dict[str, RuleFunction]:
     """The functions marked with @rule in a file, by name."""
     if path.suffix.lower() in (".yaml", ".yml", ".toml", ".json"):
         raise RuleError(f"{path.name} is a config. Name the Python file that holds the rules.")
-    text = read_text(path)
+    text = _source(path)
     path = path.resolve()
     try:
         module = _execute(path, text)

@@ -10,15 +10,18 @@ import ast
 import bisect
 import collections
 import dis
+import functools
 import importlib
 import inspect
 import marshal
 import numbers
 import sys
 import textwrap
+import tokenize
 import types
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from learndyn.model.exceptions import RuleError
@@ -52,6 +55,13 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Vectorized:
+    """A helper under np.vectorize or numba.vectorize."""
+
+    function: Captured
+
+
+@dataclass(frozen=True)
 class Captured:
     """A function and what its free names stood for. `text` is empty when there is only `bytecode`."""
 
@@ -82,15 +92,25 @@ def _definition(text: str) -> ast.FunctionDef:
     # numba handles positional arguments best, and a keyword call still reaches them.
     node.args = ast.arguments(
         posonlyargs=[], args=[*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs],
-        kwonlyargs=[], kw_defaults=[], defaults=[], vararg=node.args.vararg,
+        kwonlyargs=[], kw_defaults=[], defaults=[], vararg=node.args.vararg, kwarg=node.args.kwarg,
     )  # fmt: skip
-    for argument in node.args.args:
+    for argument in filter(None, [*node.args.args, node.args.kwarg]):
         argument.annotation = None
     return node
 
 
-def _code_from(text: str, file: str, line: int) -> types.CodeType:
-    module = ast.Module([ast.increment_lineno(_definition(text), line - 1)], [])
+def _without_kwargs(node: ast.FunctionDef) -> ast.FunctionDef:
+    """numba has no **kwargs. A rule's arguments come by position, so a decorator has none to pass on."""
+    if node.args.kwarg:
+        passed_on, node.args.kwarg = f"**{node.args.kwarg.arg}", None
+        for call in ast.walk(node):
+            if isinstance(call, ast.Call):
+                call.keywords = [keyword for keyword in call.keywords if ast.unparse(keyword) != passed_on]
+    return node
+
+
+def _code_from(node: ast.FunctionDef, file: str, line: int) -> types.CodeType:
+    module = ast.Module([ast.increment_lineno(node, line - 1)], [])
     return next(c for c in compile(module, file, "exec").co_consts if isinstance(c, types.CodeType))
 
 
@@ -110,8 +130,8 @@ def _source(code: types.CodeType) -> str:
     """The source, unless there is none or its file has changed since the function was loaded."""
     try:
         text = inspect.getsource(code)
-        return text if _operations(_code_from(text, code.co_filename, 1)) == _operations(code) else ""
-    except (OSError, SyntaxError, AttributeError, TypeError, StopIteration):
+        return text if _operations(_code_from(_definition(text), code.co_filename, 1)) == _operations(code) else ""
+    except (OSError, SyntaxError, AttributeError, TypeError, StopIteration, tokenize.TokenError):
         return ""
 
 
@@ -139,31 +159,63 @@ def _in_full(value: Any) -> str:
     return f"array({value.tolist()!r}, '{value.dtype}')" if hasattr(value, "tolist") else repr(value)
 
 
+def _passing_on(function: Any) -> Any:
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+def unwrapped(function: Any) -> Any:
+    """The plain function inside a rule, a compiled function, or a decorator that only passes its arguments on."""
+    if not isinstance(function, types.FunctionType):  # a decorator's wrapper has a copy of `py_func`, which skips it
+        return unwrapped(function.py_func) if hasattr(function, "py_func") else function
+    if function.__code__.co_code == _passing_on(None).__code__.co_code:
+        return unwrapped(cast(Any, function.__closure__)[0].cell_contents)
+    return function
+
+
+def scalar_function(value: Any) -> Any:
+    """The function under np.vectorize or numba.vectorize, unless those round its values. Else None."""
+    kind = type(value).__module__.partition(".")[0], type(value).__name__
+    if kind == ("numpy", "vectorize") and value.otypes in (None, "d"):
+        return value.pyfunc
+    if kind == ("numba", "DUFunc") and (not value._frozen or any(set(loop) == set("d->") for loop in value.types)):
+        return value.__wrapped__
+    return None
+
+
+class _Unusable(RuleError):
+    """About something that a function uses, before it is known at which line."""
+
+
 def _binding(name: str, value: Any, members: list[str], callers: tuple[Any, ...]) -> Any:
-    value = getattr(value, "py_func", value)  # a helper that is already compiled, or another rule
+    value = unwrapped(value)
+    if scalar := scalar_function(value):
+        inner = _binding(name, scalar, members, callers)
+        return Vectorized(inner) if isinstance(inner, Captured) else inner
     if _is_constant(value):
         return _constant(value)
     is_module = isinstance(value, types.ModuleType)
     home = value.__name__ if is_module else getattr(value, "__module__", None) or type(value).__module__
+    member = getattr(value, "__name__", "")
+    if type(value).__name__ == "ufunc" and getattr(sys.modules.get("scipy.special"), member, None) is value:
+        return Imported("scipy.special", member)
     in_library = home.partition(".")[0] in _LIBRARIES
     if in_library and ("random" in home or (is_module and "random" in members)):
-        raise RuleError(f"'{name}' draws random numbers that no seed controls. Use temperature or label_noise.")
+        raise _Unusable(f"'{name}' draws random numbers that no seed controls. Use temperature or label_noise.")
     if is_module and in_library:
         return Imported(home)
     if is_module:
         used = {m: getattr(value, m) for m in members if getattr(value, m, value) is not value}
         return Namespace({m: _binding(m, member, members, callers) for m, member in used.items()})
-    member = getattr(value, "__name__", "")
     if in_library and getattr(sys.modules.get(home), member, None) is value:
         return Imported(home, member)
     if isinstance(value, types.FunctionType):
         if value in callers:
-            raise RuleError(f"'{name}' calls itself, which cannot be compiled. Write it as a loop.")
+            raise _Unusable(f"'{name}' calls itself, which cannot be compiled. Write it as a loop.")
         return capture(value, callers)
-    raise RuleError(
-        f"'{name}' is a {type(value).__name__}, which cannot be compiled. "
-        "Use numbers, tuples, NumPy arrays, plain functions, and functions of math or numpy."
-    )
+    from learndyn.model.spellings import advice
+
+    complaint = f"'{name}' is a {type(value).__name__}, which cannot be compiled."
+    raise _Unusable(f"{complaint} {advice(complaint)}")
 
 
 def capture(function: Any, callers: tuple[Any, ...] = ()) -> Captured:
@@ -176,36 +228,62 @@ def capture(function: Any, callers: tuple[Any, ...] = ()) -> Captured:
     used.update(zip(code.co_freevars, (c.cell_contents for c in function.__closure__ or ()), strict=True))
     text = _source(code)
     arguments = inspect.signature(function, follow_wrapped=False).parameters.values()
+
+    def bound(name: str, value: Any, callers: tuple[Any, ...]) -> Any:
+        try:
+            return _binding(name, value, members, callers)
+        except _Unusable as error:
+            lines = (step.positions.lineno for step in steps if step.argval == name and step.positions)
+            line = next(filter(None, lines), code.co_firstlineno)
+            raise RuleError(f"at {Path(code.co_filename).name}, line {line}, {error}") from None
+
     return Captured(
         name=code.co_name,
         file=code.co_filename,
         line=code.co_firstlineno,
         text=text,
         bytecode=b"" if text else marshal.dumps(code),
-        defaults=tuple(_binding(a.name, a.default, members, callers) for a in arguments if a.default is not a.empty),
-        bindings={n: _binding(n, used[n], members, (*callers, function)) for n in sorted(used)},
+        defaults=tuple(bound(a.name, a.default, callers) for a in arguments if a.default is not a.empty),
+        bindings={n: bound(n, used[n], (*callers, function)) for n in sorted(used)},
     )
 
 
-def rebuild(item: Any, wrap: Callable[[Any], Any]) -> Any:
-    """The object that was captured, with `wrap` applied to every function in it."""
+def functions(item: Any) -> Iterator[Captured]:
+    """Every function in something captured."""
+    if isinstance(item, Captured):
+        yield item
+        item = (*item.bindings.values(), *item.defaults)
+    elif isinstance(item, Namespace | Vectorized):
+        item = tuple(item.members.values()) if isinstance(item, Namespace) else (item.function,)
+    for part in item if isinstance(item, tuple) else ():
+        yield from functions(part)
+
+
+def rebuild(item: Any, wrap: Callable[[Any], Any], vectorize: Callable[[Any], Any]) -> Any:
+    """The object that was captured, with `wrap` applied to every function in it, and then `vectorize` where due."""
+    again = functools.partial(rebuild, wrap=wrap, vectorize=vectorize)
+    if isinstance(item, Vectorized):
+        return vectorize(again(item.function))
     if isinstance(item, Imported):
         module = importlib.import_module(item.module)
         return getattr(module, item.member) if item.member else module
     if isinstance(item, Namespace):
         module = types.ModuleType("helpers")
-        vars(module).update({name: rebuild(member, wrap) for name, member in item.members.items()})
+        vars(module).update({name: again(member) for name, member in item.members.items()})
         return module
     if isinstance(item, Record):
-        return cast(Any, collections.namedtuple)("Record", item.fields)(*rebuild(item.values, wrap))
+        return cast(Any, collections.namedtuple)("Record", item.fields)(*again(item.values))
     if isinstance(item, tuple):
-        return tuple(rebuild(part, wrap) for part in item)
+        return tuple(map(again, item))
     if not isinstance(item, Captured):
         return item
-    scope = {"__name__": "rules", **{name: rebuild(value, wrap) for name, value in item.bindings.items()}}
-    code = _code_from(item.text, item.file, item.line) if item.text else marshal.loads(item.bytecode)
+    scope = {"__name__": "rules", **{name: again(value) for name, value in item.bindings.items()}}
+    if item.text:
+        code = _code_from(_without_kwargs(_definition(item.text)), item.file, item.line)
+    else:
+        code = marshal.loads(item.bytecode)
     cells = tuple(types.CellType(scope[name]) for name in code.co_freevars)
-    return wrap(types.FunctionType(code, scope, item.name, rebuild(item.defaults, wrap) or None, cells))
+    return wrap(types.FunctionType(code, scope, item.name, again(item.defaults) or None, cells))
 
 
 def listing(item: Any, name: str = "", *, bare: bool = False) -> str:
@@ -215,6 +293,8 @@ def listing(item: Any, name: str = "", *, bare: bool = False) -> str:
         return source if source.endswith(f" {name}") else f"{source} as {name}"
     if isinstance(item, Namespace):
         return "\n".join(listing(value, f"{name}.{key}", bare=bare) for key, value in item.members.items())
+    if isinstance(item, Vectorized):
+        return f"{listing(item.function, name, bare=bare)}\n{name} = vectorize({name})"
     if not isinstance(item, Captured):
         return f"{name} = {_in_full(item)}"
     lines = [listing(value, key, bare=bare) for key, value in item.bindings.items()]

@@ -7,12 +7,13 @@ import hashlib
 import inspect
 import math
 import numbers
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
 
-from learndyn.model.capture import Captured, capture, listing
+from learndyn.model.capture import Captured, capture, listing, scalar_function, unwrapped
 from learndyn.model.exceptions import RuleError
 
 ASKABLE = ("norm", "time", "error")
@@ -32,6 +33,16 @@ _OTHERS = """mode rule eta alpha weight_decay temperature reduction seed noise_s
     η α lambda λ T seeds φ Δ τ time waiting_time x y case error status reason solver_used approximate method
     n_seeds best_time best_error outputs"""
 _TAKEN = {*_OTHERS.split(), *(name + suffix for name in _VARIABLES for suffix in ("", "_mean", "_sem", "_z"))}
+
+# How strongly a word in an argument's name suggests the student's field, or if negative the label.
+_LEANINGS = {
+    3: "student pred predicted prediction hat yhat ypred logit logits score estimate",
+    2: "x field",
+    1: "h activation preactivation output",
+    -1: "y s t sigma σ",
+    -2: "label labels",
+    -3: "teacher true truth ytrue target targets desired actual",
+}
 
 
 @dataclass(frozen=True)
@@ -66,12 +77,25 @@ def _origin(name: str, file: str, line: int) -> str:
 
 
 def _decorator_lines(text: str) -> int:
-    return next((i for i, line in enumerate(text.splitlines()) if line.lstrip().startswith("def ")), 0)
+    return next((i for i, line in enumerate(text.split("\n")) if line.lstrip().startswith("def ")), 0)
+
+
+def _leaning(name: str) -> int:
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
+    return max((lean for lean, known in _LEANINGS.items() if set(words) & set(known.split())), key=abs, default=0)
 
 
 def _keywords(arguments: list[inspect.Parameter]) -> dict[str, float]:
-    if len(arguments) < 2 or any(a.name in ASKABLE for a in arguments[:2]) or arguments[0].name == "label":
+    if any(a.kind == a.VAR_POSITIONAL for a in arguments[:2]):
+        raise RuleError("its arguments have no names. If it is a decorator's wrapper, put @functools.wraps above that.")
+    if len(arguments) < 2 or any(a.name in ASKABLE for a in arguments[:2]):
         raise RuleError("its first two arguments must be the field and the label: write (x, label, ...).")
+    first, second = (argument.name for argument in arguments[:2])
+    if first == "label" or _leaning(second) - _leaning(first) >= 2:
+        raise RuleError(
+            f"its first two arguments must be the student's field and the label, and ({first}, {second}) looks like "
+            f"the other order. Write ({second}, {first}), or if the order is right, name them (x, label)."
+        )
     keywords = {}
     for argument in arguments[2:]:
         name, default = argument.name, argument.default
@@ -97,10 +121,11 @@ class RuleFunction:
     """
 
     def __init__(self, function: Callable[..., float], output: str) -> None:
-        self.py_func: Any = getattr(function, "py_func", function)
-        if not inspect.isfunction(self.py_func):
+        plain = unwrapped(scalar_function(function) or function)
+        if not inspect.isfunction(plain):
             raise RuleError(f"A rule must be a plain function f(x, label), not {function!r}.")
-        functools.update_wrapper(self, self.py_func)
+        functools.update_wrapper(self, plain)
+        self.py_func: Any = plain
         self.name: str = self.py_func.__name__.strip("<>")
         self.output = output
         self._arguments = list(inspect.signature(self.py_func).parameters.values())

@@ -23,6 +23,7 @@ import numpy as np
 from learndyn.model.coverage import settings
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import MENDS, Checkpoints, Engine
+from learndyn.model.force import was_miscompiled
 from learndyn.model.point import Point
 from learndyn.model.schedules import needs_timetable
 from learndyn.sweep.engines import timetable_revision
@@ -72,7 +73,7 @@ def review(share: Share, rows: np.ndarray, curves: Curves) -> np.ndarray:
         refused = (curves.status == Status.UNSUPPORTED).any(axis=1).tolist()
         for row, point in enumerate(points):
             if point.rule in own:
-                holds[row] = not engine.is_outdated(point, request, refused[row])
+                holds[row] = not (was_miscompiled(point.rule) or engine.is_outdated(point, request, refused[row]))
     return holds
 
 
