@@ -267,6 +267,12 @@ class GeneralPhase(Engine):
         solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
         return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
 
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        """A search does not record the steady states that its solver refused, so any may have been."""
+        probe = point._replace(weight_decay=typical_decay(point))
+        solver = choose_solver(probe, _STEADY)
+        return isinstance(solver, Engine) and solver.is_outdated(probe, _STEADY, refused=True)
+
     def cost(self, point: Point, request: Request) -> Cost:
         dear = _is_dear(point)
         # How many steady states are solved near each rung. A run to the steady state is longest at the weakest decay.

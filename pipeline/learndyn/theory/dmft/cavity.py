@@ -17,10 +17,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from learndyn.model.curves import Request
-from learndyn.model.force import Force
+from learndyn.model.force import CONTINUED, Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.theory.dmft import site
+from learndyn.theory import tails
+from learndyn.theory.dmft import recovery, site
 from learndyn.theory.dmft.draws import labels, sobol_normals
 from learndyn.theory.dmft.run import Record, field_density
 from learndyn.theory.dmft.shape import shape_of
@@ -98,19 +99,31 @@ class _Equations:
 
         # MINPACK scales its differences and its first step by the unknowns, so none of them may be near 0.
         found = root(lambda u: self.residuals(guess + u - 1, decay, n), 1 + 0 * guess, tol=1e-12, options=_MINPACK)
-        return guess + found.x - 1 if np.abs(found.fun).max() < 1e-7 else None
+        unknowns = guess + found.x - 1
+        return unknowns if np.abs(found.fun).max() < 1e-7 and self._is_finite(self.cavity(unknowns), n) else None
+
+    def _is_finite(self, cavity: Cavity, n: int) -> bool:
+        """Whether the force is finite at the examples' own fields. RuleError if it is NaN there."""
+        if self.force.state[CONTINUED] != 1:
+            return True
+        nodes = site.nodes(self.point, cavity, n)
+        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
+        h, label, weight = (a[..., None] for a in nodes[:3])
+        return bool(np.isfinite(tails.weighted(self.force, h + m, label, weight * chance)).all())
 
     def hebbian(self, decay: float) -> np.ndarray:
         """The unknowns if the fields hardly move."""
         point, bias = self.point, self.point.init_bias
         nodes = site.nodes(point, Cavity(0.0, 1.0, 1.0, 0.0), 32)
         spread = nodes.h * math.sqrt(point.temperature / decay + (self.drive / decay) ** 2 / point.alpha)
+
+        def force(bias: float) -> np.ndarray:
+            return tails.continued(self.force, bias + spread, nodes.label)[0]
+
         if point.bias_rate:
             trials = np.sinh(np.linspace(-3, 3, 121))
-            bias = min(
-                trials, key=lambda b: abs(np.vdot(nodes.weight, self.force(b + spread, nodes.label))) + 1e-9 * b * b
-            )
-        f = self.drive / decay * self.force(bias + spread, nodes.label)
+            bias = min(trials, key=lambda b: abs(np.vdot(nodes.weight, force(b))) + 1e-9 * b * b)
+        f = self.drive / decay * force(bias)
         R, P = np.vdot(nodes.weight * f, nodes.z), math.sqrt(np.vdot(nodes.weight * f, f) / point.alpha) + 1e-30
         return np.array([math.asinh(R / P), math.log(P), -math.log(decay), bias][: 3 + (point.bias_rate > 0)])
 
@@ -142,6 +155,9 @@ class _Equations:
         slope = np.gradient(m, axis=1) / np.gradient(nodes.h, axis=1)
         if self.point.bias_rate and not self.point.alpha * np.vdot(nodes.weight, slope) < -1e-9:
             return False  # nothing holds the bias, so it remembers its start
+        most = 1 / (1 - cavity.chi * self.drive / self.point.alpha * self.rise) - 1
+        if np.vdot(nodes.weight, slope > most + 0.01) > 1e-6 and tails.has_faults(self.point):
+            return False  # examples lie where the force is noise, and it rises there
         return not self.rise or self.point.alpha * np.vdot(nodes.weight, slope**2) < 1
 
     def observables(self, cavity: Cavity) -> Record:
@@ -170,6 +186,27 @@ class _Equations:
             x[part] += m[:, 0]
         density = field_density(request, x, z + self.point.teacher_bias, norm)
         return density, np.sqrt(density / len(x)) / np.diff(request.field_edges)[0]
+
+
+class _NearRecovery(_Equations):
+    """The equations near exact recovery, where P, χ and the distance from the `fitting` student vanish together.
+
+    The unknowns are ((R − R*)/P, P/`unit`, log χ/P), and (θ − θ*)/P if it learns. They stay regular as P → 0.
+    """
+
+    def __init__(self, point: Point, force: Force, fitting: Cavity, unit: float) -> None:
+        super().__init__(point, force)
+        self.fitting, self.unit = fitting, unit
+
+    def cavity(self, unknowns: np.ndarray) -> Cavity:
+        P = self.unit * max(abs(unknowns[1]), 1e-9)
+        bias = self.fitting.bias + (P * unknowns[3] if self.point.bias_rate else 0.0)
+        return Cavity(self.fitting.R + P * unknowns[0], P, P * math.exp(min(unknowns[2], 80)), bias)
+
+    def residuals(self, unknowns: np.ndarray, decay: float, n: int) -> np.ndarray:
+        residuals, (R, P, _, _) = super().residuals(unknowns, decay, n), self.cavity(unknowns)
+        residuals[0] *= math.hypot(R, P) / P
+        return residuals
 
 
 def _grows(cavities: list[Cavity], temperature: float) -> bool:
@@ -221,15 +258,43 @@ def _without_decay(equations: _Equations) -> tuple[Cavity, Record] | None:
     return None
 
 
+def _near_recovery(equations: _Equations, fitting: Cavity) -> tuple[Cavity, Record] | None:
+    """The solution just short of exact recovery, from the nearest one at a larger λ."""
+    point, decay = equations.point, equations.point.weight_decay
+    solutions = equations.follow([decay + (decay + 0.1 * equations.drive) * step for step in (3, 1, 0.3, 0.1)])
+    if not solutions:
+        return None
+    R, P, chi, bias = equations.cavity(solutions[-1])
+    near = _NearRecovery(point, equations.force, fitting, P)
+    guess = np.array([(R - fitting.R) / P, 1, math.log(chi / P), (bias - fitting.bias) / P])[: len(solutions[-1])]
+    near.fewest = near.most // 2  # a coarser quadrature would move the threshold past the point
+    unknowns = near.root(guess, decay, near.fewest)
+    return None if unknowns is None else _polished(near, unknowns, decay)
+
+
+def _recovered(equations: _Equations, cavity: Cavity, request: Request) -> Equilibrium:
+    """No example moves this student, so the training set's fields are those of fresh examples."""
+    values = measure(equations.point._replace(alpha=math.inf), cavity.R, 0.0, cavity.bias)
+    uncertainties = {name: 1e-10 * abs(value) for name, value in values.items()}
+    if "fields" in request.outputs:
+        values["field_density"], uncertainties["field_density"] = equations.density(cavity, abs(cavity.R), request)
+    return Equilibrium(values, uncertainties, True)
+
+
 @np.errstate(all="ignore")  # the root finder tries wild values
 def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | None:
     """The steady state of a point that `has_equilibrium`. None if the equations do not determine it."""
     equations, decay = _Equations(point, force), point.weight_decay
+    fitting = recovery.fitting_student(point, force) if recovery.has_kink(point) else None
+    if fitting and recovery.is_minimum(point, force, fitting):
+        return _recovered(equations, fitting, request)
     if decay:
         solutions = equations.follow([decay])
         found = _polished(equations, solutions[0], decay) if solutions else None
     else:
         found = None if equations.rise else _without_decay(equations)
+    if found is None and fitting:
+        found = _near_recovery(equations, fitting)
     if found is None:
         return None
     cavity, change = found

@@ -14,9 +14,10 @@ from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.variables import OBSERVABLES, VARIABLES
-from learndyn.theory.dmft import dynamics, steady, work
+from learndyn.theory.dmft import cavity, dynamics, recovery, steady, work
 from learndyn.theory.dmft.basis import IllConditioned
 from learndyn.theory.dmft.process import StepTooLong
+from learndyn.theory.tails import has_faults
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
@@ -97,6 +98,11 @@ class Dmft(Engine):
         if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.outputs else _MOST_TIMES):
             return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
         return None
+
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        if not (refused and request.wants_steady_state and cavity.is_gradient_descent(point)):
+            return False
+        return has_faults(point) or (recovery.has_kink(point) and cavity.has_equilibrium(point))
 
     def cost(self, point: Point, request: Request) -> Cost:
         finite = work.forecast(point, request) if request.finite_times else Cost(0.0)

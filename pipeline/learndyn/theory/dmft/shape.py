@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.force import Force
+from learndyn.model.force import CONTINUED, Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.theory import tails
 
 
 class Shape(NamedTuple):
@@ -21,10 +22,17 @@ class Shape(NamedTuple):
         return np.inf in self
 
 
+def _extremes(slope: np.ndarray) -> Shape:
+    return Shape(abs(float(np.nanmin(slope, initial=0.0))), float(np.nanmax(slope, initial=0.0)))
+
+
 @functools.lru_cache(256)
 def _shape(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Shape:
-    force = functools.partial(Force(Point("batch", rule, arguments)), norm=1.0, time=1.0)
-    label = (np.linspace(-4, 4, 6) if linear else np.array([-1.0, 1.0]))[:, None]
+    rule_force, label = Force(Point("batch", rule, arguments)), tails.probe_labels(linear)[:, None]
+
+    def force(x: np.ndarray, label: np.ndarray) -> np.ndarray:
+        return tails.continued(rule_force, x, label, 1.0, 1.0)[0]
+
     x = np.sinh(np.linspace(-5, 5, 1000)) + 0 * label
     low, high = x[:, :-1], x[:, 1:]
     with np.errstate(all="ignore"):
@@ -40,9 +48,14 @@ def _shape(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Shape:
             low, f_low = np.where(left, low, middle), np.where(left, f_low, f_middle)
         jump = np.abs(f_high - f_low) > 0.01 * np.abs(change) + 1e-6 * (np.abs(f_low) + np.abs(f_high)) + 1e-9
         slope = np.where(jump, np.copysign(np.inf, f_high - f_low), slope)
-    return Shape(max(0.0, -float(np.nanmin(slope))), max(0.0, float(np.nanmax(slope))))
+    whole, was_continued = _extremes(slope), rule_force.state[CONTINUED] == 1
+    if not (whole.jumps or was_continued):
+        return whole
+    spoilt = np.array([tails.is_near(tails.faults(rule_force, S, 1.0, 1.0), x[0]) for S in label[:, 0]])
+    sound = _extremes(slope[~(spoilt[:, :-1] | spoilt[:, 1:])])
+    return sound if was_continued or (np.isinf(sound) != np.isinf(whole)).any() else whole
 
 
 def shape_of(point: Point) -> Shape:
-    """The shape of the point's force for |x| < 74."""
+    """The shape of the point's force for |x| < 74, but for where it is no number or noise."""
     return _shape(point.rule, point.rule_arguments, point.labels == "linear")

@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.force import Force, force_at
+from learndyn.model.force import Force
 from learndyn.model.jit import kernel
 from learndyn.model.point import Point
+from learndyn.theory.tails import continued_at
 
 _TAIL = 8.5  # standard deviations
 
@@ -76,17 +77,17 @@ def _cold_shifts(h: np.ndarray, label: np.ndarray, s: float, address: int, state
     """The roots of m − s f(h + m), which must rise with m. At a jump of f, x stays on the jump."""
     shifts = np.zeros(len(h))
     for i in range(len(h)):
-        a, fa = 0.0, -s * force_at(address, state, h[i], label[i])
+        a, fa = 0.0, -s * continued_at(address, state, h[i], label[i])
         b, fb = 0.0, fa
         reach = math.copysign(min(abs(fa), 1 + abs(h[i])), -fa)
         while fa * fb > 0 and abs(reach) < 1e100:
             a, fa, b, reach = b, fb, reach, 4 * reach
-            fb = b - s * force_at(address, state, h[i] + b, label[i])
+            fb = b - s * continued_at(address, state, h[i] + b, label[i])
         for iteration in range(200):  # the Illinois method; bisection takes over at a jump
             if not abs(fb) > 1e-15 * abs(b) or abs(b - a) <= 1e-14 * abs(b) + 1e-17 * abs(h[i]):
                 break
             m = b - fb * (b - a) / (fb - fa) if iteration < 12 else (a + b) / 2
-            fm = m - s * force_at(address, state, h[i] + m, label[i])
+            fm = m - s * continued_at(address, state, h[i] + m, label[i])
             if (fm < 0) != (fb < 0):
                 a, fa = b, fb
             else:
@@ -101,21 +102,21 @@ def _work_done(x: np.ndarray, offsets: np.ndarray, label: np.ndarray, address: i
     """g(x + offset) up to a constant for each x, by Simpson's rule; an interval with a jump is bisected."""
     g = np.zeros((len(x), len(offsets)))
     for i in range(len(x)):
-        f_end = force_at(address, state, x[i] + offsets[0], label[i])
+        f_end = continued_at(address, state, x[i] + offsets[0], label[i])
         for j in range(1, len(offsets)):
             a, b, fa, total = offsets[j - 1], offsets[j], f_end, g[i, j - 1]
-            fb = f_end = force_at(address, state, x[i] + b, label[i])
+            fb = f_end = continued_at(address, state, x[i] + b, label[i])
             for depth in range(40):
                 m = (a + b) / 2
-                fm = force_at(address, state, x[i] + m, label[i])
+                fm = continued_at(address, state, x[i] + m, label[i])
                 if depth == 39 or abs(fa - 2 * fm + fb) <= 0.5 * abs(fb - fa) + 1e-9 * abs(fm) + 1e-14:
                     total += (b - a) * (fa + 4 * fm + fb) / 6
                     break
                 if abs(fm - fa) > abs(fb - fm):
-                    total += (b - m) * (fm + 4 * force_at(address, state, x[i] + (m + b) / 2, label[i]) + fb) / 6
+                    total += (b - m) * (fm + 4 * continued_at(address, state, x[i] + (m + b) / 2, label[i]) + fb) / 6
                     b, fb = m, fm
                 else:
-                    total += (m - a) * (fa + 4 * force_at(address, state, x[i] + (a + m) / 2, label[i]) + fm) / 6
+                    total += (m - a) * (fa + 4 * continued_at(address, state, x[i] + (a + m) / 2, label[i]) + fm) / 6
                     a, fa = m, fm
             g[i, j] = total
     return g

@@ -11,6 +11,7 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.process import Process, is_stochastic, learning_rate
 from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.tails import continued
 
 STRIDE = 0.8  # a step is at most this over the fastest rate,
 GROWTH = 0.4  # and this share of the time since learning began
@@ -48,7 +49,7 @@ def _rates(process: Process) -> tuple[float, float]:
     x = process.bias + process.basis.vectors(process.weights, _PROBED)
     delta = 0.3 * (norm if shape_of(point).jumps else min(norm, 1.0)) or 0.3
     shifted = x + delta * np.array([[-1], [0], [1]])
-    below, f, above = process.force(shifted, process.draws.label[_PROBED], norm, process.time)
+    below, f, above = continued(process.force, shifted, process.draws.label[_PROBED], norm, process.time)[0]
     slope = np.abs(above - below) / (2 * delta)
     mean, square = slope.mean(), slope @ slope / len(x)
     eta, strength = learning_rate(point, norm, process.time) * point.kappa, math.sqrt(f @ f / len(x))

@@ -13,10 +13,12 @@ from learndyn.model.exceptions import RuleError
 from learndyn.model.force import ERROR, NORM, TIME, Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.theory import tails
 from learndyn.theory.ode import quadrature as q
 from learndyn.theory.ode.plane import integrate_plane
 
 ROUGH = "the force varies too finely, or grows too fast, to be averaged over the fields; smooth or bound the rule"
+_INFINITE = "divides by 0, or grows too fast, at fields that examples have; make it finite there"
 
 
 class OutOfReach(Exception):
@@ -38,6 +40,7 @@ class Averages:
         self._asks = bool(point.rule.asks)
         self._linear = point.labels == "linear"
         self._slopes = _affine_slopes(point.rule, point.rule_arguments) if self._linear else None
+        self._faulty = self._linear and not self._slopes and tails.has_faults(point)
 
     def __call__(self, norm: float, cos: float, sin: float, bias: float, time: float, error: float) -> list[float]:
         address, state, phi = self.force.address, self.force.state, self.point.teacher_bias
@@ -47,7 +50,7 @@ class Averages:
             return _affine_moments(self._slopes, norm, cos, sin, bias, phi, self._flip)
         if self._linear:
             student = (norm * cos, norm * sin, float(bias), float(phi), self._flip)
-            converged = integrate_plane(address, state, student, self.fineness, *self._scratch)
+            converged = integrate_plane(address, state, student, self._faulty, self.fineness, *self._scratch)
         else:
             if self._flip == 0.5:
                 line = (0.0, norm, float(bias), 1.0, 0.0, 2 * q.REACH, 0.5)
@@ -55,10 +58,13 @@ class Averages:
                 line = (-phi / cos, norm, bias - norm * phi / cos, 1.0, cos / sin, 0.0, self._flip)
             else:
                 line = (0.0, norm, float(bias), 1.0, cos / sin, phi / sin, self._flip)
-            converged = q.integrate_line(address, state, line, 0.0, self.fineness, *self._scratch)
+            converged = q.integrate_line(address, state, line, 0.0, 1.0, self.fineness, *self._scratch)
         moments = self._total[: q.SIZE].tolist()
         if not (converged and moments[q.FF] < math.inf):
             self.force.check()
+            if self._total[q.LOST] > tails.NEGLIGIBLE:
+                self.force(self._total[q.LOST_AT], self._total[q.LOST_LABEL], norm, time, error)  # reports a NaN
+                raise OutOfReach(f"rule '{self.point.rule.name}' {_INFINITE}")
             raise OutOfReach(ROUGH)
         return _rotated(moments, cos, sin) if self._linear else moments
 
@@ -75,7 +81,9 @@ def _marks(rule: Rule, arguments: tuple[float, ...]) -> np.ndarray:
     for norm in (0.03, 1.0, 10.0):
         panels[:, q.SPLIT_AT] = np.nan
         line = (0.0, norm, 0.0, 1.0, 0.0, 2 * q.REACH, 0.5)
-        q.integrate_line(force.address, force.state, line, 0.0, 100, np.array(found), panels, f, np.empty(q.COLUMNS))
+        q.integrate_line(
+            force.address, force.state, line, 0.0, 1.0, 100, np.array(found), panels, f, np.empty(q.COLUMNS)
+        )
         found += panels[np.isfinite(panels[:, q.SPLIT_AT]), q.SPLIT_AT][:60].tolist()
     return np.unique(found)
 
@@ -139,13 +147,14 @@ def homogeneity(rule: Rule, arguments: tuple[float, ...], real_labels: bool) -> 
     force = Force(Point("online", rule, arguments))
     u, S = _probes(2, 100)[:, None], _probes(1, 4) if real_labels else np.array([-1.0, 1.0])
     u, norms, powers = u[abs(u[:, 0]) < q.REACH], np.array([1e-6, 1e-3, 0.1, 0.5, 2.0, 10.0, 1e3, 1e6]), []
+    chance = np.exp(-u * u / 2)
     with np.errstate(all="ignore"), suppress(RuleError):
         for time, error in ((0.3, 0.4), (30.0, 0.05)):
-            unit = force(u, S, 1.0, time, error)
+            unit = tails.weighted(force, u, S, chance, 1.0, time, error)
             if not unit.any():
                 continue
             for norm in norms:
-                scaled = force(norm * u, S, norm, time, error)
+                scaled = tails.weighted(force, norm * u, S, chance, norm, time, error)
                 factor = np.sum(scaled * unit) / np.sum(unit * unit)
                 if not (factor > 0 and np.abs(scaled / factor - unit).max() <= 1e-9 * np.abs(unit).max()):
                     return None

@@ -8,6 +8,7 @@ from learndyn.model.point import Point
 from learndyn.theory.ode.descent import MOST_STEPS
 from learndyn.theory.ode.reach import undefined
 from learndyn.theory.ode.solve import solve
+from learndyn.theory.tails import has_faults
 
 LATEST_TIME = 1e15
 
@@ -37,6 +38,9 @@ class Ode(Engine):
             if request.wants_steady_state and "error" in point.rule.asks:
                 return "ode has no steady state for a rule that asks for the error at a finite step; set step to 0"
         return undefined(point)
+
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        return refused and has_faults(point, noise=point.labels == "linear")  # along one line, noise was weighed
 
     def cost(self, point: Point, request: Request) -> Cost:
         count = len(request.times)

@@ -23,13 +23,17 @@ def integrate_plane(
     address: int,
     state: np.ndarray,
     student: tuple[float, float, float, float, float],
+    faulty: bool,
     fineness: int,
     marks: np.ndarray,
     panels: np.ndarray,
     f: np.ndarray,
     total: np.ndarray,
 ) -> bool:
-    """As `integrate_line`, for student = (R, P, θ, φ, chance of a flip)."""
+    """As `integrate_line`, for student = (R, P, θ, φ, chance of a flip).
+
+    If the force is `faulty` somewhere, each line need only be as accurate as its weight demands.
+    """
     R, P, theta, phi, flip = student
     centre = -theta / R if abs(theta) < q.REACH * abs(R) else 0.0
     strips = np.empty((_MOST_PANELS + 8 * fineness, q.COLUMNS))
@@ -38,7 +42,7 @@ def integrate_plane(
     # Lines on which f has all but vanished are judged against one on which the student's field changes sign.
     d = 0.5 * min(1.0, P / abs(R)) if R else 0.5
     line = (0.0, P, R * d + (R * centre + theta), d + (centre + phi), 0.0, 2 * q.REACH, flip)
-    q.integrate_line(address, state, line, 0.0, fineness, marks, panels, f, total)
+    q.integrate_line(address, state, line, 0.0, 1.0, fineness, marks, panels, f, total)
     least_size = 1e-3 * total[q.SIZE]
     worst = done = count - count
     while True:
@@ -52,7 +56,9 @@ def integrate_plane(
                 d = row[q.LOW] + half * (1 + q.NODES[i] * (1 - 1e-14))
                 z = d + centre
                 line = (0.0, P, R * d + (R * centre + theta), d + (centre + phi), 0.0, 2 * q.REACH, flip)
-                if not q.integrate_line(address, state, line, least_size, fineness, marks, panels, f, inner[i]):
+                slack = math.exp(0.5 * z * z) if faulty else 1.0
+                if not q.integrate_line(address, state, line, least_size, slack, fineness, marks, panels, f, inner[i]):
+                    total[:] = inner[i]
                     return False
                 w = half * q.WEIGHTS[i] * q.GAUSS * math.exp(-0.5 * z * z)
                 mass += w

@@ -4,6 +4,7 @@ The field along the student, u, is integrated numerically and the one across it,
 carry a Gauss-Lobatto rule, whose end nodes leave a break nowhere to hide. The first panels resolve the Gaussian
 weight and the thin layer in which the label changes sign. The panel on which f is furthest from a polynomial is
 then split, at its break if a search finds one, until the sum of the errors is small.
+Where f is no number it is continued, and the chance of those fields is summed as LOST.
 """
 
 import math
@@ -13,10 +14,11 @@ from numpy.polynomial import legendre
 
 from learndyn.model.force import force_at
 from learndyn.model.jit import kernel
+from learndyn.theory.tails import NEGLIGIBLE, continued_at, nearer_value
 
 # The columns of a panel's row. Each letter of a moment is a factor: FFU is ⟨f² u⟩.
 F, FU, FV, FF, FFU, FFV, FFUU, FFUV, FFVV, FFF, FFFU, FFFV, FFFF = range(13)
-SIZE, ROUNDING, RIM, ERROR, LOW, HIGH, WORST_LABEL, SPLIT_AT, COLUMNS = range(13, 22)
+SIZE, ROUNDING, RIM, LOST, ERROR, LOW, HIGH, WORST_LABEL, SPLIT_AT, LOST_AT, LOST_LABEL, COLUMNS = range(13, 25)
 
 REACH = 9.0  # standard deviations
 TOLERANCE = 1e-10
@@ -45,13 +47,13 @@ def _find_break(address: int, state: np.ndarray, label: float, low: float, high:
     """Follow the largest second difference of f down to a kink or jump. NaN if it fades as that of a smooth f."""
     h = (high - low) / 2
     middle = low + h
-    a = force_at(address, state, low, label)
-    c = force_at(address, state, middle, label)
-    e = force_at(address, state, high, label)
+    a = continued_at(address, state, low, label)
+    c = continued_at(address, state, middle, label)
+    e = continued_at(address, state, high, label)
     earlier = 0.0
     for level in range(64):
         h /= 2
-        b, d = force_at(address, state, middle - h, label), force_at(address, state, middle + h, label)
+        b, d = continued_at(address, state, middle - h, label), continued_at(address, state, middle + h, label)
         left, centre, right = abs(a - 2 * b + c), abs(b - 2 * c + d), abs(c - 2 * d + e)
         if centre >= max(left, right):
             a, e = b, d
@@ -80,6 +82,7 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
         row[column] = 0.0
 
     tail_plus = tail_minus = slope = largest = 0.0
+    faulty = 0  # a bit for each side and node
     for side in range(2):
         sign = 1.0 - 2 * side
         absent = sure and (flip if sign * h_low < 0 else 1 - flip) == 0
@@ -89,12 +92,14 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
             if i == 0 or i == ORDER - 1:  # a jump at the very edge belongs to neither panel
                 x -= NODES[i] * min(blur, norm * half)
             value = 0.0 if absent else force_at(address, state, x, sign * label)
+            if not math.isfinite(value):
+                value, faulty = nearer_value(address, state, x, sign * label), faulty | 1 << (side * ORDER + i)
             f[side, i] = value
             a, b, c = a + TAIL[0, i] * value, b + TAIL[1, i] * value, c + TAIL[2, i] * value
             largest = max(largest, abs(value)) if value == value else math.inf
         tail_plus, tail_minus = tail_minus, abs(a) + abs(b) + abs(c)
         slope = max(slope, abs(f[side, ORDER - 1] - f[side, 0]) / (2 * half * norm + blur + 1e-300))
-    if largest == 0:
+    if largest == 0 and not faulty:
         return
 
     mass_plus = mass_minus = 0.0
@@ -108,6 +113,11 @@ def _integrate_panel(address: int, state: np.ndarray, line: Line, row: np.ndarra
         if (h_low if sure else h) < 0:
             p, q = q, p
         plus, minus, w = f[0, i], f[1, i], half * WEIGHTS[i] * density
+        for side in range(2 if faulty else 0):
+            lost = w * (q if side else p) * (faulty >> (side * ORDER + i) & 1)
+            if lost > row[LOST]:
+                row[LOST_AT], row[LOST_LABEL] = norm * d + offset, -label if side else label
+            row[LOST] += lost
         plus2, minus2 = plus * plus, minus * minus
         f1, f2, f3 = p * plus + q * minus, p * plus2 + q * minus2, p * plus2 * plus + q * minus2 * minus
         f2v = layer * (plus2 - minus2)
@@ -179,6 +189,7 @@ def integrate_line(
     state: np.ndarray,
     line: Line,
     least_size: float,
+    slack: float,
     fineness: int,
     marks: np.ndarray,
     panels: np.ndarray,
@@ -187,8 +198,8 @@ def integrate_line(
 ) -> bool:
     """Put the moments in `total`, and say whether they converged.
 
-    Errors are judged against ⟨|f|⟩ + `least_size`. `marks` are fields at which f is known to have a feature.
-    `panels` and `f` are scratch space.
+    Errors are judged against ⟨|f|⟩ + `least_size`. A line of little weight may miss the tolerances by a factor `slack`.
+    `marks` are fields at which f is known to have a feature. `panels` and `f` are scratch space.
     """
     centre, norm, offset, _, steepness, _, _ = line
     count = first_panels(panels, centre, 1 / abs(steepness), fineness)
@@ -204,7 +215,11 @@ def integrate_line(
             _integrate_panel(address, state, line, panels[worst if i < done else i], f)
         done = count
         worst = add_up(panels, count, total)
-        if not total[ERROR] > TOLERANCE * (total[SIZE] + least_size):
+        if total[LOST] > NEGLIGIBLE * slack:
+            heaviest = panels[panels[:count, LOST].argmax()]
+            total[LOST_AT], total[LOST_LABEL] = heaviest[LOST_AT], heaviest[LOST_LABEL]
+            return False
+        if not total[ERROR] > slack * TOLERANCE * (total[SIZE] + least_size):
             return not total[RIM] > 1e-8 * total[FF]
         if count == MOST_PANELS:
             return False

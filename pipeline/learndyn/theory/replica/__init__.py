@@ -11,6 +11,7 @@ from learndyn.theory.replica.closure import Closure
 from learndyn.theory.replica.curve import trace
 from learndyn.theory.replica.density import LargeAlpha, ReplicaSymmetric
 from learndyn.theory.replica.gaussian import ConditionallyGaussian
+from learndyn.theory.tails import has_faults
 
 
 class _ReplicaEngine(Engine):
@@ -34,6 +35,9 @@ class _ReplicaEngine(Engine):
         if not least <= point.init_error <= 1 - least:
             return f"it needs a start at an angle to the teacher; set init_error between {least} and {1 - least}"
         return None
+
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        return refused and has_faults(point)
 
     def cost(self, point: Point, request: Request) -> Cost:
         horizon = request.horizon + (

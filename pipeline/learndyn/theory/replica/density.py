@@ -39,6 +39,7 @@ class LargeAlpha(Closure):
         faces, sharp = self._faces(mean, np.full(mean.size, scale), np.linspace(low, high, 200))
         z = (faces[:, None] - mean) / scale
         self._adopt(faces, sharp, np.where(z[1:] < 0, np.diff(ndtr(z), axis=0), -np.diff(ndtr(-z), axis=0)))
+        self.folded.check(self.grid.centres, self.masses @ self.weights)
 
     def _adopt(self, faces: np.ndarray, sharp: np.ndarray, masses: np.ndarray) -> None:
         self.masses = masses
@@ -116,6 +117,7 @@ class LargeAlpha(Closure):
             )  # fmt: skip
             force.check()
             self.R, self.C = self.overlaps[:2]
+            self.folded.check(self.grid.centres, self.masses @ self.weights)
             self.work += (steps + 10) * len(self.masses)
             self.check_resolution()
             self._adapt()

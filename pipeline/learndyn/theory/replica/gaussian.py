@@ -60,7 +60,9 @@ class ConditionallyGaussian(Closure):
         z = (edges[:, :-1, None] + half * (_LEGENDRE[0] + 1)).reshape(m.size, -1)
         measure = (half * _LEGENDRE[1]).reshape(m.size, -1) * np.exp(-(z**2) / 2)
         measure /= measure.sum(axis=1, keepdims=True)
-        F = self.folded(m[:, None] + s[:, None] * z)
+        u = m[:, None] + s[:, None] * z
+        F = self.folded(u)
+        self.folded.check(u, self.weights[:, None] * measure)
         f0 = np.vecdot(measure, F)
         return f0, s * np.vecdot(measure * z, F - f0[:, None]), np.vecdot(measure * F, F)
 

@@ -5,12 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.force import Force
+from learndyn.model.force import CONTINUED, Force
 from learndyn.model.point import Point
+from learndyn.theory import tails
 from learndyn.theory.replica.closure import OutOfReach
 
 _MOST_LANDMARKS = 16
 _SAMPLES_PER_SCALE = 50
+_UNSCANNED = 1e-4  # the share of the examples that may lie where landmarks were not sought
+_INTRICATE = f"the force has more than {_MOST_LANDMARKS} jumps, kinks or bends; use solver 'dmft'"
 
 
 class Landmarks(NamedTuple):
@@ -47,17 +50,22 @@ class FoldedForce:
         self._asked = (math.nan,) * 3
         self._scanned = (math.inf, -math.inf, math.nan)
         self._landmarks = Landmarks(np.empty(0), np.empty(0))
+        self._sound: tuple[float, float] | None = None  # between the tails' faults, once a scan has run into them
 
     def follow(self, R: float, C: float, time: float) -> None:
         self._asked = math.sqrt(R * R + C), time, math.atan2(math.sqrt(C), R) / math.pi
 
     def __call__(self, u: np.ndarray, label: float = 1.0) -> np.ndarray:
-        F = label * self.force(label * u, label, *self._asked)
-        if not np.all(np.abs(F) < 1e100):
-            raise OutOfReach(
-                "the force overflows at fields that examples can reach; bound it, or ask for earlier times"
-            )
+        F = label * tails.continued(self.force, label * u, label, *self._asked)[0]
+        _check_size(F)
         return F
+
+    def check(self, u: np.ndarray, chance: np.ndarray) -> None:
+        """Make sure that examples with these fields and chances keep clear of the faults that were passed over."""
+        if self.force.state[CONTINUED] == 1:
+            _check_size(tails.weighted(self.force, u, 1.0, chance, *self._asked))
+        if self._sound and chance[(u < self._sound[0]) | (u > self._sound[1])].sum() > _UNSCANNED:
+            raise OutOfReach(_INTRICATE)
 
     def landmarks(self, low: float, high: float, scale: float, reach: float = 0.0) -> Landmarks:
         """Scan from `low` to `high` for what is narrow compared with `scale`, and more coarsely `reach` beyond."""
@@ -67,9 +75,24 @@ class FoldedForce:
             core = np.linspace(low, high, min(math.ceil((high - low) / scale * _SAMPLES_PER_SCALE), 20_000))
             s = np.arange(1, 2 + _SAMPLES_PER_SCALE * math.asinh(2 * reach / scale)) / _SAMPLES_PER_SCALE
             u = np.concatenate((low - scale * np.sinh(s[::-1]), core, high + scale * np.sinh(s)))
-            self._landmarks = self._scan(u, 1e-7 * np.abs(self(core)).max(), scale)
+            self._landmarks = self._scan_sound_part(u, 1e-7 * np.abs(self(core)).max(), scale)
             self._scanned = u[0] + scale, u[-1] - scale, scale
         return self._landmarks
+
+    def _scan_sound_part(self, u: np.ndarray, negligible: float, scale: float) -> Landmarks:
+        """Noise in a tail looks like countless jumps. Then the scan ends where the noise begins."""
+        if not self._sound:
+            try:
+                return self._scan(u, negligible, scale)
+            except OutOfReach:
+                if not tails.faults(self.force, 1.0, *self._asked).size:
+                    raise
+        spoilt = u[tails.is_near(tails.faults(self.force, 1.0, *self._asked), u)]
+        low, high = self._sound = spoilt[spoilt < 0].max(initial=-math.inf), spoilt[spoilt > 0].min(initial=math.inf)
+        u = u[(low < u) & (u < high)]
+        if u.size < 2 * _SAMPLES_PER_SCALE:
+            raise OutOfReach(_INTRICATE)
+        return self._scan(u, negligible, scale)
 
     def _scan(self, u: np.ndarray, negligible: float, scale: float) -> Landmarks:
         F = self(u)
@@ -118,4 +141,9 @@ class FoldedForce:
 
 def _check_count(count: int) -> None:
     if count > _MOST_LANDMARKS:
-        raise OutOfReach(f"the force has more than {_MOST_LANDMARKS} jumps, kinks or bends; use solver 'dmft'")
+        raise OutOfReach(_INTRICATE)
+
+
+def _check_size(F: np.ndarray) -> None:
+    if not np.all(np.abs(F) < 1e100):
+        raise OutOfReach("the force overflows at fields that examples can reach; bound it, or ask for earlier times")

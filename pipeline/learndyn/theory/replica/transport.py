@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.force import ERROR, NORM, TIME, force_at
+from learndyn.model.force import ERROR, NORM, TIME
 from learndyn.model.jit import kernel
 from learndyn.theory.replica.closure import Dynamics
+from learndyn.theory.tails import continued_at
 
 _COURANT = 0.45
 _STEP = 0.02  # the largest relative change of C, or of J, in a step
@@ -55,13 +56,13 @@ def _tabulate(grid: Grid, address: int, state: np.ndarray, R: float, C: float, t
     state[NORM], state[TIME], state[ERROR] = math.sqrt(R * R + C), time, math.atan2(math.sqrt(C), R) / math.pi
     for i in range(grid.centres.size):
         u, h = grid.centres[i], grid.widths[i]
-        left = force_at(address, state, u - 0.499999 * h, 1.0)
-        middle = force_at(address, state, u, 1.0)
-        right = force_at(address, state, u + 0.499999 * h, 1.0)
+        left = continued_at(address, state, u - 0.499999 * h, 1.0)
+        middle = continued_at(address, state, u, 1.0)
+        right = continued_at(address, state, u + 0.499999 * h, 1.0)
         if abs(left - 2 * middle + right) > 0.9 * abs(right - left) > 0:
             middle = 0.0
             for part in range(16):
-                middle += force_at(address, state, u + (part - 7.5) / 16 * h, 1.0) / 16
+                middle += continued_at(address, state, u + (part - 7.5) / 16 * h, 1.0) / 16
             left = right = middle
         elif left > right and left * right < 1e-4 * (left - right) ** 2:
             middle = 0.0

@@ -1,0 +1,93 @@
+"""Exact recovery of a linear teacher, by a convex cost with a kink where the student's field fits the label.
+
+There P = χ = 0, which the cavity equations reach only as a limit. J = R B is the minimum if every example has a force
+f, between the two sides f₊ ≤ f₋ of the jump at its field, such that the forces balance the decay:
+
+    ηκ⟨f z⟩ = λR,      ⟨f⟩ = 0 if the bias learns,      and no force is left across B.
+
+By Gordon's minimax theorem, the last can be met if −⟨f w⟩ > √(⟨f²⟩/α) for some f(z, w, label), with w standard normal.
+With multipliers r and b for the first two, the greatest excess of that inequality is
+
+    max over τ, min over r and b of  ⟨−f (w + r z + b) − τf²/2⟩ + rλR/(ηκ) − 1/(2ατ),
+
+where f = −(w + r z + b)/τ, clipped to [f₊, f₋]. The mean over w is closed.
+"""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr
+
+from learndyn.model.force import Force
+from learndyn.model.point import Point
+from learndyn.theory import tails
+from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.dmft.site import Cavity
+
+_LEGENDRE = np.polynomial.legendre.leggauss(64)
+_BESIDE = 1e-9  # the distance from a jump at which its sides are read
+
+
+def has_kink(point: Point) -> bool:
+    """Whether the point is one that may recover its teacher exactly."""
+    return point.labels == "linear" and not point.temperature and shape_of(point) == (math.inf, 0.0)
+
+
+def _fitting_line(force: Force) -> tuple[float, float]:
+    """(k, c) such that f stops being positive at x = kS + c, for two small labels."""
+    labels = np.array([-0.013, 0.029])
+    low, high = np.full(2, -70.0), np.full(2, 70.0)
+    for _ in range(70):
+        middle = (low + high) / 2
+        pushes = tails.continued(force, middle, labels)[0] > 0
+        low, high = np.where(pushes, middle, low), np.where(pushes, high, middle)
+    k = float(np.diff(high)[0] / np.diff(labels)[0])
+    return round(k, 13), round(float(high[0] - k * labels[0]), 13)
+
+
+def _above_zero(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the mean square of max(a + w, 0)."""
+    chance, density = ndtr(a), np.exp(-a * a / 2) / math.sqrt(2 * math.pi)
+    return a * chance + density, (1 + a * a) * chance + a * density
+
+
+def _excess(point: Point, force: Force, R: float, bias: float) -> float:
+    """Positive if the student (R B, bias) is the minimum of the cost."""
+    from scipy.optimize import minimize, minimize_scalar
+
+    phi, flip = point.teacher_bias, point.label_noise
+    edges = np.array([-9, np.clip(-phi, -8, 8), 9])[:, None]  # a flipped example's force jumps where its label is 0
+    half = np.diff(edges, axis=0) / 2
+    z = (edges[:-1] + half * (1 + _LEGENDRE[0])).ravel()
+    weight = np.outer([1 - flip, flip], (half * _LEGENDRE[1]).ravel() * np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    x, label = R * z + bias, np.outer([1, -1], z + phi)
+    least, most = (tails.weighted(force, x + side * (1 + np.abs(x)), label, weight) for side in (_BESIDE, -_BESIDE))
+    scale = np.vdot(weight, most - least)
+    if not 1e-6 * np.vdot(weight, np.abs(most)) < scale < math.inf:
+        return -math.inf
+    least, most, load = least / scale, most / scale, point.weight_decay * R / (point.eta * point.kappa * scale)
+
+    def dual(multipliers: np.ndarray, tau: float) -> tuple[float, np.ndarray]:
+        a = multipliers[0] * z + multipliers[1]
+        (under, under2), (over, over2) = _above_zero(-a - tau * most), _above_zero(a + tau * least)
+        value, slope = (1 + a * a - under2 - over2) / (2 * tau), weight * (a + under - over) / tau
+        return np.vdot(weight, value) + multipliers[0] * load, np.array([(slope * z).sum() + load, slope.sum()])
+
+    def shortfall(log_tau: float) -> float:
+        tau, bounds = math.exp(log_tau), [(-300, 300), (-300, 300) if point.bias_rate else (0, 0)]
+        found = minimize(dual, np.zeros(2), (tau,), jac=True, bounds=bounds, tol=1e-13)
+        return 1 / (2 * point.alpha * tau) - found.fun
+
+    return -minimize_scalar(shortfall, bounds=(-8, 8)).fun
+
+
+def fitting_student(point: Point, force: Force) -> Cavity:
+    """The student parallel to the teacher that would put most examples on the kink."""
+    k, c = _fitting_line(force)
+    R = k if point.label_noise <= 0.5 else -k
+    return Cavity(R, 0.0, 0.0, R * point.teacher_bias + c if point.bias_rate else point.init_bias)
+
+
+def is_minimum(point: Point, force: Force, student: Cavity) -> bool:
+    """Whether that student minimises the cost."""
+    return student.R != 0 and _excess(point, force, student.R, student.bias) > 0
