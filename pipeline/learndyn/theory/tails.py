@@ -48,7 +48,7 @@ def nearer_value(address: int, state: np.ndarray, x: float, label: float) -> flo
     return math.nan
 
 
-@kernel(inline="always")
+@kernel(_nrt=False)  # counting references to `state` would cost more than a simple force
 def continued_at(address: int, state: np.ndarray, x: float, label: float) -> float:
     """`continued` inside a kernel."""
     f = force_at(address, state, x, label)
