@@ -83,8 +83,8 @@ def test_a_run_mends_an_old_store_once(folder, cache_is_gone):
     after = learndyn.run(folder / "curves.yaml", folder, workers=1).load()
     assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (4, 11)
     old, new = (tree["theory"]["gen_error"].sel(time=2) for tree in (before, after))
-    right = learndyn.solve(mode="online", rule="perceptron", margin=0.01, eta=0.5, time=2)["gen_error"]
-    assert new.sel(rule="by_power") == pytest.approx(right, rel=1e-7)
-    assert old.sel(rule="by_power") != pytest.approx(right, rel=1e-4)
+    right = learndyn.solve(mode="online", rule="perceptron", margin=0.01, eta=0.5, time=2).gen_error.item()
+    assert new.sel(rule="by_power").item() == pytest.approx(right, rel=1e-7)
+    assert old.sel(rule="by_power").item() != pytest.approx(right, rel=1e-4)
     assert old.sel(rule="probit").isnull() and new.sel(rule="probit").notnull()
     assert learndyn.run(folder / "curves.yaml", folder, workers=1).attrs["points_computed"] == 0
