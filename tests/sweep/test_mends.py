@@ -11,7 +11,7 @@ import pytest
 
 import learndyn
 from learndyn.runner.job import Job
-from learndyn.runner.storing import gather_datasets
+from learndyn.runner.storing import gather_datasets, restore
 from learndyn.sweep import table
 from learndyn.sweep.collect import find_missing
 from learndyn.sweep.explosion import EXPLODING
@@ -64,6 +64,20 @@ def test_a_new_result_takes_the_old_ones_place_for_good(folder):
     for _ in range(2):
         assert {group for group, *_ in to_do(job)} == {"theory"}
         repack(job)
+
+
+@pytest.mark.parametrize("cache_is_gone", [False, True])
+def test_an_old_rule_may_be_edited_and_changed_back(folder, cache_is_gone):
+    """The store then holds points of a rule whose code is no longer there to be reviewed."""
+    if cache_is_gone:
+        shutil.rmtree(folder / "cache")
+    rules = folder / "rules.py"
+    old = rules.read_text()
+    rules.write_text(old.replace("DIGITS = 2", "DIGITS = 3"))
+    restore(Job(folder / "curves.yaml", folder))
+    rules.write_text(old)
+    outdated = {("simulation", "by_power", 0), ("theory", "by_power", 0), ("theory", "probit", 0)}
+    assert to_do(Job(folder / "curves.yaml", folder)) == outdated
 
 
 @pytest.mark.parametrize("in_memory", [0, 2**25])

@@ -25,6 +25,7 @@ from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import MENDS, Checkpoints, Engine
 from learndyn.model.force import was_miscompiled
 from learndyn.model.point import Point
+from learndyn.model.rules import Rule
 from learndyn.model.schedules import needs_timetable
 from learndyn.sweep.engines import timetable_revision
 from learndyn.sweep.explosion import warn_of_explosions
@@ -61,15 +62,22 @@ def shelf_name(engine: Engine, request: Request) -> str:
     return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
 
 
+class AbsentRule(Rule):
+    """A user's rule that has since been edited. Its digest and keywords give its keys, but its code is another's."""
+
+
 def review(share: Share, rows: np.ndarray, curves: Curves) -> np.ndarray:
     """A mask of the results from before the latest mend that still hold. They get the caveats that they lack.
 
-    `curves` has the results of those `rows` of the share.
+    `curves` has the results of those `rows` of the share. Nothing is judged while a rule is absent:
+    the results keep their number of mends, and so come here again when a config asks for them.
     """
     engine, request, points = share.engine, share.request, share.points[rows // share.seed_count]
+    holds, own = np.ones(len(rows), bool), set(points.grid.sweep.user_rules())
+    if any(isinstance(rule, AbsentRule) for rule in own):
+        return holds
     warn_of_explosions(curves, request.times, points.__getitem__)
-    holds = np.ones(len(rows), bool)
-    if own := set(points.grid.sweep.user_rules()):
+    if own:
         refused = (curves.status == Status.UNSUPPORTED).any(axis=1).tolist()
         for row, point in enumerate(points):
             if point.rule in own:

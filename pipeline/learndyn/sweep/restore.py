@@ -22,11 +22,13 @@ from learndyn.model.rules import Rule
 from learndyn.model.schedules import needs_timetable
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.sweep.blocks import INNER_DIMS, blocks
-from learndyn.sweep.cache import Cache, Shelf, review, shelf_name
+from learndyn.sweep.cache import AbsentRule, Cache, Shelf, review, shelf_name
 from learndyn.sweep.collect import find_missing
 from learndyn.sweep.engines import timetable_revision
 from learndyn.sweep.plan import Part, Plan, Share, make_plan
 from learndyn.sweep.store import open_store
+
+_ABSENT = AbsentRule("", "", output="sign", arguments=(), keywords={}, code=BUILTIN_RULES["hebb"].code)
 
 
 class Restored(NamedTuple):
@@ -62,8 +64,7 @@ def _stored_plan(attributes: dict[Any, Any], rules: Iterable[Rule]) -> Plan:
     config, at_hand = json.loads(attributes["config"]), {rule.digest: rule for rule in rules}
     own = {}
     for name, facts in json.loads(attributes["rules"]).items():
-        # Of a rule that has since been edited, a key needs only the digest and the keywords.
-        rule = at_hand.get(facts["digest"], BUILTIN_RULES["perceptron"])
+        rule = at_hand.get(facts["digest"], _ABSENT)
         keywords = {keyword: number(default) for keyword, default in facts["keywords"].items()}
         own[name] = dataclasses.replace(rule, name=name, digest=facts["digest"], keywords=keywords)
     for section in (config["grid"], *config.get("cases", {}).values()):
