@@ -156,6 +156,11 @@ def test_a_directive_may_keep_its_prefix(tmp_path):
         cluster_file(tmp_path, prologue='["#SBATCH --qos=long"]')
 
 
+def test_a_directive_that_yaml_reads_as_a_comment_is_not_dropped(tmp_path):
+    with pytest.raises(InputError, match=r"line 8: directives: .*quotes"):
+        cluster_file(tmp_path, directives="\n  - --qos=long\n  - #SBATCH --partition=closed")
+
+
 @pytest.mark.parametrize(
     ("changes", "resolved", "expected", "notes"),
     [

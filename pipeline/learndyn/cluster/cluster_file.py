@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
-from learndyn.config.files import read_mapping
+from learndyn.config.files import read_mapping, read_text
 from learndyn.config.parse import blame
 from learndyn.model.exceptions import InputError, missing_extra, suggest
 from learndyn.model.parameters import Parameter
@@ -89,6 +89,13 @@ def _prologue(raw: Any) -> tuple[str, ...]:
     return _lines(raw)
 
 
+def _refuse_unquoted_directives(path: Path) -> None:
+    """To YAML they are comments, so the parsed values do not show them."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if (item := re.match(r"\s*(?:-|directives\s*:)\s+(#.*)", line)) and _prefix(item[1]):
+            raise InputError(f"{path}, line {number}: directives: '{item[1]}' is a comment. Put quotes round it.")
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "system": lambda raw: values.choice(raw, SYSTEMS),
     **dict.fromkeys(("cores", "max_jobs"), _count),
@@ -116,6 +123,7 @@ def read_cluster_file(path: Path) -> ClusterFile:
     """Read and check a cluster file."""
     settings: dict[str, Any] = {}
     mapping = read_mapping(path)
+    _refuse_unquoted_directives(path)
     for key, raw in mapping.items():
         with blame(key):
             if key not in _READERS:
