@@ -204,8 +204,6 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
         ("[1, inf]", "[0,5, 1, inf]", "may hold decimal commas"),
         ("[1, inf]", "[0,5, {start: 1, stop: 2, num: 2}]", "line 11: [0,5, ...] may hold decimal commas"),
         ("[1, inf]", "[1,\n  2,5, 3]", "line 12: [2,5, 3] may hold decimal commas"),
-        ("0.001", "1e300", "line 7: weight_decay: 1e+300 is too large to compute with"),
-        ("N: 1000", "teacher_bias: -1e300", "Its size must be at most 1e+100"),
         ("# Adaline", 'cases: {"a\\ud83d": {}}', "line 1: 'a\\ud83d' holds half of a character"),
         ("N: 1000", "dt: 0.1", "Did you mean 'step'?"),
         ("N: 1000", "Learning-Rate: 0.1", "Did you mean 'eta'?"),

@@ -13,7 +13,6 @@ from learndyn.model.exceptions import suggest
 from learndyn.model.parameters import ALIASES, Parameter
 
 LONGEST_AXIS = 10**6
-LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
 RANGE_KEYS = ("start", "stop", "num", "step", "count", "scale")
 _RANGE_FORMS = "Write {start: 0, stop: 1, num: 5}, {start: 0, stop: 1, step: 0.25} or {count: 8}."
 
@@ -94,8 +93,6 @@ def scalar(parameter: Parameter, raw: Any) -> Any:
         raise ValueError(f"{value:g} is too small. It must be {bound} {parameter.low:g}.")
     if value > parameter.high:
         raise ValueError(f"{value:g} is too large. It must be at most {parameter.high:.10g}.")
-    if abs(value) > LARGEST and not parameter.infinite:
-        raise ValueError(f"{value:g} is too large to compute with. Its size must be at most {LARGEST:g}.")
     return parameter.kind(value)
 
 

@@ -25,7 +25,7 @@ def spans_decades(values: ArrayLike, least: float = 25) -> bool:
 
 def log_ticks(low: float, high: float) -> np.ndarray:
     """Round numbers between two positive ones, few enough to label."""
-    decades = np.log10(high / low)
+    decades = np.log10(high) - np.log10(low)
     if decades < 1:
         ticks = np.asarray(ticker.MaxNLocator(5).tick_values(low, high))
     else:
@@ -56,7 +56,8 @@ class Ruler:
         return np.log10(values) if self.log else np.asarray(values, float)
 
     def _back(self, distances: Any) -> Any:
-        return 10.0 ** np.asarray(distances) if self.log else np.asarray(distances)
+        # The margin round a huge value must not overflow.
+        return 10.0 ** np.clip(distances, -307, 307) if self.log else np.asarray(distances)
 
     def apart(self, values: ArrayLike) -> np.ndarray:
         """Which values have no place on the scale, so that no line may lead to them."""

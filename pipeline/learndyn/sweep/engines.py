@@ -1,15 +1,23 @@
 """The engines of each group, as the sweep sees them."""
 
 import functools
+import operator
 
 from learndyn.model.coverage import discover, first_covering
 from learndyn.model.curves import Request
 from learndyn.model.engine import Engine
+from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.schedules import Timetable
 from learndyn.theory.solvers import choose_solver, solvers
 
 GROUPS = ("simulation", "theory", "phase")
+LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
+
+_UNBOUNDED = [
+    n for n, p in PARAMETERS.items() if n in Point._fields and p.high > LARGEST and p.kind is float and not p.infinite
+]
+_unbounded_values = operator.attrgetter(*_UNBOUNDED)
 
 
 @functools.cache
@@ -22,6 +30,9 @@ def engines(group: str) -> tuple[Engine, ...]:
 
 def choose(group: str, point: Point, request: Request) -> Engine | str:
     """The engine for a point, or why there is none."""
+    if max(map(abs, _unbounded_values(point))) > LARGEST:
+        name = max(_UNBOUNDED, key=lambda name: abs(getattr(point, name)))
+        return f"{name} is too large to compute with. Its size must be at most {LARGEST:g}"
     return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
 
 
