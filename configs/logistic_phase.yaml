@@ -1,5 +1,4 @@
-# The phase diagram of a rule that has no closed form. lambda_ot comes as a lower bound only.
-# It takes about ten minutes of one core, nearly all for the curves at T > 0.
+# Learning curves and phase boundaries of the logistic rule. At T > 0, lambda_ot comes as a bound and an estimate.
 grid:
   mode: batch
   rule: logistic

@@ -1,4 +1,4 @@
-"""Rules of one's own, for own_rule.yaml."""
+"""Rules of one's own, for own_rule.yaml and phase_by_alpha.yaml."""
 
 import math
 
@@ -19,3 +19,9 @@ def bell(u: float) -> float:
 def near_boundary(x: float, label: float, norm: float, width: float = 1.0) -> float:
     """Hebbian learning of the examples within about `width` of the student's decision boundary."""
     return label * bell(x / (width * norm))
+
+
+@rule(output="linear")
+def pseudo_huber(x: float, label: float) -> float:
+    """Adaline for small errors, with a force that levels off for large ones."""
+    return (label - x) / math.sqrt(1.0 + (label - x) ** 2)

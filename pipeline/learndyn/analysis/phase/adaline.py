@@ -10,6 +10,7 @@ from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, r
 from learndyn.model.curves import Curves, Request, Status
 from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
+from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band, bands, scales
 from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
 from learndyn.theory.spectral.errors import with_input_noise
@@ -74,17 +75,21 @@ class _Boundaries:
         order = np.lexsort((_steady_error(self._s.take(rows), self._error, candidates), rows))
         return candidates[order][np.searchsorted(rows[order], everyone)]
 
-    def onset(self) -> np.ndarray:
-        """λ_ot: the last λ with a late approach from below, unless the curve still dips beyond it."""
+    def onset(self) -> tuple[np.ndarray, np.ndarray]:
+        """λ_ot and its mechanism: the last λ with a late approach from below, unless the curve still dips beyond it."""
         at_start = _error(self._s, self._error, np.zeros((1, 1)))[:, 0]
         steady = self._function(lambda approach: approach.error[:, 0], 256)
         good_start = last_negative(
             lambda decay, rows: at_start[rows] * (1 + 1e-13) + NEGLIGIBLE - steady(decay, rows), self._grid
         )
-        known = np.maximum(good_start, last_negative(self._function(Approach.late, 256), self._grid))[:, None]
+        late = last_negative(self._function(Approach.late, 256), self._grid)
+        known = np.maximum(good_start, late)[:, None]
         close = np.where((known > 0) & np.isfinite(known), known * np.array([1 + 1e-8, 1.1]), np.nan)
         beyond = np.sort(np.hstack([close, np.where(self._grid > 1.2 * known, self._grid, np.nan)]), axis=1)
-        return np.maximum(known[:, 0], last_negative(self._function(Approach.dip, 128), beyond))
+        onset = np.maximum(known[:, 0], last_negative(self._function(Approach.dip, 128), beyond))
+        inside = np.clip(late * (1 - 1e-7), _GRID[0], np.nanmax(self._grid, axis=1))
+        mechanism = self._function(Approach.mechanism, 256)(inside, np.arange(len(late)))
+        return onset, np.select([onset == 0, onset > late * (1 + 1e-6)], [np.nan, Mechanism.DIP], mechanism)
 
 
 def _early_stopping(s: Setting, error: str, steady: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,27 +102,31 @@ def _early_stopping(s: Setting, error: str, steady: np.ndarray) -> tuple[np.ndar
     return np.where(gain > _LEAST_GAIN, gain, 0), np.where(gain > _LEAST_GAIN, time, np.inf)
 
 
-def _phase(s: Setting, error: str) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _phase(s: Setting, error: str, with_curves: bool) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The phase variables, and where λ_opt = 0 is only a limit."""
     g = s.g[:, 0]
     s = s._replace(g=np.ones(s.g.shape), T=s.T / s.g, decay=np.full(s.g.shape, _GRID[0]))
-    optimum, onset = np.empty((2, len(g)))
+    optimum, onset, mechanism = np.empty((3, len(g)))
     least, greatest = scales(s, 0)
     for rows, band in bands(s, np.minimum(least, 1e-4), greatest, s.linear, budget=2**16):
         boundaries = _Boundaries(s.take(rows), band, error)
-        optimum[rows], onset[rows] = boundaries.optimum(), boundaries.onset()
+        optimum[rows] = boundaries.optimum()
+        if with_curves:
+            onset[rows], mechanism[rows] = boundaries.onset()
 
     # At exactly λ = 0 the null modes keep their start, for better or worse.
     best, undecayed = _steady_error(s, error, optimum), _steady_error(s, error, 0 * optimum)
     exists = ~np.any(list(without_steady_state(s._replace(decay=0 * s.g)).values()), axis=0)[:, 0]
     at_zero = exists & (undecayed < np.where(optimum == _WEAKEST, best + 1e-9, best * (1 - 1e-9)))
     optimum, best = np.where(at_zero, 0, optimum), np.where(at_zero, undecayed, best)
-    gain, time = _early_stopping(s._replace(decay=optimum[:, None]), error, best)
     limit, unbounded = optimum == _WEAKEST, optimum == _STRONGEST
-    return {
-        "lambda_opt": g * np.select([limit, unbounded], [0, np.inf], optimum),
+    values = {"lambda_opt": g * np.select([limit, unbounded], [0, np.inf], optimum), "error_opt": best}
+    if not with_curves:
+        return values, limit
+    gain, time = _early_stopping(s._replace(decay=optimum[:, None]), error, best)
+    return values | {
         "lambda_ot": g * onset,
-        "error_opt": best,
+        "lambda_ot_mechanism": mechanism,
         "early_stopping_gain": np.where(unbounded, np.nan, gain),
         "early_stopping_time": np.where(unbounded, np.nan, time / g),
     }, limit
@@ -157,11 +166,11 @@ class AdalinePhase(Engine):
         learning = np.flatnonzero(~flat)
         for rows in (learning[i : i + 4096] for i in range(0, len(learning), 4096)):
             with np.errstate(all="ignore"):  # 0/0 in branches not taken
-                values, limit = _phase(s.take(rows), request.error)
+                values, limit = _phase(s.take(rows), request.error, request.find != "lambda_opt")
             curves.put(rows, values)
             remarks = {
                 reasons.OPTIMUM_UNBOUNDED: np.isinf(values["lambda_opt"]),
-                reasons.ALWAYS_OVERTRAINED: np.isinf(values["lambda_ot"]),
+                reasons.ALWAYS_OVERTRAINED: np.isinf(curves["lambda_ot"][rows]),
                 reasons.LIMIT: limit,
                 reasons.UNDERFLOW: values["error_opt"] < NEGLIGIBLE,
             }

@@ -13,6 +13,7 @@ import numpy as np
 
 from learndyn.analysis.phase import tails
 from learndyn.analysis.phase.search import lowest
+from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band
 from learndyn.theory.spectral.setting import Setting
 
@@ -83,6 +84,12 @@ class Approach:
         null[2] += np.where(rate > self._s.decay, self._second[:, :1], 0)[:, 0]
         edge = self._first[..., 1]  # this node lies within 1e-10 of the band's width from u₋
         return self._signed(np.where((rate <= self._s.decay + self._s.edges[0])[:, 0], null, edge))
+
+    def mechanism(self) -> np.ndarray:
+        """Which modes decide `late`."""
+        rate, decay = self._null_rate()[:, 0], self._s.decay[:, 0]
+        null = np.where(rate > decay, Mechanism.HEAT, Mechanism.NULL_SPACE)
+        return np.where(rate <= decay + self._s.edges[0][:, 0], null, Mechanism.BAND_EDGE)
 
     def excess(self, t: np.ndarray) -> np.ndarray:
         """Has the sign of E(t) − E∞ at times (rows, times). It is negative only beyond its own error."""

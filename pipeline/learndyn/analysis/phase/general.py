@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.analysis.phase import reasons
+from learndyn.analysis.phase.convex.reach import why_no_boundary
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower_bound
 from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
@@ -295,6 +296,8 @@ class GeneralPhase(Engine):
             values, status, reason = _Search(point, request, context).run()
             solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
             approximate = isinstance(solver, Engine) and not solver.exact
+            if "lambda_ot_lower_bound" in values and (why := why_no_boundary(point, request)):
+                reason += f" (the boundary itself is beyond convex_phase: {why})"
             curves.put(row, values)
             curves.flag(row, status, reasons.joined(reason, reasons.APPROXIMATE if approximate else ""))
         return curves

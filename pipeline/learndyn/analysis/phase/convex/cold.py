@@ -1,0 +1,153 @@
+"""λ_ot and λ_dip at T = 0: roots in λ, found on rough curves and corrected by fine ones with other samples."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from learndyn.analysis.phase.convex import reasons
+from learndyn.analysis.phase.convex.curvature import landmarks_of
+from learndyn.analysis.phase.convex.curve import Curve, solve_curve
+from learndyn.analysis.phase.convex.optimum import Equilibria, NoEquilibrium
+from learndyn.analysis.phase.convex.roots import Found, dip_criterion, ladder, largest_root
+from learndyn.analysis.phase.convex.tail import LEAST_FLAT_SHARE
+from learndyn.analysis.phase.convex.transient import Accuracy, OutOfWork
+from learndyn.analysis.phase.pieces import Pieces
+from learndyn.model.curves import Status
+from learndyn.model.variables import Mechanism
+
+WORK_LIMIT = 3e10  # products of a basis vector with an example, of which a core does about 1.5e9 a second
+_WORK_AIM = 8e9  # beyond this, no sample is added merely to lower the uncertainty
+_NEGLIGIBLE = 2e-4  # a relative standard error that is not worth another sample
+_ROOT_ACCURACY = 5e-4
+_FEWEST_SAMPLES, _MOST_SAMPLES = 3, 8
+_BESIDE = 0.05  # in log λ: where the slope of a criterion is taken
+_ROUNDING = 1e-6  # of ψ, which is 0 where the force is constant on all the examples
+_LOST = (OutOfWork, NoEquilibrium, FloatingPointError)
+
+
+class ColdSearch:
+    """The searches at one point."""
+
+    def __init__(self, equilibria: Equilibria, error: str, optimum: float, pieces: Pieces) -> None:
+        self._equilibria, self._point, self._error, self._pieces = equilibria, equilibria.point, error, pieces
+        self._optimum, self._ladder = optimum, ladder(self._point, optimum)
+        # Each crossing of a kink adds something new to the force, so less of it can be followed.
+        tolerance = 3e-2 if any(map(len, landmarks_of(self._point).kinks.values())) else 4e-3
+        self._rough = Accuracy(6, 128, tolerance, pace=0.15, closeness=2e-4, smoothing=0.04)
+        self._fine = Accuracy(6, 256, tolerance / 2, pace=0.08, closeness=4e-5, smoothing=0.016)
+        self._limit = WORK_LIMIT
+        self._curves: dict[tuple[float, Accuracy], Curve] = {}
+
+    @property
+    def _work(self) -> float:
+        return sum(curve.work for curve in self._curves.values())
+
+    def _curve(self, decay: float, accuracy: Accuracy) -> Curve:
+        def solve() -> Curve:
+            # A weaker decay needs at least as large a basis.
+            before = [
+                c.examples for (d, a), c in self._curves.items() if d >= decay and a.tolerance >= accuracy.tolerance
+            ]
+            enough = accuracy._replace(examples=int(max([accuracy.examples, *before])))
+            point, cavity = self._point._replace(weight_decay=decay), self._equilibria.cavity(decay)
+            return solve_curve(point, cavity, self._error, enough, self._limit - self._work)
+
+        if (decay, accuracy) not in self._curves:
+            self._curves[decay, accuracy] = Curve(*self._pieces.get(f"curve {decay:.8e} {tuple(accuracy)}", solve))
+        return self._curves[decay, accuracy]
+
+    def _rough_curves(self) -> dict[float, Curve]:
+        return {decay: curve for (decay, accuracy), curve in self._curves.items() if accuracy == self._rough}
+
+    def _refined(self, criterion: Callable[[Curve], float], decay: float) -> tuple[float, float, Curve]:
+        """A root, and an uncertainty from the samples, from the rough settings, and from the slope."""
+        lower, upper = (criterion(self._curve(decay * math.exp(x), self._rough)) for x in (-_BESIDE, _BESIDE))
+        values: list[float] = []
+        scatter = math.inf
+        while len(values) < _FEWEST_SAMPLES or (
+            len(values) < _MOST_SAMPLES and self._work < _WORK_AIM and scatter > _NEGLIGIBLE * lower / _BESIDE
+        ):
+            curve = self._curve(decay, self._fine._replace(seed=len(values) + 1))
+            values.append(criterion(curve))
+            scatter = np.std(values) / math.sqrt(max(len(values) - 1, 1))
+        twin = criterion(self._curve(decay, self._rough._replace(examples=int(curve.examples), seed=len(values))))
+        # The criterion is the largest of several, so its slope may differ on the two sides.
+        slope = (-upper if np.mean(values) > 0 else lower) / _BESIDE
+        shift, uncertainty = np.mean(values) / slope, math.hypot(scatter, twin - values[-1]) / slope
+        if not (slope > 0 and math.hypot(shift, uncertainty) < 4 * _BESIDE):
+            raise FloatingPointError("independent samples disagree on it")
+        root = decay * math.exp(shift)
+        return root, root * math.hypot(uncertainty, shift / 4), curve
+
+    def _ends_with_the_resolution(self) -> bool:
+        """Whether overtraining by the null space goes on for as long as its flat examples are many enough to see."""
+        curves = self._rough_curves()
+        inside = max(decay for decay, curve in curves.items() if curve.maximum > _ROUNDING)
+        last, beyond = curves[inside], curves[min(decay for decay in curves if decay > inside)]
+        is_unresolved = beyond.flat_share <= LEAST_FLAT_SHARE or beyond.limit > 0
+        return self._point.alpha <= 1 and last.limit > 0 and last.flat_share > LEAST_FLAT_SHARE and is_unresolved
+
+    def _onset(self) -> Found:
+        root = largest_root(
+            lambda decay: self._curve(decay, self._rough).maximum - _ROUNDING, self._ladder, _ROOT_ACCURACY
+        )
+        if root == 0:
+            return Found({"lambda_ot": 0.0, "lambda_ot_uncertainty": self._ladder[-1]}, reason=reasons.NO_OVERTRAINING)
+        if root == math.inf:
+            mechanism = self._curve(self._ladder[0], self._rough).mechanism
+            return Found({"lambda_ot": root, "lambda_ot_mechanism": mechanism}, Status.UNBOUNDED, reasons.ALWAYS)
+        if self._ends_with_the_resolution():
+            values = {"lambda_ot": math.inf, "lambda_ot_mechanism": Mechanism.NULL_SPACE}
+            return Found(values, Status.UNBOUNDED, reasons.NULL_SPACE)
+        root, uncertainty, curve = self._refined(lambda curve: curve.maximum, root)
+        values = {"lambda_ot": root, "lambda_ot_uncertainty": uncertainty, "lambda_ot_mechanism": curve.mechanism}
+        return Found(values, reason=reasons.WINDOW if math.isnan(curve.limit) else "")
+
+    def early_stopping(self) -> dict[str, float]:
+        """What stopping early gains at λ_opt, if that curve is within reach."""
+        if not self._optimum < math.inf:
+            return {}
+        try:
+            curve = self._curve(self._optimum or self._ladder[-1], self._fine if self._optimum else self._rough)
+        except _LOST:
+            return {}
+        gain, time = (curve.depth, curve.depth_time) if curve.depth > 1e-9 else (0.0, math.inf)
+        return {"early_stopping_gain": gain, "early_stopping_time": time}
+
+    def _lower_bound(self) -> float:
+        """Going down from the largest λ that seemed overtrained, the first that is so by five standard errors."""
+        seen = max((decay for decay, curve in self._rough_curves().items() if curve.maximum > _ROUNDING), default=0.0)
+        self._limit = 1.3 * WORK_LIMIT
+        with suppress(*_LOST):
+            for decay in [rung for rung in self._ladder if rung <= seen][:3]:
+                settings = [self._rough, self._rough._replace(smoothing=self._fine.smoothing)] * 2
+                values = [self._curve(decay, one._replace(seed=seed)).maximum for seed, one in enumerate(settings)]
+                if np.mean(values) > 5 * np.std(values, ddof=1) / 2 + _ROUNDING:
+                    return decay
+        return 0.0
+
+    def onset(self) -> Found:
+        """λ_ot, or failing that the largest λ at which overtraining was seen."""
+        try:
+            return self._onset()
+        except _LOST as cause:
+            return Found({"lambda_ot_lower_bound": self._lower_bound()}, reason=reasons.lost("lambda_ot", cause))
+
+    def dip(self, depth: float) -> Found:
+        """λ_dip."""
+
+        def criterion(curve: Curve) -> float:
+            return dip_criterion(curve.depth, depth)
+
+        try:
+            root = largest_root(lambda decay: criterion(self._curve(decay, self._rough)), self._ladder, _ROOT_ACCURACY)
+            if root == 0:
+                return Found({"lambda_dip": 0.0, "lambda_dip_uncertainty": self._ladder[-1]}, reason=reasons.NO_DIP)
+            if root == math.inf:
+                return Found({"lambda_dip": root}, Status.UNBOUNDED, reasons.ALWAYS)
+            root, uncertainty, _ = self._refined(criterion, root)
+        except _LOST as cause:
+            return Found({}, Status.UNSUPPORTED, reasons.lost("lambda_dip", cause))
+        return Found({"lambda_dip": root, "lambda_dip_uncertainty": uncertainty})
