@@ -12,6 +12,7 @@ from learndyn.analysis.phase import ENGINES, tails
 from learndyn.analysis.phase.search import last_negative
 from learndyn.model.coverage import first_covering
 from learndyn.model.curves import Request, Status
+from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.points import compute, point
 
@@ -162,6 +163,25 @@ def test_an_optimum_without_a_steady_state_is_called_a_limit():
     assert "limit" in found.reasons[found.reason[0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("parameters", "mechanism"),
+    [
+        ({"alpha": 5, "temperature": 0.1}, Mechanism.BAND_EDGE),
+        ({"alpha": 0.8, "temperature": 0.5}, Mechanism.DIP),
+        ({"alpha": 0.01, "temperature": 0.1, "init_norm": 1}, Mechanism.HEAT),  # the null modes fill if λ < T
+    ],
+)
+def test_the_mechanism_is_named(parameters, mechanism):
+    assert phase(adaline(**parameters))["lambda_ot_mechanism"][0] == mechanism
+
+
+def test_the_optimum_alone_can_be_asked_for():
+    p = adaline(alpha=5, temperature=0.1)
+    found = compute(ADALINE_PHASE, p, [INF], error="gen_error", find="lambda_opt")
+    assert found["lambda_opt"] == phase(p)["lambda_opt"]
+    assert np.isnan([found["lambda_ot"], found["early_stopping_gain"]]).all()
+
+
 def test_no_learning_is_flat():
     found = phase([adaline(alpha=2, eta=0), adaline(alpha=2), adaline(alpha=2, label_noise=0.5)])
     assert found.status[:, 0].tolist() == [Status.FLAT, Status.OK, Status.FLAT]
@@ -179,8 +199,9 @@ def test_a_point_does_not_depend_on_its_companions():
 def test_each_point_goes_to_the_engine_that_can_do_it():
     request = Request((INF,), error="gen_error")
     assert first_covering(ENGINES, adaline(alpha=2, solver="spectral", init_norm=1), request) is ADALINE_PHASE
-    for extra in ({"step": 0.1}, {"bias_rate": 1}, {"averaging_time": 1}, {"solver": "dmft"}, {"init_norm": 1e-9}):
+    for extra in ({"step": 0.1}, {"bias_rate": 1}, {"averaging_time": 1}, {"init_norm": 1e-9}):
         assert first_covering(ENGINES, adaline(alpha=2, **extra), request) is GENERAL_PHASE
+    assert first_covering(ENGINES, adaline(alpha=2, solver="dmft"), request).name == "convex_phase"
     assert "teacher" in first_covering(ENGINES, adaline(alpha=2, labels="random"), request)
     assert "no solver" in first_covering(ENGINES, adaline(alpha=2, solver="hebb_exact"), request)
 

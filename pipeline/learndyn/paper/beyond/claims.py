@@ -1,10 +1,10 @@
-"""What the three further figures show, as checks. The papers suggest these statements without giving numbers."""
+"""What the further figures show, as checks. The papers suggest these statements without giving numbers."""
 
 import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, judge, known
+from learndyn.paper.findings import Finding, agree, compare, judge, known
 
 _ROUTES = "E_g and E_t of the on-line perceptron and of on-line and batch AdaTron, at α = 2 up to t = 10"
 
@@ -56,3 +56,38 @@ def fokker_planck_spread(beyond_fig03: xr.DataTree) -> Finding:
     names = ("gen_error_spread", "R_spread", "Q_spread")
     evidence = "The standard deviations of E, R and Q for three rules from t = 0.5 to 10, at the two larger sizes."
     return agree([np.log(runs[name] / theory[name]) / error for name in names], None, evidence)
+
+
+@claim("Wong, Li & Tong, aspect 1", stated="λ_ot = λ_opt at T = 0")
+def boundaries_coincide_for_adaline(beyond_fig04: xr.DataTree) -> Finding:
+    """Without heat, Adaline's two boundaries coincide at every α, with label noise too."""
+    phase = beyond_fig04["phase"].dataset.sel(rule="adaline")
+    return compare(phase.lambda_ot, phase.lambda_opt, rtol=1e-6, evidence="At every point of the figure.")
+
+
+@claim("Wong, Li & Tong, aspect 1", stated="shown for Adaline alone")
+def other_rules_fall_on_either_side(beyond_fig04: xr.DataTree) -> Finding:
+    """For other convex rules λ_ot can lie above λ_opt or below it."""
+    phase = beyond_fig04["phase"].dataset.drop_sel(rule="adaline")
+    finite = np.isfinite(known(phase.lambda_ot))
+    z = (phase.lambda_ot - phase.lambda_opt) / np.hypot(phase.lambda_ot_uncertainty, phase.lambda_opt_uncertainty)
+    z, ratio = (known(values.values.ravel()[finite]) for values in (z, phase.lambda_ot / phase.lambda_opt))
+    return judge(
+        (z > 5).any() and (z < -5).any(),
+        f"above at {(z > 5).sum()} points and below at {(z < -5).sum()}, of {len(z)}",
+        "5 standard errors on each side",
+        f"The finite values of λ_ot/λ_opt run from {ratio.min():.2f} to {ratio.max():.2f}.",
+    )
+
+
+@claim("Wong, Li & Tong, aspect 1", stated="not treated")
+def adatron_always_overtrains_on_few_examples(beyond_fig04: xr.DataTree) -> Finding:
+    """AdaTron with a margin overtrains at every weight decay if α < 1, and not otherwise."""
+    phase = beyond_fig04["phase"].dataset.sel(rule="adatron")
+    unbounded, few = np.isinf(known(phase.lambda_ot)), known(phase.alpha.broadcast_like(phase.lambda_ot)) < 1
+    return judge(
+        few.any() and (unbounded == few).all(),
+        f"unbounded at {unbounded[few].sum()} of {few.sum()} points with α < 1, and at {unbounded[~few].sum()} others",
+        "every point",
+        "At every weight decay for which the effect can be resolved, and beyond that to leading order.",
+    )

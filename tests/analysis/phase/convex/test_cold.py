@@ -2,18 +2,19 @@
 
 import math
 
-import numpy as np
 import pytest
 
 import learndyn
 from learndyn.analysis.phase.adaline import AdalinePhase
 from learndyn.analysis.phase.convex import cold, reasons
+from learndyn.analysis.phase.convex.reach import why_no_boundary
 from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Checkpoints, Context
+from learndyn.model.engine import Context
 from learndyn.model.variables import Mechanism
 from learndyn.sweep.engines import choose
 from learndyn.theory.solvers import solvers
 from tests.analysis.phase.convex.cases import flow, huber, least_squares, phase
+from tests.analysis.phase.stops import Stop, StoppingCheckpoints
 from tests.points import compute
 
 EDGE, OUTLIER, NULL_SPACE, _, DIP = Mechanism
@@ -138,31 +139,9 @@ def test_a_search_out_of_work_keeps_a_bound_and_says_why(monkeypatch):
     assert "work limit" in found["reason"]
 
 
-class Stop(Exception):
-    pass
-
-
-class Kept(Checkpoints):
-    """Stops the search once it has saved so many pieces."""
-
-    def __init__(self, most):
-        self.state, self.most = None, most
-
-    def due(self):
-        return True
-
-    def save(self, point, state):
-        self.state = dict(state)
-        if len(state) == self.most:
-            raise Stop
-
-    def load(self, point):
-        return self.state
-
-
 @slow
 def test_a_stopped_search_goes_on_from_its_pieces(monkeypatch):
-    p, kept, solved = flow("logistic", 2, 0.1), Kept(8), []
+    p, kept, solved = flow("logistic", 2, 0.1), StoppingCheckpoints(8), []
     solve = cold.solve_curve
     monkeypatch.setattr(cold, "solve_curve", lambda *arguments: solved.append(1) or solve(*arguments))
     whole, count = phase(p), len(solved)
@@ -191,8 +170,6 @@ def scaled(x, label):
     ],
 )
 def test_what_is_out_of_reach_goes_to_the_general_method(p, error, cause):
-    from learndyn.analysis.phase.convex.reach import why_no_boundary
-
     request = Request((math.inf,), error=error)
     assert choose("phase", p, request).name == "general_phase"
     assert cause in why_no_boundary(p, request)
@@ -200,6 +177,6 @@ def test_what_is_out_of_reach_goes_to_the_general_method(p, error, cause):
 
 def test_the_general_method_says_why_it_has_only_a_bound():
     p = flow("adaline", 2, step=0.05, temperature=0.5)
-    found = phase(p, engine=choose("phase", p, Request((np.inf,), error="gen_error")))
+    found = phase(p, engine=choose("phase", p, Request((math.inf,), error="gen_error")))
     assert found["lambda_ot_lower_bound"] > 0
     assert "needs batch gradient flow" in found["reason"]
