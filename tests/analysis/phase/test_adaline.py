@@ -193,7 +193,9 @@ def test_a_point_does_not_depend_on_its_companions():
     together = phase(points, "test_error")
     for row, p in enumerate(points):
         for name, value in phase(p, "test_error").values.items():
-            assert together[name][row] == pytest.approx(value[0], rel=1e-6 if "time" in name else 1e-9), name
+            assert together[name][row] == pytest.approx(value[0], rel=1e-6 if "time" in name else 1e-9, nan_ok=True), (
+                name
+            )
 
 
 def test_each_point_goes_to_the_engine_that_can_do_it():

@@ -60,7 +60,7 @@ def has_equilibrium(point: Point) -> bool:
     return point.step * (point.weight_decay + curvature) < 2
 
 
-class _Equations:
+class Equations:
     """The unknowns are (R/P on a sinh scale, log P, log χ), and θ if it learns."""
 
     def __init__(self, point: Point, force: Force) -> None:
@@ -188,7 +188,7 @@ class _Equations:
         return density, np.sqrt(density / len(x)) / np.diff(request.field_edges)[0]
 
 
-class _NearRecovery(_Equations):
+class _NearRecovery(Equations):
     """The equations near exact recovery, where P, χ and the distance from the `fitting` student vanish together.
 
     The unknowns are ((R − R*)/P, P/`unit`, log χ/P), and (θ − θ*)/P if it learns. They stay regular as P → 0.
@@ -219,13 +219,13 @@ def runs_away(point: Point, force: Force) -> bool:
     """Whether the cost is convex and has no equilibrium: it falls for ever, or heat diffuses a flat direction."""
     if point.weight_decay or not is_gradient_descent(point) or shape_of(point).rise:
         return False
-    equations = _Equations(point, force)
+    equations = Equations(point, force)
     with np.errstate(all="ignore"):
         solutions = equations.follow([equations.drive * decay for decay in _VANISHING])
     return _grows([equations.cavity(unknowns) for unknowns in solutions], point.temperature)
 
 
-def _polished(equations: _Equations, unknowns: np.ndarray, decay: float) -> tuple[Cavity, Record] | None:
+def _polished(equations: Equations, unknowns: np.ndarray, decay: float) -> tuple[Cavity, Record] | None:
     """The solution on ever finer quadratures, and the error of each observable. None if it is lost, or unstable."""
     n, values = equations.fewest, equations.observables(equations.cavity(unknowns))
     change = {name: 0 * value for name, value in values.items()}
@@ -243,7 +243,7 @@ def _polished(equations: _Equations, unknowns: np.ndarray, decay: float) -> tupl
     return (cavity, change) if equations.is_stable(cavity, n) else None
 
 
-def _without_decay(equations: _Equations) -> tuple[Cavity, Record] | None:
+def _without_decay(equations: Equations) -> tuple[Cavity, Record] | None:
     """The limit λ → 0, if χ stays finite. Otherwise some directions are free, and the start decides."""
     decays = [equations.drive * decay for decay in _VANISHING]
     solutions = equations.follow(decays)
@@ -258,7 +258,7 @@ def _without_decay(equations: _Equations) -> tuple[Cavity, Record] | None:
     return None
 
 
-def _near_recovery(equations: _Equations, fitting: Cavity) -> tuple[Cavity, Record] | None:
+def _near_recovery(equations: Equations, fitting: Cavity) -> tuple[Cavity, Record] | None:
     """The solution just short of exact recovery, from the nearest one at a larger λ."""
     point, decay = equations.point, equations.point.weight_decay
     solutions = equations.follow([decay + (decay + 0.1 * equations.drive) * step for step in (3, 1, 0.3, 0.1)])
@@ -272,7 +272,7 @@ def _near_recovery(equations: _Equations, fitting: Cavity) -> tuple[Cavity, Reco
     return None if unknowns is None else _polished(near, unknowns, decay)
 
 
-def _recovered(equations: _Equations, cavity: Cavity, request: Request) -> Equilibrium:
+def _recovered(equations: Equations, cavity: Cavity, request: Request) -> Equilibrium:
     """No example moves this student, so the training set's fields are those of fresh examples."""
     values = measure(equations.point._replace(alpha=math.inf), cavity.R, 0.0, cavity.bias)
     uncertainties = {name: 1e-10 * abs(value) for name, value in values.items()}
@@ -284,7 +284,7 @@ def _recovered(equations: _Equations, cavity: Cavity, request: Request) -> Equil
 @np.errstate(all="ignore")  # the root finder tries wild values
 def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | None:
     """The steady state of a point that `has_equilibrium`. None if the equations do not determine it."""
-    equations, decay = _Equations(point, force), point.weight_decay
+    equations, decay = Equations(point, force), point.weight_decay
     fitting = recovery.fitting_student(point, force) if recovery.has_kink(point) else None
     if fitting and recovery.is_minimum(point, force, fitting):
         return _recovered(equations, fitting, request)

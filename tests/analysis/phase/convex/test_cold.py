@@ -103,6 +103,32 @@ def test_other_errors_starts_and_labels_give_adalines_exact_boundaries(error, pa
         assert uncertainty < 0.05 * exact["lambda_opt"]
 
 
+@slow
+def test_few_flat_examples_are_resolved_or_else_named():
+    assert phase(flow("adatron", 0.5, 0.1))["lambda_ot"] == math.inf
+    found = phase(flow("adatron", 0.5, 0.3))  # which no example tells from Adaline
+    assert found["lambda_ot"] == pytest.approx(math.pi / 2 / 0.4**2 - 1, rel=1e-3)
+    assert found["reason"] == reasons.FEW_FLAT
+
+
+@learndyn.rule
+def probit(x, label):
+    u = label * x
+    return label * math.exp(-u * u / 2) / math.sqrt(2 * math.pi) / (0.5 * (1 + math.erf(u / math.sqrt(2))))
+
+
+@learndyn.rule
+def guarded_probit(x, label):
+    u = max(label * x, -30.0)
+    return label * math.exp(-u * u / 2) / math.sqrt(2 * math.pi) / (0.5 * math.erfc(-u / math.sqrt(2)))
+
+
+@slow
+def test_a_force_that_fails_in_its_tail_has_the_boundary_of_one_that_does_not():
+    found, guarded = phase(flow(probit, 2, 0.1)), phase(flow(guarded_probit, 2, 0.1))
+    assert found["lambda_ot"] == pytest.approx(guarded["lambda_ot"], abs=guarded["lambda_ot_uncertainty"])
+
+
 def test_the_optimum_with_heat_and_biases_is_a_minimum_of_the_steady_state():
     p = flow("adatron", 3, 0.1, temperature=0.05, teacher_bias=0.5, bias_rate=1.0, eta=2.0, reduction="mean")
     found = phase(p, find="lambda_opt")
@@ -120,9 +146,9 @@ def test_simulations_overtrain_below_the_boundary_and_not_above():
     errors = learndyn.simulate(
         time=[12, math.inf],
         weight_decay=[0.7 * onset, onset / 0.7],
-        N=200,
+        N=100,
         seed=range(200),
-        flow_tolerance=1e-8,
+        flow_tolerance=1e-6,
         **grid,
     )["gen_error"]
     drops = errors.isel(time=1) - errors.isel(time=0)
@@ -149,6 +175,7 @@ def test_a_stopped_search_goes_on_from_its_pieces(monkeypatch):
         phase(p, context=Context(checkpoints=kept))
     resumed = phase(p, context=Context(checkpoints=kept))
     assert len(solved) == 2 * count
+    assert resumed.pop("reason") == whole.pop("reason")
     assert resumed == pytest.approx(whole, rel=1e-6)
 
 

@@ -64,7 +64,7 @@ def test_kinks_and_flat_stretches_are_found_from_the_force_alone(rule, kinks, is
     ],
 )
 def test_the_transient_and_its_tail_are_adalines(error, parameters):
-    transient, tail = followed(flow(least_squares, weight_decay=0.2, **parameters), error, pace=0.03)
+    transient, tail = followed(flow(least_squares, weight_decay=0.2, **parameters), error, pace=0.03, tolerance=1e-3)
     times, drops, _ = np.array(transient.history)[50::25].T
     times, drops = np.r_[times, tail.times[:3]], np.r_[drops, tail.drops[:3]]
     exact = compute(solvers("spectral")[0], flow("adaline", weight_decay=0.2, **parameters), [*times, math.inf])

@@ -39,7 +39,7 @@ def test_summed_gaps_are_adalines_distance_from_its_steady_state(parameters):
 def test_summed_gaps_agree_with_a_simulation_of_a_kinked_rule():
     p = flow("adatron", 3, 0.1, temperature=0.1, weight_decay=0.4)
     grid = paired.pilot(p, 1.0, 1e-5)[0]
-    chosen = np.searchsorted(grid[grid >= 0], [0.4, 0.8, 1.5])
+    chosen = np.searchsorted(grid[grid >= 0], [0.1, 0.4, 0.8, 1.5])
     samples = np.array([drops(p, grid, seed)[chosen] for seed in range(1, 5)])
     model = {"mode": "batch", "rule": "adatron", "margin": 1, "reduction": "sum", "alpha": 3, "label_noise": 0.1}
     model |= {"temperature": 0.1, "weight_decay": 0.4, "init_norm": 0}

@@ -22,7 +22,9 @@ _WORK_AIM = 8e9  # beyond this, no sample is added merely to lower the uncertain
 _NEGLIGIBLE = 2e-4  # a relative standard error that is not worth another sample
 _ROOT_ACCURACY = 5e-4
 _FEWEST_SAMPLES, _MOST_SAMPLES = 3, 8
-_BESIDE = 0.05  # in log λ: where the slope of a criterion is taken
+_BESIDE = 0.06  # in log λ: where the slope of a criterion is taken
+_NEAR = 3e-3  # in log λ: a correction that needs no curves at the new place
+_FARTHEST = 0.2  # in log λ: the most by which fine curves may correct a root
 _ROUNDING = 1e-6  # of ψ, which is 0 where the force is constant on all the examples
 _LOST = (OutOfWork, NoEquilibrium, FloatingPointError)
 
@@ -62,24 +64,33 @@ class ColdSearch:
         return {decay: curve for (decay, accuracy), curve in self._curves.items() if accuracy == self._rough}
 
     def _refined(self, criterion: Callable[[Curve], float], decay: float) -> tuple[float, float, Curve]:
-        """A root, and an uncertainty from the samples, from the rough settings, and from the slope."""
+        """Newton's method on fine curves. The uncertainty is from the samples, the rough settings and the slope."""
+
+        def shift(accuracy: Accuracy, seed: int) -> float:
+            return criterion(self._curve(decay, accuracy._replace(seed=seed))) / slope
+
+        # Rough curves jump by their noise wherever the nodes change, so the slope needs a wide base.
         lower, upper = (criterion(self._curve(decay * math.exp(x), self._rough)) for x in (-_BESIDE, _BESIDE))
-        values: list[float] = []
+        slope = (lower - upper) / (2 * _BESIDE)
+        if not slope > 0:
+            raise FloatingPointError("its criterion is lost in the sampling error")
+        first = np.mean([shift(self._fine, seed) for seed in (1, 2)])
+        if _NEAR < abs(first) < _FARTHEST and self._work < WORK_LIMIT / 2:
+            decay *= math.exp(first)
+        shifts: list[float] = []
         scatter = math.inf
-        while len(values) < _FEWEST_SAMPLES or (
-            len(values) < _MOST_SAMPLES and self._work < _WORK_AIM and scatter > _NEGLIGIBLE * lower / _BESIDE
+        while len(shifts) < _FEWEST_SAMPLES or (
+            len(shifts) < _MOST_SAMPLES and self._work < _WORK_AIM and scatter > _NEGLIGIBLE
         ):
-            curve = self._curve(decay, self._fine._replace(seed=len(values) + 1))
-            values.append(criterion(curve))
-            scatter = np.std(values) / math.sqrt(max(len(values) - 1, 1))
-        twin = criterion(self._curve(decay, self._rough._replace(examples=int(curve.examples), seed=len(values))))
-        # The criterion is the largest of several, so its slope may differ on the two sides.
-        slope = (-upper if np.mean(values) > 0 else lower) / _BESIDE
-        shift, uncertainty = np.mean(values) / slope, math.hypot(scatter, twin - values[-1]) / slope
-        if not (slope > 0 and math.hypot(shift, uncertainty) < 4 * _BESIDE):
+            shifts.append(shift(self._fine, len(shifts) + 1))
+            scatter = np.std(shifts) / math.sqrt(max(len(shifts) - 1, 1))
+        curve = self._curve(decay, self._fine._replace(seed=1))
+        twin = shift(self._rough._replace(examples=int(curve.examples)), 1)
+        uncertainty = math.hypot(scatter, twin - shifts[0], np.mean(shifts) / 2)
+        if not uncertainty < _FARTHEST / 2:
             raise FloatingPointError("independent samples disagree on it")
-        root = decay * math.exp(shift)
-        return root, root * math.hypot(uncertainty, shift / 4), curve
+        root = decay * math.exp(np.mean(shifts))
+        return root, root * uncertainty, curve
 
     def _ends_with_the_resolution(self) -> bool:
         """Whether overtraining by the null space goes on for as long as its flat examples are many enough to see."""
@@ -103,6 +114,8 @@ class ColdSearch:
             return Found(values, Status.UNBOUNDED, reasons.NULL_SPACE)
         root, uncertainty, curve = self._refined(lambda curve: curve.maximum, root)
         values = {"lambda_ot": root, "lambda_ot_uncertainty": uncertainty, "lambda_ot_mechanism": curve.mechanism}
+        if self._point.alpha <= 1 and landmarks_of(self._point).is_flat_somewhere:
+            return Found(values, reason=reasons.FEW_FLAT if curve.flat_share <= LEAST_FLAT_SHARE else "")
         return Found(values, reason=reasons.WINDOW if math.isnan(curve.limit) else "")
 
     def early_stopping(self) -> dict[str, float]:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.theory import tails
 
 _GRID = np.sinh(np.linspace(-4, 4, 1000))
 
@@ -23,10 +24,15 @@ class FoldedForce:
     def __init__(self, point: Point) -> None:
         self._force = Force(point)
 
-    def __call__(self, x: ArrayLike, branch: ArrayLike) -> np.ndarray:
+    def __call__(self, x: ArrayLike, branch: ArrayLike, chance: ArrayLike = 0.0) -> np.ndarray:
+        """Where the rule gives no number, that is reported only if the fields there have some `chance`."""
         if np.min(branch) >= 0:
-            return self._force(x, branch)
-        return np.multiply(branch, self._force(np.multiply(branch, x), branch))
+            return tails.weighted(self._force, x, branch, chance)
+        return np.multiply(branch, tails.weighted(self._force, np.multiply(branch, x), branch, chance))
+
+    def is_sound(self, x: np.ndarray, branch: float) -> np.ndarray:
+        """Which fields are far from those at which the rule gives noise, or no number."""
+        return ~tails.is_near(tails.faults(self._force, branch), x * (branch or 1))
 
     def curvature(self, x: np.ndarray, branch: ArrayLike, step: float = 1e-5) -> np.ndarray:
         """By central differences, which are exactly 0 where the force is constant."""
@@ -53,9 +59,13 @@ def _kinks(force: FoldedForce, branch: float) -> np.ndarray:
         high, c_high = np.where(left, middle, high), np.where(left, c_middle, c_high)
         low, c_low = np.where(left, low, middle), np.where(left, c_low, c_middle)
     jumps = np.abs(c_high - c_low) > 0.1 * np.abs(np.diff(c)) + 1e-4 * c[np.abs(_GRID) < 5].max()
-    # So does the end of a flat stretch count, where c may vanish continuously.
+    # Rounding in the force fakes jumps, which a wider difference does not see.
+    wider = force.curvature(high + 2e-4, branch, 1e-4) - force.curvature(low - 2e-4, branch, 1e-4)
+    jumps &= np.abs(wider) > 0.3 * np.abs(c_high - c_low)
+    # The end of a flat stretch counts too, where c may vanish continuously.
     ends = ((c[:-1] == 0) | (c[1:] == 0)) & (np.abs(np.diff(c)) > 1e-7 * c[np.abs(_GRID) < 5].max())
-    return ((low + high) / 2)[jumps | ends]
+    kinks = ((low + high) / 2)[jumps | ends]
+    return kinks[force.is_sound(kinks, branch)] if len(kinks) else kinks
 
 
 @functools.lru_cache(256)
@@ -65,9 +75,10 @@ def _landmarks(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Landma
     x, is_one_dimensional = _GRID[np.abs(_GRID) < 5], True
     if linear:
         branches, labels = [0.0], np.array([[-2.1], [-0.3], [0.7], [1.9]])
-        is_one_dimensional = np.allclose(plain(x + labels, labels), force(x, 0.0), rtol=1e-9, atol=1e-9)
+        shifted, _ = tails.continued(plain, x + labels, labels)
+        is_one_dimensional = np.allclose(shifted, force(x, 0.0), rtol=1e-9, atol=1e-9)
     else:
-        branches = [1.0] if np.allclose(force(x, 1.0), force(x, -1.0), rtol=1e-9, atol=1e-12) else [1.0, -1.0]
+        branches = [1.0] if np.allclose(force(x, 1.0), force(x, -1.0), rtol=1e-8, atol=1e-12) else [1.0, -1.0]
     kinks = {branch: _kinks(force, branch) for branch in branches}
     beside = [force.curvature(np.r_[at - 0.02, at + 0.02], branch) for branch, at in kinks.items()]
     is_flat_somewhere = any((c == 0).any() for c in beside)

@@ -8,13 +8,14 @@ import numpy as np
 from learndyn.analysis.phase.convex.basis import BasisFull
 from learndyn.analysis.phase.convex.examples import place_nodes
 from learndyn.analysis.phase.convex.roots import peak
-from learndyn.analysis.phase.convex.tail import LEAST_FLAT_SHARE, Tail, flat_share, follow_tail, has_null_space
+from learndyn.analysis.phase.convex.tail import Tail, flat_share, follow_tail, has_null_space
 from learndyn.analysis.phase.convex.transient import Accuracy, OutOfWork, Transient
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.dmft.site import Cavity
 
 _MOST_EXAMPLES = 512
+_FEW_FLAT = 1e-3  # with a smaller share of flat examples, a leak into the null space would rival their trace
 _TAIL_WORK = 5e4
 _TIE = 5e-6  # a maximum of ψ this close to its limit is no dip of its own
 
@@ -53,7 +54,7 @@ def flow_and_tail(
         flow = Transient(point, cavity, nodes, noise, accuracy)
         flow.work, flow.most_work = work, most_work
         try:
-            within_span = has_null_space(flow) and flat_share(flow) <= LEAST_FLAT_SHARE
+            within_span = has_null_space(flow) and flat_share(flow) < _FEW_FLAT
             flow.run(accuracy.closeness * cavity.P, within_span)
             return flow, follow_tail(flow)
         except BasisFull:

@@ -8,7 +8,7 @@ from numpy.polynomial import Polynomial
 
 from learndyn.model.force import Force
 from learndyn.model.point import Point
-from learndyn.theory.dmft.cavity import _Equations
+from learndyn.theory.dmft.cavity import Equations
 from learndyn.theory.dmft.site import Cavity
 
 # The values of λ that are scanned, over the strength α with which the examples pull on a weight.
@@ -28,7 +28,7 @@ class Equilibria:
 
     def __init__(self, point: Point) -> None:
         self.point = point
-        self._equations = _Equations(point, Force(point))
+        self._equations = Equations(point, Force(point))
         self.nodes = _NODES[self._equations.most]
         self._known: dict[float, np.ndarray] = {}
 

@@ -55,7 +55,7 @@ class Pair:
 
     def _velocity(self, state: np.ndarray) -> np.ndarray:
         x, size = self._basis.field(state[0]) - self._label, np.linalg.norm(state[1])
-        force = self._force(x, self._branch)
+        force = self._force(x, self._branch, self._basis.weights)
         drift = np.array([self._drift(force), 0 * state[1]])
         if size:
             change = self._force(x + self._basis.field(state[1]), self._branch) - force

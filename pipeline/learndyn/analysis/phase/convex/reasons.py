@@ -13,6 +13,10 @@ WINDOW = (
     "with smooth costs at alpha < 1, lambda_ot holds for times up to about 200/weight_decay; "
     "later, ever rarer examples decide, and the boundary could lie higher"
 )
+FEW_FLAT = (
+    "lambda_ot leaves out the examples on which the force is flat, fewer than one in a million; "
+    "at alpha < 1 they decide the very latest times, and the boundary could lie higher"
+)
 NO_OVERTRAINING = "lambda_ot = 0 means no overtraining down to the weakest decay tried, which is its uncertainty"
 NO_DIP = "lambda_dip = 0 means no such dip down to the weakest decay tried, which is its uncertainty"
 ESTIMATE = "at T > 0 lambda_ot is extrapolated from finite times; only its lower bound is certain"

@@ -29,7 +29,7 @@ _TANGENT = 24 * (0.5017 * (_COTANGENT - 0.6407 * _ANGLES * (1 + _COTANGENT**2)) 
 WINDOW = 200  # λτ, as far as the tail is followed where no criterion reaches t = inf
 _LATEST = 3000  # the slowest rate times τ, elsewhere
 _LEAST_SCALE = 1e-7  # of the scale at τ = 0: below this, the inversion is left with its rounding errors
-LEAST_FLAT_SHARE = 1e-3  # of the examples, for their trace in the null space to be resolved
+LEAST_FLAT_SHARE = 1e-6  # of the examples, for their trace in the null space to be resolved
 
 
 class Tail(NamedTuple):

@@ -77,7 +77,7 @@ class Transient:
     def _velocity(self, d: np.ndarray, within_span: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """With the field of d, and Δf."""
         shift = self.basis.field(d)
-        change = self._force(self._x + shift, self._branch) - self.steady_force
+        change = self._force(self._x + shift, self._branch, self.basis.weights) - self.steady_force
         self.work += (self.basis.size + 40) * len(shift)
         if self.work > self.most_work:
             raise OutOfWork
