@@ -37,7 +37,7 @@ def test_streaming_changes_nothing(tmp_path, monkeypatch):
     job = Job(tmp_path / "sweep.yaml", tmp_path)
     work = [(share, np.arange(len(share.keys)) % 17 != 5) for share in job.plan.shares()]  # some stay pending
     for batch in make_batches(work):
-        order = Order(batch, job.cache.shelf(batch.engine, batch.request), tmp_path / uuid.uuid4().hex, np.inf)
+        order = Order(batch, job.cache.shelf(batch.engine, batch.request), tmp_path / uuid.uuid4().hex, np.inf, 0)
         assert not carry_out(pickle.dumps(order)).failures
     record = write_results(job, gather_datasets(job), tmp_path / "whole.zarr")
 
