@@ -319,10 +319,13 @@ def phase_sheet(view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bo
     def draw(panels: np.ndarray) -> list[Artist]:
         keys: list[Artist] = []
         for (row, column), ax in np.ndenumerate(panels.reshape(len(rows), columns)):
-            panel = _Panel(ax, phase.isel(view.at(col=column)), x, hue, log_x)
+            part = phase.isel(view.at(col=column))
+            panel = _Panel(ax, part, x, hue, log_x)
             if rows[row] == "ratio":
                 own = panel.ratio(log_y if ratio_alone else None)
-            elif (own := panel.diagram(up)) and not hue:
+            elif hue:  # overlaid series need all the room that their own column can give them
+                own = panel.diagram(_decay_scale(_boundaries(part, [hue, x]), log_y))
+            elif own := panel.diagram(up):
                 panel.name_regions(up)
             if not own:
                 say(ax, "no boundaries" if rows[row] == "diagram" else "no ratio")

@@ -15,10 +15,10 @@ def draw(beyond_fig04: xr.DataTree) -> Figure:
     of that. For the two smooth costs at α < 1, λ_ot holds for times up to about 200/λ.
     """
     phase = beyond_fig04["phase"].to_dataset()
-    picture, axes = new_figure(rows=2, columns=phase.sizes["label_noise"], panel=(3.7, 2.6), sharex=True)
+    picture, axes = new_figure(rows=2, columns=phase.sizes["label_noise"], panel=(4.2, 2.7), sharex=True)
     for noise, top, bottom in zip(phase.label_noise.values, *axes, strict=True):
         keys = phase_diagram(top, phase.sel(label_noise=noise), "alpha", "rule")
         phase_ratio(bottom, phase.sel(label_noise=noise), "alpha", "rule")
         top.set(title=setting("label_noise", noise), xlabel="")
-    picture.legend(handles=keys, loc="outside lower center", ncols=4)
+    picture.legend(handles=keys, loc="outside right center")
     return picture

@@ -57,6 +57,7 @@ class ConvexPhase(Engine):
     name = "convex_phase"
     kind = "phase"
     summary = "lambda_opt, lambda_ot and lambda_dip of any convex rule in batch gradient flow at finite alpha"
+    revision = 1 + 1000 * Dmft.revision
     rank = 15
     uses = Dmft.uses - {
         "schedule",

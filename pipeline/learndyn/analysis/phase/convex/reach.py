@@ -22,21 +22,21 @@ def why_no_optimum(point: Point, request: Request) -> str | None:
         return "it needs batch gradient flow at finite alpha, without averaging"
     if not is_gradient_descent(point):
         return "it needs one fixed cost: no schedule, no constraint, and a rule that asks for nothing"
-    if not isinstance(choose_solver(point._replace(weight_decay=1.0), Request((math.inf,))), Dmft):
-        return "it stands on solver dmft"
     if shape_of(point).rise:
         return "it needs a convex cost, and this force rises with the field somewhere"
     if not shape_of(point).fall or landmarks_of(point).is_zero_at_origin:
         return "it needs a force that depends on the field, and that does not vanish at x = 0"
+    if not isinstance(choose_solver(point._replace(weight_decay=1.0), Request((math.inf,))), Dmft):
+        return "it takes only the points whose solver is dmft"
     return None
 
 
 def why_no_boundary(point: Point, request: Request) -> str | None:
     """Why the approach to the steady state is out of reach."""
-    if reason := why_no_optimum(point, request):
-        return reason
     if point.teacher_bias or point.bias_rate or point.init_bias:
         return "it does not cover biases"
+    if reason := why_no_optimum(point, request):
+        return reason
     if shape_of(point).jumps or any(len(kinks) > _MOST_KINKS for kinks in landmarks_of(point).kinks.values()):
         return f"it needs a force without jumps, and with at most {_MOST_KINKS} kinks"
     if point.labels == "linear" and not landmarks_of(point).is_one_dimensional:

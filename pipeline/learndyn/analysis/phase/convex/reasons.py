@@ -19,7 +19,7 @@ FEW_FLAT = (
 )
 NO_OVERTRAINING = "lambda_ot = 0 means no overtraining down to the weakest decay tried, which is its uncertainty"
 NO_DIP = "lambda_dip = 0 means no such dip down to the weakest decay tried, which is its uncertainty"
-ESTIMATE = "at T > 0 lambda_ot is extrapolated from finite times; only its lower bound is certain"
+ESTIMATE = "at T > 0 lambda_ot is extrapolated from finite times; its lower bound needs no extrapolation"
 BOUND = "at T > 0 curves reach finite times only, and give a lower bound on lambda_ot"
 UNSETTLED = f"{BOUND}; here they are too short or too noisy to be extrapolated"
 NOISY_DIP = "lambda_dip is out of reach: dips of this depth are lost in the sampling error. Raise dip_depth"

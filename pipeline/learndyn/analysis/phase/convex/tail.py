@@ -27,6 +27,7 @@ _CONTOUR = 24 * (0.5017 * _ANGLES * _COTANGENT - 0.6122 + 0.2645j * _ANGLES)
 _TANGENT = 24 * (0.5017 * (_COTANGENT - 0.6407 * _ANGLES * (1 + _COTANGENT**2)) + 0.2645j)
 
 WINDOW = 200  # λτ, as far as the tail is followed where no criterion reaches t = inf
+_LEAST_Y = 1e-14  # times 1/χ
 _LATEST = 3000  # the slowest rate times τ, elsewhere
 _LEAST_SCALE = 1e-7  # of the scale at τ = 0: below this, the inversion is left with its rounding errors
 LEAST_FLAT_SHARE = 1e-6  # of the examples, for their trace in the null space to be resolved
@@ -147,7 +148,7 @@ def _edge_limit(resolvent: Resolvent, y: float) -> float:
 def _above_decay(flow: Transient, resolvent: Resolvent) -> Tail:
     """More examples hold than there are weights, so that every mode is faster than decay alone."""
     static = 1 / flow.cavity.chi
-    y = brentq(resolvent.slope, 1e-14 * static, static, xtol=1e-300, rtol=1e-13)
+    y = brentq(resolvent.slope, _LEAST_Y * static, static, xtol=1e-300, rtol=1e-13)
     if resolvent.least_eigenvalue(y) > 0:
         mechanism, limit = Mechanism.BAND_EDGE, _edge_limit(resolvent, y)
     else:
@@ -188,7 +189,9 @@ def _at_decay(flow: Transient, resolvent: Resolvent) -> Tail:
 
 
 def has_null_space(flow: Transient) -> bool:
-    return flow.point.alpha * (1 - flat_share(flow)) <= 1 + 1e-9
+    """Whether no more examples hold than there are weights. One whose curvature is all but 0 holds nothing."""
+    held = flow.curvature / (flow.curvature + _LEAST_Y / flow.cavity.chi)
+    return flow.point.alpha * flow.nodes.weight @ held**2 <= 1 + 1e-9
 
 
 def follow_tail(flow: Transient) -> Tail:
