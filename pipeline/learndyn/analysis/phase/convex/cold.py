@@ -122,8 +122,9 @@ class ColdSearch:
         """What stopping early gains at λ_opt, if that curve is within reach."""
         if not self._optimum < math.inf:
             return {}
+        accuracy = self._fine if self._optimum and self._work < WORK_LIMIT / 2 else self._rough
         try:
-            curve = self._curve(self._optimum or self._ladder[-1], self._fine if self._optimum else self._rough)
+            curve = self._curve(self._optimum or self._ladder[-1], accuracy)
         except _LOST:
             return {}
         gain, time = (curve.depth, curve.depth_time) if curve.depth > 1e-9 else (0.0, math.inf)
