@@ -13,9 +13,8 @@ def _seconds(points, variable, **request):
     phase(points[0], find="lambda_opt")  # compiles
     timed = [best_of(1, lambda p=p: phase(p, **request)) for p in points]
     assert all(variable in found for _, found in timed)
-    return {
-        f"{p.rule.name}, α = {p.alpha:g}, T = {p.temperature:g}": s for p, (s, _) in zip(points, timed, strict=True)
-    }
+    names = [f"{p.rule.name}, α = {p.alpha:g}, ε = {p.label_noise:g}, T = {p.temperature:g}" for p in points]
+    return {name: seconds for name, (seconds, _) in zip(names, timed, strict=True)}
 
 
 def _slowest(work, seconds, most_seconds):

@@ -26,6 +26,7 @@ _BESIDE = 0.06  # in log λ: where the slope of a criterion is taken
 _NEAR = 3e-3  # in log λ: a correction that needs no curves at the new place
 _FARTHEST = 0.2  # in log λ: the most by which fine curves may correct a root
 _ROUNDING = 1e-6  # of ψ, which is 0 where the force is constant on all the examples
+_NOISE = 3e-5  # of ψ on a rough curve, at the least
 _LOST = (OutOfWork, NoEquilibrium, FloatingPointError)
 
 
@@ -100,10 +101,13 @@ class ColdSearch:
         is_unresolved = beyond.flat_share <= LEAST_FLAT_SHARE or beyond.limit > 0
         return self._point.alpha <= 1 and last.limit > 0 and last.flat_share > LEAST_FLAT_SHARE and is_unresolved
 
+    def _overtraining(self, decay: float) -> float:
+        """Costly curves are not spent on digits that are sampling noise: a value within it counts as the root."""
+        value = self._curve(decay, self._rough).maximum - _ROUNDING
+        return 0.0 if abs(value) < _NOISE and self._work > _WORK_AIM / 2 else value
+
     def _onset(self) -> Found:
-        root = largest_root(
-            lambda decay: self._curve(decay, self._rough).maximum - _ROUNDING, self._ladder, _ROOT_ACCURACY
-        )
+        root = largest_root(self._overtraining, self._ladder, _ROOT_ACCURACY)
         if root == 0:
             return Found({"lambda_ot": 0.0, "lambda_ot_uncertainty": self._ladder[-1]}, reason=reasons.NO_OVERTRAINING)
         if root == math.inf:
