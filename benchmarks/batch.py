@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.row import Row, best_of, race
 from learndyn.simulation import problem
-from learndyn.simulation.batch.descent import Descent
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
+from learndyn.simulation.batch.fixed_set import Descent
 from tests.points import compute, point
 
 N, P, STEP, PAIRS = 1000, 2000, 0.05, 100

@@ -137,11 +137,11 @@ def per_batch():
     """What the run's own process spends on a batch bounds how many workers it can feed."""
     from learndyn.cluster.local import LocalWorkers
     from learndyn.config.parse import parse
-    from learndyn.sweep.batches import make_batches
-    from learndyn.sweep.cache import Cache
-    from learndyn.sweep.collect import gather
-    from learndyn.sweep.dispatch import dispatch
-    from learndyn.sweep.plan import make_plan
+    from learndyn.execution.dispatch import dispatch
+    from learndyn.planning.plan import make_plan
+    from learndyn.planning.tasks import make_batches
+    from learndyn.storage.cache import Cache
+    from learndyn.storage.collect import gather
 
     count = 3000
     grid = {"mode": "online", "rule": "hebb", "N": 10, "seed": range(count)}

@@ -11,7 +11,7 @@ import psutil
 
 import learndyn
 from benchmarks.row import Row
-from learndyn.sweep.files import size_on_disk
+from learndyn.storage.files import size_on_disk
 
 TIMES = "time: {start: 0.1, stop: 2, step: 0.1}\n"
 SOLVED = (

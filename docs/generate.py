@@ -9,7 +9,7 @@ from typing import Any
 from learndyn.config.schema import schema
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
 from learndyn.model.parameters import ALIASES, ALLOWANCES, PARAMETERS, SEEDS
-from learndyn.sweep.engines import engines
+from learndyn.planning.engines import engines
 
 MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 

@@ -16,8 +16,8 @@ from click.testing import CliRunner
 import learndyn
 from learndyn.cli import main
 from learndyn.config.parse import load
-from learndyn.sweep.files import read_arrays
-from learndyn.sweep.in_process import compute_group
+from learndyn.execution.in_process import compute_group
+from learndyn.storage.files import read_arrays
 
 ROOT = Path(__file__).parents[1]
 LIMIT = 400  # seconds; only so that a hang fails
@@ -65,7 +65,7 @@ def stand_ins(folder, **scripts):
 def preload(folder, code):
     """An environment in which each worker first runs some code. It sees `folder`, `worker` and `dask_worker`."""
     (folder / "preload.py").write_text(
-        "import os, pathlib, time\nfrom learndyn.sweep import worker\n"
+        "import os, pathlib, time\nfrom learndyn.execution import worker\n"
         f"folder = pathlib.Path({str(folder)!r})\ndef dask_setup(dask_worker):\n{textwrap.indent(code, '    ')}"
     )
     return {"DASK_DISTRIBUTED__WORKER__PRELOAD": json.dumps([str(folder / "preload.py")])}

@@ -1,8 +1,8 @@
 """Run one engine directly, without the sweep."""
 
+from learndyn.engine.base import Context
+from learndyn.engine.curves import Request
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import Request
-from learndyn.model.engine import Context
 from learndyn.model.point import Point
 
 

@@ -9,8 +9,8 @@ import xarray as xr
 
 import learndyn
 from learndyn.config.parse import parse
-from learndyn.sweep.aggregate import aggregate
-from learndyn.sweep.status import remarks
+from learndyn.storage.aggregate import aggregate
+from learndyn.storage.status import remarks
 
 ADALINE = {"mode": "batch", "rule": "adaline", "reduction": "sum", "alpha": 2}
 

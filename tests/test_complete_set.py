@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from learndyn import complete_set, rule
 from learndyn.complete_set import asymptote, flow_field, nullclines, time_to_reach
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 from tests.theory.ode.solving import Solution
 
 CLASSIC = ("hebb", "perceptron", "adatron")

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from learndyn.api import open, run, simulate, solve
+    from learndyn.exceptions import InputError, RunError
     from learndyn.figures.plots import plot
-    from learndyn.model.exceptions import InputError, RunError
     from learndyn.model.rules import rule
     from learndyn.results.description import info
     from learndyn.results.merging import merge
@@ -36,8 +36,8 @@ __all__ = [
 
 # Imported on first use, so that `learndyn --help` and a worker load only what they need.
 _HOMES = {
-    "InputError": "model.exceptions",
-    "RunError": "model.exceptions",
+    "InputError": "exceptions",
+    "RunError": "exceptions",
     "rule": "model.rules",
     "info": "results.description",
     "merge": "results.merging",

@@ -10,9 +10,9 @@ from typing import Any
 import xarray as xr
 
 from learndyn.config.parse import SETTINGS, parse
-from learndyn.model.exceptions import InputError, RunError
-from learndyn.sweep.in_process import compute_group
-from learndyn.sweep.store import open_store
+from learndyn.exceptions import InputError, RunError
+from learndyn.execution.in_process import compute_group
+from learndyn.storage.store import open_store
 
 _BESIDE_THE_GRID = (SETTINGS.keys() - {"compute", "phase"}) | {"rules", "cases"}
 
@@ -77,7 +77,7 @@ def run(
     """
     from learndyn.cluster.choice import ClusterChoice
     from learndyn.runner.job import Job
-    from learndyn.sweep.files import read_json
+    from learndyn.storage.files import read_json
 
     if not isinstance(config, str | os.PathLike):
         raise InputError("config: must be the path of a file. For a grid written in Python, use simulate and solve.")

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_ndtr
 
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rules import RuleFunction

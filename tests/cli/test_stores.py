@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import learndyn
 from learndyn.cli import main
 from learndyn.results import tables
-from learndyn.sweep.store import write_store
+from learndyn.storage.store import write_store
 from tests.results.stores import main_job, make_store
 
 CASES = ["=1+1", "-x", 'a, "b"\nc']

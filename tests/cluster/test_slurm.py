@@ -93,7 +93,7 @@ def test_a_point_longer_than_the_wall_time_finishes(tmp_path):
     """The worker is made to crawl in the first job, so that this job meets its wall time on any machine."""
     project = Project(tmp_path, "grid: {mode: online, rule: perceptron}\ntime: [1, 5e5]\ncompute: simulation\n")
     (tmp_path / "crawl.py").write_text(
-        "import time\nfrom learndyn.sweep.cache import FileCheckpoints\n"
+        "import time\nfrom learndyn.storage.cache import FileCheckpoints\n"
         "def dask_setup(worker):\n    if worker.name == 'job0':\n        save = FileCheckpoints.save\n"
         "        FileCheckpoints.save = lambda *arguments: (save(*arguments), time.sleep(600))\n"
     )

@@ -12,7 +12,7 @@ from learndyn import InputError
 from learndyn.config.files import read_mapping
 from learndyn.config.parse import load, parse
 from learndyn.config.values import expand_range
-from learndyn.sweep.plan import make_plan
+from learndyn.planning.plan import make_plan
 from tests.commands import invoke
 
 CLEAN = """\

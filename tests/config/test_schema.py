@@ -5,7 +5,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from learndyn.config.parse import load
-from learndyn.sweep.plan import make_plan
+from learndyn.planning.plan import make_plan
 from tests.commands import ROOT, invoke
 
 CONFIGS = sorted([*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/paper/*.yaml")])

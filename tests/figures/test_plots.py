@@ -7,8 +7,8 @@ import xarray as xr
 
 import learndyn
 from learndyn import InputError
+from learndyn.engine.curves import Status
 from learndyn.figures.overview import save_overview
-from learndyn.model.curves import Status
 from tests.figures.looking import bars, finite, legend, symbols, texts, theory_lines
 from tests.results.stores import main_job, make_store
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from learndyn.figures import labels
+from learndyn.figures.axis_scale import Ruler
 from learndyn.figures.marks import theory_line
-from learndyn.figures.ruler import Ruler
 from learndyn.figures.style import new_figure, render, style
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES

@@ -6,10 +6,10 @@ import math
 import xarray as xr
 
 from learndyn.config.parse import parse
-from learndyn.sweep.aggregate import aggregate
-from learndyn.sweep.in_process import compute_part
-from learndyn.sweep.plan import make_plan
-from learndyn.sweep.provenance import attributes
+from learndyn.execution.in_process import compute_part
+from learndyn.planning.plan import make_plan
+from learndyn.storage.aggregate import aggregate
+from learndyn.storage.provenance import attributes
 
 ADALINE = {"mode": "batch", "rule": "adaline", "reduction": "sum", "init_norm": 0, "alpha": 2, "N": 40}
 SETTINGS = ("time", "compute", "phase", "cases", "outputs", "field_bins", "rules")

@@ -11,8 +11,8 @@ from learndyn import InputError
 from learndyn.model.variables import Mechanism
 from learndyn.results.layout import words
 from tests.commands import invoke
+from tests.released.pins import RELEASED
 from tests.results.stores import main_job, make_store
-from tests.sweep.pins import RELEASED
 
 
 def assert_same(merged, whole):

@@ -2,7 +2,7 @@
 
 import os
 
-from learndyn.sweep import worker
+from learndyn.execution import worker
 
 
 def dask_setup(dask_worker):

@@ -13,8 +13,8 @@ import pytest
 import xarray as xr
 
 import learndyn
-from learndyn.sweep.files import read_arrays
-from learndyn.sweep.status import remarks
+from learndyn.storage.files import read_arrays
+from learndyn.storage.status import remarks
 from tests.commands import MANY_BATCHES, SMALL_GRID, Project, all_ended, children, finish, invoke, wait_for, workers_of
 
 SIGNALS = [

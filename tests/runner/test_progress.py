@@ -12,12 +12,12 @@ import pytest
 
 from learndyn import RunError
 from learndyn.config.parse import parse
-from learndyn.model.engine import Cost
+from learndyn.engine.base import Cost
+from learndyn.execution.dispatch import dispatch
+from learndyn.planning.plan import make_plan
+from learndyn.planning.tasks import make_batches
 from learndyn.runner import progress
-from learndyn.sweep.batches import make_batches
-from learndyn.sweep.cache import Cache
-from learndyn.sweep.dispatch import dispatch
-from learndyn.sweep.plan import make_plan
+from learndyn.storage.cache import Cache
 from tests.commands import FEW_BATCHES, Project, preload, wait_for
 
 

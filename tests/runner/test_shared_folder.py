@@ -11,8 +11,8 @@ import pytest
 from learndyn import RunError
 from learndyn.runner import lock
 from learndyn.runner.job import Job
-from learndyn.runner.receipts import await_results
-from learndyn.sweep.files import write_json
+from learndyn.runner.shared_files import await_results
+from learndyn.storage.files import write_json
 from tests.commands import FEW_BATCHES, Project, preload
 
 LATE_FILES = """
@@ -23,7 +23,7 @@ def write(shelf, keys, curves, name):
     threading.Timer(8, hidden.file(name).rename, [shelf.file(name)]).start()
 
 import threading
-from learndyn.sweep.cache import Shelf
+from learndyn.storage.cache import Shelf
 original, Shelf.write = Shelf.write, write
 """
 

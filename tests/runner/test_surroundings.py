@@ -13,7 +13,7 @@ from learndyn import RunError
 from learndyn.cluster.choice import ClusterChoice
 from learndyn.runner import launch
 from learndyn.runner.session import Session
-from learndyn.sweep.files import storage_error
+from learndyn.storage.files import storage_error
 from tests.commands import FEW_BATCHES, LIMIT, Project
 
 

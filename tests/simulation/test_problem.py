@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.simulation import problem
 from learndyn.simulation.observe import field_density, overlaps, set_errors
 from tests.points import point

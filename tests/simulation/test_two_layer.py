@@ -3,9 +3,9 @@ import itertools
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.simulation import problem
-from learndyn.simulation.online import patience
+from learndyn.simulation.online import steady_state
 from learndyn.simulation.two_layer import START_NORM, TwoLayer
 from tests.points import compute, point
 from tests.simulation.online import plain
@@ -78,7 +78,7 @@ def test_learns_the_separable_task_and_not_parity():
 
 
 def test_steady_state_needs_weight_decay(monkeypatch):
-    monkeypatch.setattr(patience, "LEAST_SECONDS", 0.0)
+    monkeypatch.setattr(steady_state, "LEAST_SECONDS", 0.0)
     curves = compute(TwoLayer(), [network(eta=0.1, weight_decay=decay) for decay in (0.05, 0.0)], [500, np.inf])
     assert curves.status[:, 1].tolist() == [Status.OK, Status.DIVERGED]
     assert curves["loss"][0, 1] == pytest.approx(curves["loss"][0, 0], rel=0.3)

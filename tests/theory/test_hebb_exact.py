@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from learndyn.model.curves import Request, Status
+from learndyn.engine.curves import Request, Status
 from learndyn.theory.hebb_exact import ENGINES
 from tests.points import compute, point
 

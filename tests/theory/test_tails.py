@@ -8,7 +8,7 @@ import pytest
 from scipy.special import log_ndtr
 
 import learndyn
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.force import Force
 from learndyn.theory.tails import weighted
 from tests.points import point

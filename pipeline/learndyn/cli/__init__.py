@@ -8,7 +8,7 @@ import click
 
 import learndyn
 from learndyn.cli import paper, setup, stores, sweeps
-from learndyn.model.exceptions import InputError, RunError
+from learndyn.exceptions import InputError, RunError
 from learndyn.runner.streams import lost_output, protect_streams
 
 # What these print is a report on the files that they make. What the others print is their result.

@@ -36,7 +36,7 @@ def paper(
     Only what is out of date is made again. Exits with 1 if a claim's verdict is not the expected one.
     """
     from learndyn.cluster.choice import ClusterChoice
-    from learndyn.model.exceptions import InputError
+    from learndyn.exceptions import InputError
     from learndyn.paper.build import Build, default_folder
     from learndyn.paper.catalogue import select
     from learndyn.runner.launch import launch

@@ -8,7 +8,7 @@ import click
 
 from learndyn.bundled import bundled
 from learndyn.cli import options
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 
 _TEMPLATES = {"sweep": "starter.yaml", "cluster": "clusters/slurm.yaml", "sbatch": "clusters/allocation.sbatch"}
 

@@ -77,7 +77,7 @@ def query(store: Path, format: str | None, out: Path | None, **question: Any) ->
 def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
     """Merge stores into one on their joint grid. Conflicts are refused."""
     from learndyn.results.merging import merge
-    from learndyn.sweep.status import abridged, remarks
+    from learndyn.storage.status import abridged, remarks
 
     for name, group in merge(*stores, out=out, overwrite=overwrite).children.items():
         for line in abridged(remarks(group.to_dataset())) if "status" in group else ():

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from learndyn.cli import options
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 
 
 @click.command()
@@ -39,7 +39,7 @@ def run(
 def plan(config: Path, out: Path) -> None:
     """Check a config, and estimate what running it takes."""
     from learndyn.runner.job import Job
-    from learndyn.runner.survey import Survey
+    from learndyn.runner.report import Survey
 
     job = Job(config, out)
     survey = Survey.of(job).with_store()
@@ -54,7 +54,7 @@ def plan(config: Path, out: Path) -> None:
 def status(config: Path, out: Path, partial: bool) -> None:
     """Count the done, pending and failed points, during or after a run."""
     from learndyn.runner.job import Job
-    from learndyn.runner.survey import Survey
+    from learndyn.runner.report import Survey
 
     job = Job(config, out)
     lines, failed = Survey.of(job).with_store().progress()
@@ -81,14 +81,14 @@ def status(config: Path, out: Path, partial: bool) -> None:
 @click.option("--clear", is_flag=True, help="Delete every cached point. The stores stay.")
 def cache(out: Path, prune: bool, clear: bool) -> None:
     """Show the size of the point cache, or prune it."""
-    from learndyn.runner import upkeep
-    from learndyn.sweep.cache import Cache
+    from learndyn.runner import cache_commands
+    from learndyn.storage.cache import Cache
 
     if not out.is_dir():
         raise InputError(f"{out}: is not a folder. Give the --out of a run.")
     if prune or clear:
-        click.echo(upkeep.prune(Cache(out), everything=clear))
-    click.echo("\n".join(upkeep.describe(Cache(out))))
+        click.echo(cache_commands.prune(Cache(out), everything=clear))
+    click.echo("\n".join(cache_commands.describe(Cache(out))))
 
 
 COMMANDS = (run, plan, status, cache)

@@ -20,7 +20,7 @@ from learndyn.cluster.cluster_file import ClusterFile
 from learndyn.cluster.job_commands import COMMANDS, JobId, Refused
 from learndyn.cluster.job_script import job_script, share_key
 from learndyn.cluster.workers import Workers, start_scheduler
-from learndyn.model.exceptions import RunError
+from learndyn.exceptions import RunError
 
 GRACE = 10.0  # seconds for which a job may be without workers (one is restarting) or without work
 MOST_FALSE_STARTS = 3  # jobs in a row that end without a worker, or submissions in a row that are refused

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from learndyn.cluster.cluster_file import read_cluster_file
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 
 if TYPE_CHECKING:
     from learndyn.cluster.workers import Workers

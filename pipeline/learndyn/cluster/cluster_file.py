@@ -11,7 +11,7 @@ from typing import Any
 from learndyn.config import values
 from learndyn.config.files import read_mapping, read_text
 from learndyn.config.parse import blame
-from learndyn.model.exceptions import InputError, missing_extra, suggest
+from learndyn.exceptions import InputError, missing_extra, suggest
 from learndyn.model.parameters import Parameter
 
 _PREFIXES = {"slurm": "#SBATCH", "pbs": "#PBS", "sge": "#$", "lsf": "#BSUB"}  # of the directives in a script

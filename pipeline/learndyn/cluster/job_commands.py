@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from learndyn.model.exceptions import RunError
+from learndyn.exceptions import RunError
 
 
 class JobId(NamedTuple):

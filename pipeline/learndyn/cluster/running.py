@@ -3,7 +3,7 @@
 from distributed import Client
 
 from learndyn.cluster.workers import Workers
-from learndyn.model.exceptions import RunError
+from learndyn.exceptions import RunError
 
 
 class RunningWorkers(Workers):

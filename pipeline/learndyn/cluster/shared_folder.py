@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable
 
-from learndyn.model.exceptions import RunError
+from learndyn.exceptions import RunError
 
 LAG_SECONDS = 120.0  # NFS trusts what it knows of a folder for up to a minute by default (acdirmax)
 

@@ -15,7 +15,7 @@ from distributed import Client, LocalCluster, Security
 import learndyn
 from learndyn.cluster.shared_folder import longest_lag
 from learndyn.cluster.tls import isolate_failures
-from learndyn.model.exceptions import RunError
+from learndyn.exceptions import RunError
 
 LOOPBACK_PORT = "127.0.0.1:0"
 

@@ -17,7 +17,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 
 LARGEST_FILE = 2**20
 DEEPEST = 16

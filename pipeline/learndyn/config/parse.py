@@ -14,9 +14,9 @@ from learndyn.config.files import read_mapping, where
 from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_rules
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
+from learndyn.engine.curves import Request
+from learndyn.exceptions import InputError, RuleError, suggest
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import Request
-from learndyn.model.exceptions import InputError, RuleError, suggest
 from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter
 from learndyn.model.rules import Rule, RuleFunction, rule
 from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS

@@ -12,8 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from learndyn.config.files import LARGEST_FILE, read_text
+from learndyn.exceptions import RuleError
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
-from learndyn.model.exceptions import RuleError
 from learndyn.model.rules import RuleFunction
 
 

@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from learndyn.engine.curves import Request
+from learndyn.exceptions import InputError
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import Request
-from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.rules import Rule
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.model.exceptions import suggest
+from learndyn.exceptions import suggest
 from learndyn.model.parameters import ALIASES, Parameter
 
 LONGEST_AXIS = 10**6

@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
 from learndyn.figures import labels
+from learndyn.figures.axis_scale import Ruler, log_ticks
+from learndyn.figures.facets import Sheet, say
 from learndyn.figures.layers import ERROR, VALUE, Layer
 from learndyn.figures.marks import APPROXIMATE, key, simulation_points, theory_line
-from learndyn.figures.ruler import Ruler, log_ticks
-from learndyn.figures.sheet import Sheet, say
 from learndyn.figures.style import BLACK, GREY, colour, marker
 from learndyn.figures.view import View
 

@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.colors import LogNorm, Normalize
 
 from learndyn.figures import labels
+from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.facets import Sheet
 from learndyn.figures.layers import VALUE
-from learndyn.figures.ruler import Ruler
-from learndyn.figures.sheet import Sheet
 from learndyn.figures.style import DIVERGING, SEQUENTIAL
 from learndyn.figures.view import View
 

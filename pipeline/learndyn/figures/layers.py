@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import SEEDS
 from learndyn.model.variables import VARIABLES
 from learndyn.results import layout, selection

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from learndyn.figures.ruler import Ruler
+from learndyn.figures.axis_scale import Ruler
 from learndyn.figures.style import BLUE, GREY
 
 APPROXIMATE = (0, (4, 1.6))  # the dashes of an approximate theory

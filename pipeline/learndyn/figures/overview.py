@@ -4,8 +4,8 @@ from pathlib import Path
 
 import xarray as xr
 
+from learndyn.figures.facets import Sheet, compose
 from learndyn.figures.pictures import Wish, picture
-from learndyn.figures.sheet import Sheet, compose
 from learndyn.figures.style import save
 
 # By file name: the variable that a picture needs, and what to draw.

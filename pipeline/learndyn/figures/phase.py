@@ -16,11 +16,11 @@ from matplotlib.path import Path
 from matplotlib.ticker import LogLocator, NullFormatter
 from matplotlib.transforms import ScaledTranslation, Transform
 
+from learndyn.figures.axis_scale import RatioRuler, Ruler, spans_decades
+from learndyn.figures.facets import Sheet, say
 from learndyn.figures.labels import headings, label, shown
 from learndyn.figures.layers import VALUE
 from learndyn.figures.marks import key, theory_line
-from learndyn.figures.ruler import RatioRuler, Ruler, spans_decades
-from learndyn.figures.sheet import Sheet, say
 from learndyn.figures.style import BLUE, GREEN, GREY, VERMILION, colour, marker
 from learndyn.figures.view import View
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
+from learndyn.exceptions import InputError, suggest
 from learndyn.figures import phase
 from learndyn.figures.curves import curves
+from learndyn.figures.facets import Sheet
 from learndyn.figures.heatmaps import heatmap
 from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, select
-from learndyn.figures.sheet import Sheet
 from learndyn.figures.view import View, axes_of, longest, make_view
-from learndyn.model.exceptions import InputError, suggest
 from learndyn.results import layout
 from learndyn.results.conditions import Condition
 

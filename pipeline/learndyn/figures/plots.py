@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from learndyn.figures.facets import compose
 from learndyn.figures.overview import overview
 from learndyn.figures.pictures import Wish, picture
-from learndyn.figures.sheet import compose
 from learndyn.figures.style import Figure, picture_format, save
 from learndyn.results import layout
 from learndyn.results.conditions import axis_name, gather

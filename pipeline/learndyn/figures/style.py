@@ -26,7 +26,7 @@ import numpy as np
 from cycler import cycler
 from matplotlib.colors import to_hex
 
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is too faint on white.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = COLOURS = (

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
 from learndyn.figures import labels
 from learndyn.figures.layers import VALUE, Layer
-from learndyn.model.curves import Status
-from learndyn.model.exceptions import InputError
 from learndyn.model.parameters import SEEDS
 from learndyn.results import layout
 

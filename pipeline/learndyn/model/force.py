@@ -28,13 +28,13 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import ArrayLike
 
-from learndyn.model.capture import functions, rebuild
-from learndyn.model.compiler import MOST_TURNS, SIGNED_POWER, EndlessLoop, Literal, Respelling
-from learndyn.model.exceptions import RuleError
-from learndyn.model.jit import kernel
+from learndyn.exceptions import RuleError
+from learndyn.functions.capture import functions, rebuild
+from learndyn.functions.compiler import MOST_TURNS, SIGNED_POWER, EndlessLoop, Literal, Respelling
+from learndyn.functions.jit import kernel
+from learndyn.functions.spellings import advice, elementwise
 from learndyn.model.point import Point
 from learndyn.model.rules import ASKABLE, Rule
-from learndyn.model.spellings import advice, elementwise
 
 # The slots of `state`. RAISED is 1 once the rule has raised, and CONTINUED once a solver has passed over a fault.
 NORM, TIME, ERROR, NAN_X, _NAN_LABEL, RAISED, CONTINUED, _KEYWORDS = range(8)

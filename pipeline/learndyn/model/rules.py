@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, overload
 
-from learndyn.model.capture import Captured, capture, listing, scalar_function, unwrapped
-from learndyn.model.exceptions import RuleError
+from learndyn.exceptions import RuleError
+from learndyn.functions.capture import Captured, capture, listing, scalar_function, unwrapped
 
 ASKABLE = ("norm", "time", "error")
 RULE_OUTPUTS = ("sign", "linear", "tanh")

@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.bundled import bundled
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.paper import catalogue
 from learndyn.paper.catalogue import Item
 from learndyn.paper.quick import reduced
 from learndyn.runner.job import STATE
 from learndyn.runner.session import MARKERS, Session, reported
-from learndyn.sweep.files import read_json, write_atomically, write_json
+from learndyn.storage.files import read_json, write_atomically, write_json
 
 DECLARED = {"figure": "figure.png", "table": "table.csv", "claims": "claims.csv"}
 
@@ -124,9 +124,9 @@ class Build:
         self.session.work(functools.partial(self._make, self.items[name]), log)
 
     def _make(self, item: Item) -> None:
-        from learndyn.paper.making import make
+        from learndyn.paper.render import make
         from learndyn.paper.report import claims_csv
-        from learndyn.sweep.store import open_store
+        from learndyn.storage.store import open_store
 
         record = make(item, {name: open_store(self.jobs[name].store).load() for name in item.configs}, self.out)
         write_json(self._record_file(item), record | {"fingerprint": self._fingerprint(item)})

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.paper.entries import Entry
 
 PARTS = {"mc": "Mace & Coolen (1998)", "wlt": "Wong, Li & Tong (1999)", "beyond": "Beyond the papers"}

@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 from learndyn.paper.catalogue import PARTS, Item
 from learndyn.paper.tables import to_csv
 from learndyn.runner.job import Job
-from learndyn.sweep.files import read_json, write_atomically
+from learndyn.storage.files import read_json, write_atomically
 
 COLUMNS = ("id", "source", "statement", "stated", "ours", "tolerance", "verdict", "expected", "evidence", "configs")
 

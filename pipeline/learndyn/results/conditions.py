@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from learndyn.config.values import canonical_name, is_axis, number, plain_spelling
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.results.layout import listed, written
 
 _FORM = re.compile(

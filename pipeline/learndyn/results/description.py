@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
 from learndyn.results.tables import json_value, printable
-from learndyn.sweep.checksums import CheckedFiles
-from learndyn.sweep.status import Tally, abridged, remarks
+from learndyn.storage.checksums import CheckedFiles
+from learndyn.storage.status import Tally, abridged, remarks
 
 _AS_JSON = ("config", "versions", "engines", "rules", "merged_from")
 _WIDTH = 110

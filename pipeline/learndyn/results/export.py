@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import numpy as np
 import xarray as xr
 
-from learndyn.model.exceptions import InputError, missing_extra
+from learndyn.exceptions import InputError, missing_extra
 from learndyn.results import tables
 
 _ENDINGS = {".csv": "csv", ".json": "json", ".txt": "table", ".nc": "netcdf", ".parquet": "parquet"}

@@ -11,7 +11,7 @@ import xarray as xr
 
 from learndyn.config.sweep import FIND
 from learndyn.config.values import label
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims

@@ -9,10 +9,10 @@ import numpy as np
 import xarray as xr
 
 from learndyn.config.values import number
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import VARIABLES
-from learndyn.sweep.store import open_store
+from learndyn.storage.store import open_store
 
 Store = str | os.PathLike[str] | xr.DataTree
 

@@ -11,14 +11,14 @@ import xarray as xr
 
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import FIND, spell_infinity
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import BOUNDARIES
 from learndyn.results import layout
 from learndyn.results.joint_grid import STORED, Source, joint_coordinates
 from learndyn.results.overlay import ABSENT, overlay
-from learndyn.sweep.checksums import attributes_of
-from learndyn.sweep.store import FORMAT_VERSION, write_store
+from learndyn.storage.checksums import attributes_of
+from learndyn.storage.store import FORMAT_VERSION, write_store
 
 
 def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.model.curves import Status
-from learndyn.model.exceptions import InputError
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
 from learndyn.model.variables import BOUNDARIES, VARIABLES
+from learndyn.planning.engines import engines
 from learndyn.results import layout
 from learndyn.results.joint_grid import Source, places
-from learndyn.sweep.datasets import coordinate, status_variables
-from learndyn.sweep.engines import engines
+from learndyn.storage.datasets import coordinate, status_variables
 
 MOST_VALUES = 10**8  # of one variable: merging works in memory
 ABSENT = "none of the merged stores has this point"

@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.results import layout, reductions, selection
 from learndyn.results.conditions import Condition, gather

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.results.conditions import axis_name
 from learndyn.results.layout import is_coded
 from learndyn.results.selection import ordered_dims

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from learndyn.model.exceptions import InputError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import ALIASES, PARAMETERS
 from learndyn.results import layout
 from learndyn.results.conditions import Condition

@@ -12,13 +12,14 @@ from typing import Any
 
 import learndyn
 from learndyn.config.parse import load
-from learndyn.model.engine import MENDS
-from learndyn.model.exceptions import InputError
+from learndyn.engine.base import MENDS
+from learndyn.exceptions import InputError
+from learndyn.planning.keys import shelf_name
+from learndyn.planning.plan import Plan, make_plan
 from learndyn.runner.lock import Lock, is_locked, take_lock
-from learndyn.sweep.cache import Cache, shelf_name
-from learndyn.sweep.checksums import attributes_of, is_damaged
-from learndyn.sweep.files import read_json, size_on_disk, write_atomically
-from learndyn.sweep.plan import Plan, make_plan
+from learndyn.storage.cache import Cache
+from learndyn.storage.checksums import attributes_of, is_damaged
+from learndyn.storage.files import read_json, size_on_disk, write_atomically
 
 STATE = ".learndyn"
 

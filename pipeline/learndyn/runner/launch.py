@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.bundled import bundled
-from learndyn.model.exceptions import InputError, RunError
+from learndyn.exceptions import InputError, RunError
 from learndyn.runner.session import Session
-from learndyn.sweep.files import storage_error
+from learndyn.storage.files import storage_error
 
 STAGES_AT_ONCE = 4  # they mostly wait for the workers
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import filelock
 
-from learndyn.model.exceptions import RunError
-from learndyn.sweep.files import storage_error
+from learndyn.exceptions import RunError
+from learndyn.storage.files import storage_error
 
 Lock = filelock.BaseFileLock
 

@@ -17,7 +17,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from learndyn.runner.survey import duration
+from learndyn.runner.report import duration
 
 SILENCE_SECONDS = 20.0  # we promise 30, and a busy process may be late
 REDRAW_SECONDS = 1.0

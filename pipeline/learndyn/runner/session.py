@@ -18,13 +18,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 from learndyn.cluster.choice import ClusterChoice
 from learndyn.config import values
 from learndyn.config.parse import blame
-from learndyn.model.exceptions import InputError, RunError
+from learndyn.exceptions import InputError, RunError
 from learndyn.runner.job import Job
 from learndyn.runner.progress import Display
-from learndyn.runner.receipts import await_results
+from learndyn.runner.shared_files import await_results
 from learndyn.runner.stages import STAGES
 from learndyn.runner.streams import protect_streams
-from learndyn.sweep.files import read_json, write_atomically
+from learndyn.storage.files import read_json, write_atomically
 
 if TYPE_CHECKING:
     from learndyn.cluster.workers import Workers

@@ -9,11 +9,11 @@ import shutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from learndyn.planning.tasks import Batch, make_batches
 from learndyn.runner.job import Job
+from learndyn.runner.report import Survey
 from learndyn.runner.storing import aggregate, collect, restore
-from learndyn.runner.survey import Survey
-from learndyn.sweep.batches import Batch, make_batches
-from learndyn.sweep.files import read_json, recover, storage_error, write_arrays, write_json
+from learndyn.storage.files import read_json, recover, storage_error, write_arrays, write_json
 
 if TYPE_CHECKING:
     from learndyn.runner.session import Session
@@ -53,7 +53,7 @@ def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) ->
     written: list[str] = []
     if sum(counts.values()):
         with session.exclusive:
-            from learndyn.sweep.dispatch import dispatch
+            from learndyn.execution.dispatch import dispatch
 
             workers = session.workers(job)
             batches = make_batches([(share, mask) for _, share, mask in work], workers.size)
@@ -84,7 +84,7 @@ def plot(job: Job, session: Session) -> None:
     if job.has_its_plots():
         return
     from learndyn.figures.overview import PICTURES, save_overview
-    from learndyn.sweep.store import open_store
+    from learndyn.storage.store import open_store
 
     try:
         for stem in PICTURES:

@@ -9,11 +9,11 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 from learndyn.runner.job import Job
-from learndyn.runner.survey import only_in_store, recorded_failures
-from learndyn.sweep.checksums import CheckedFiles, attributes_of, update_attributes
-from learndyn.sweep.files import read_json, remove, write_atomically, write_json
+from learndyn.runner.report import only_in_store, recorded_failures
+from learndyn.storage.checksums import CheckedFiles, attributes_of, update_attributes
+from learndyn.storage.files import read_json, remove, write_atomically, write_json
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,8 +32,8 @@ def restore(job: Job) -> int:
 
 def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
     """What is finished of the job, by the names of its parts."""
-    from learndyn.sweep.collect import gather
-    from learndyn.sweep.datasets import to_dataset
+    from learndyn.storage.collect import gather
+    from learndyn.storage.datasets import to_dataset
 
     failures, plan = recorded_failures(job), job.plan
     tables = [gather(job.cache, part, failures) for part in plan.parts]
@@ -75,11 +75,11 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
     import dask
     import xarray as xr
 
-    from learndyn.sweep.aggregate import aggregate
-    from learndyn.sweep.provenance import attributes
-    from learndyn.sweep.restore import keep_boundaries
-    from learndyn.sweep.status import abridged, remarks, unfinished
-    from learndyn.sweep.store import write_store
+    from learndyn.storage.aggregate import aggregate
+    from learndyn.storage.provenance import attributes
+    from learndyn.storage.restore import keep_boundaries
+    from learndyn.storage.status import abridged, remarks, unfinished
+    from learndyn.storage.store import write_store
 
     sweep, counts = job.plan.sweep, _computed(job)
     with dask.config.set(scheduler="synchronous"):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.model.curves import Curves, Status
+from learndyn.engine.curves import Curves, Status
 
 
 def add_caveat(curves: Curves, row: int, caveat: str, when: Any = slice(None)) -> None:

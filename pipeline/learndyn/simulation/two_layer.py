@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.curves import Curves, Request
-from learndyn.model.engine import Context, Cost
+from learndyn.engine.base import Context, Cost
+from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.online.backpropagation import backpropagate
-from learndyn.simulation.online.law import law_of
+from learndyn.simulation.online.kernel_parameters import law_of
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 from learndyn.simulation.problem import Stream
-from learndyn.simulation.steady import Verdict
+from learndyn.simulation.stationarity import Verdict
 
 START_NORM = 0.3  # the root mean square length of J(0), and of each hidden unit's weights
 LARGEST_CUBE = 16

@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel, ndtr, sici
 
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.measures import disagreement, measure
 from learndyn.model.point import Point
 

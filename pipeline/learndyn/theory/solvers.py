@@ -3,9 +3,9 @@
 import functools
 import math
 
-from learndyn.model.coverage import discover, first_covering
-from learndyn.model.curves import Request
-from learndyn.model.engine import Engine
+from learndyn.engine.base import Engine
+from learndyn.engine.coverage import discover, first_covering
+from learndyn.engine.curves import Request
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 

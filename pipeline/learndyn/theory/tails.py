@@ -13,9 +13,9 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learndyn.model.exceptions import RuleError
+from learndyn.exceptions import RuleError
+from learndyn.functions.jit import kernel
 from learndyn.model.force import CONTINUED, ERROR, NAN_X, NORM, RAISED, TIME, Force, force_at
-from learndyn.model.jit import kernel
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 

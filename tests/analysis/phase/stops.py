@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from learndyn.model.engine import Checkpoints
+from learndyn.engine.base import Checkpoints
 
 
 class Stop(Exception):

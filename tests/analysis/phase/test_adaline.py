@@ -10,8 +10,8 @@ from scipy.special import ndtr
 
 from learndyn.analysis.phase import ENGINES, tails
 from learndyn.analysis.phase.search import last_negative
-from learndyn.model.coverage import first_covering
-from learndyn.model.curves import Request, Status
+from learndyn.engine.coverage import first_covering
+from learndyn.engine.curves import Request, Status
 from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.points import compute, point

@@ -6,8 +6,8 @@ from scipy.optimize import brentq
 
 from learndyn.analysis.phase import dip_paired
 from learndyn.analysis.phase.dip import DipPhase
-from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Context
+from learndyn.engine.base import Context
+from learndyn.engine.curves import Request, Status
 from learndyn.theory.solvers import solvers
 from tests.analysis.phase.stops import Stop, StoppingCheckpoints
 from tests.points import compute, point

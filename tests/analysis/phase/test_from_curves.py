@@ -6,8 +6,8 @@ import xarray as xr
 
 from learndyn.analysis.phase import ENGINES, estimate_from_curves
 from learndyn.analysis.phase.dip import DipPhase
-from learndyn.model.curves import Status
-from learndyn.model.exceptions import InputError
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.points import compute, point

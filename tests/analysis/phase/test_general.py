@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from learndyn.analysis.phase import ENGINES, general
-from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Context
+from learndyn.engine.base import Context
+from learndyn.engine.curves import Request, Status
 from learndyn.theory.solvers import solvers
 from learndyn.theory.spectral import ENGINES as SOLVERS
 from tests.analysis.phase.stops import Stop, StoppingCheckpoints

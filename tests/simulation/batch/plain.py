@@ -6,7 +6,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.special import ndtr
 
-from learndyn.model.engine import Checkpoints
+from learndyn.engine.base import Checkpoints
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.simulation import problem

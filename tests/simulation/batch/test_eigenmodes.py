@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
-from learndyn.model.curves import Request, Status
+from learndyn.engine.curves import Request, Status
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, sample
 from tests.points import compute, point

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Context
-from learndyn.model.exceptions import InputError
+from learndyn.engine.base import Context
+from learndyn.engine.curves import Request, Status
+from learndyn.exceptions import InputError
 from learndyn.model.force import Force
 from learndyn.model.schedules import Timetable
 from learndyn.simulation import problem

@@ -3,11 +3,11 @@
 import numpy as np
 from numba import njit
 
-from learndyn.model.engine import Checkpoints
+from learndyn.engine.base import Checkpoints
 from learndyn.model.force import Force
 from learndyn.simulation import problem
 from learndyn.simulation.online import draws
-from learndyn.simulation.online.law import law_of
+from learndyn.simulation.online.kernel_parameters import law_of
 from learndyn.simulation.online.packed import BLOCK
 
 

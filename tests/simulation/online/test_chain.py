@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from learndyn.model.engine import Context
+from learndyn.engine.base import Context
 from learndyn.simulation import problem
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights

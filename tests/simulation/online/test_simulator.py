@@ -5,12 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from learndyn.model.coverage import discover, first_covering
-from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Context
-from learndyn.model.exceptions import RuleError
+from learndyn.engine.base import Context
+from learndyn.engine.coverage import discover, first_covering
+from learndyn.engine.curves import Request, Status
+from learndyn.exceptions import RuleError
 from learndyn.model.rules import rule
-from learndyn.simulation.online import patience, trajectory
+from learndyn.simulation.online import steady_state, trajectory
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights
 from learndyn.simulation.two_layer import TwoLayer
@@ -33,7 +33,7 @@ RUNS = [
 
 @pytest.fixture(autouse=True)
 def short_patience(monkeypatch):
-    monkeypatch.setattr(patience, "LEAST_SECONDS", 0.0)
+    monkeypatch.setattr(steady_state, "LEAST_SECONDS", 0.0)
 
 
 def reason(curves, when=-1):
@@ -66,7 +66,7 @@ def test_any_checkpoint_leads_to_the_same_numbers(engine, p, monkeypatch):
         compute(engine, p, times, Context(timetable, recorder), outputs=outputs, field_bins=3), undisturbed
     )
     monkeypatch.undo()
-    monkeypatch.setattr(patience, "LEAST_SECONDS", 0.0)
+    monkeypatch.setattr(steady_state, "LEAST_SECONDS", 0.0)
     states = recorder.states
     for state in [*states[:6], *states[6 :: len(states) // 2], states[-1]]:
         resumed = Recorder(state)
@@ -219,7 +219,7 @@ def test_coverage(parameters, outputs, outcome):
         assert outcome in chosen
     else:
         assert chosen.name == outcome
-        assert 0 < chosen.cost(p, request).seconds < patience.MOST_SECONDS + 100
+        assert 0 < chosen.cost(p, request).seconds < steady_state.MOST_SECONDS + 100
 
 
 def reasons(curves):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from learndyn.model.engine import Context
+from learndyn.engine.base import Context
 from learndyn.model.rules import rule
 from learndyn.model.schedules import Timetable
 from learndyn.simulation import problem

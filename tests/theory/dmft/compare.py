@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.variables import OBSERVABLES
-from learndyn.simulation.batch.descent import Descent
+from learndyn.simulation.batch.fixed_set import Descent
 from learndyn.simulation.online.weights import Weights
 from learndyn.theory.dmft import ENGINES
 from tests.points import compute, point

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.force import Force
 from learndyn.model.rules import rule
 from learndyn.theory.dmft import basis

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.exceptions import RuleError
+from learndyn.engine.curves import Curves, Request, Status
+from learndyn.exceptions import RuleError
 from learndyn.model.force import Force
 from learndyn.model.rules import rule
 from learndyn.model.variables import OBSERVABLES

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.model.force import Force
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.estimate import replica

@@ -9,8 +9,8 @@ from scipy.integrate import quad, solve_ivp
 from scipy.special import erf, ndtr
 
 from learndyn import rule
-from learndyn.model.curves import Request, Status
-from learndyn.model.exceptions import RuleError
+from learndyn.engine.curves import Request, Status
+from learndyn.exceptions import RuleError
 from tests.points import point
 from tests.theory.ode.solving import ODE, Solution
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from learndyn.model.curves import Status
-from learndyn.model.exceptions import InputError
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
 from learndyn.model.measures import measure
 from learndyn.model.schedules import needs_timetable
 from learndyn.theory.ode import solve, timetable

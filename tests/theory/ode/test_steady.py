@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.integrate import quad
 from scipy.optimize import brentq
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from tests.theory.ode.solving import Solution
 
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from learndyn.model.curves import Request, Status
-from learndyn.model.exceptions import RuleError
+from learndyn.engine.curves import Request, Status
+from learndyn.exceptions import RuleError
 from learndyn.model.rules import rule
 from learndyn.theory.hebb_exact import HebbExact
 from learndyn.theory.replica import ENGINES, density, gaussian

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import quad
 
-from learndyn.model.curves import Request, Status
+from learndyn.engine.curves import Request, Status
 from learndyn.model.measures import measure
 from learndyn.model.variables import OBSERVABLES
 from learndyn.theory.solvers import choose_solver

@@ -7,8 +7,8 @@ import numpy as np
 from learndyn.analysis.phase import reasons, tails
 from learndyn.analysis.phase.approach import NEGLIGIBLE, Approach, time_span
 from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, roots, scan
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band, bands, scales

@@ -13,8 +13,8 @@ from learndyn.analysis.phase.general import CONSTRAINED
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.analysis.phase.search import last_negative
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.steady import CHANGING

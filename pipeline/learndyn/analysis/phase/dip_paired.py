@@ -13,8 +13,8 @@ from learndyn.analysis.phase import dip_results
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.analysis.phase.search import vertex
-from learndyn.model.curves import BLOWN_UP, Request, Status
-from learndyn.model.engine import Cost
+from learndyn.engine.base import Cost
+from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import pair, work

@@ -3,7 +3,7 @@
 import math
 
 from learndyn.analysis.phase.reasons import ALWAYS_OVERTRAINED
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.point import Point
 
 Result = tuple[dict[str, float], Status, str]

@@ -9,8 +9,8 @@ from scipy.special import stdtrit
 
 from learndyn.analysis.phase import dip_results, reasons
 from learndyn.analysis.phase.sampled import Dip, deepest, locate, lower_bound
-from learndyn.model.curves import Status
-from learndyn.model.exceptions import InputError
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
 from learndyn.model.variables import PHASE
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learndyn.model.engine import Checkpoints
+from learndyn.engine.base import Checkpoints
 from learndyn.model.point import Point
 
 _WORTH_KEEPING = 1.0  # seconds of work

@@ -3,10 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from learndyn.figures.axis_scale import Ruler
 from learndyn.figures.labels import label, setting
 from learndyn.figures.marks import key, simulation_points, theory_line
 from learndyn.figures.phase import phase_diagram
-from learndyn.figures.ruler import Ruler
 from learndyn.figures.style import Figure, colour, marker, new_figure
 from learndyn.paper.entries import figure
 

@@ -12,12 +12,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
+from learndyn.engine.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.model.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.simulation import problem
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal

@@ -8,9 +8,9 @@ to make D at most 1/N, the size of the other finite-N effects.
 import math
 from collections.abc import Sequence
 
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
-from learndyn.model.exceptions import InputError, RuleError
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request, Status
+from learndyn.exceptions import InputError, RuleError
 from learndyn.model.point import Point
 from learndyn.model.schedules import Timetable
 from learndyn.simulation.batch import fresh_samples

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.curves import Request
-from learndyn.model.jit import kernel
+from learndyn.engine.curves import Request
+from learndyn.functions.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.schedules import Timetable

@@ -12,10 +12,10 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from learndyn.model.curves import Request
-from learndyn.model.exceptions import RuleError
+from learndyn.engine.curves import Request
+from learndyn.exceptions import RuleError
+from learndyn.functions.jit import kernel
 from learndyn.model.force import ERROR, NORM, TIME, Force, force_at
-from learndyn.model.jit import kernel
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.model.schedules import Timetable, inverse_time

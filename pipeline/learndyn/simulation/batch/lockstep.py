@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from learndyn.model.curves import Curves
-from learndyn.model.engine import Checkpoints
+from learndyn.engine.base import Checkpoints
+from learndyn.engine.curves import Curves
 from learndyn.model.point import Point
 from learndyn.simulation.batch.learner import Work
 from learndyn.simulation.batch.run import Run

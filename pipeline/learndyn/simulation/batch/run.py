@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
+from learndyn.engine.reasons import UNAVERAGED
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.point import Point
-from learndyn.model.reasons import UNAVERAGED
-from learndyn.simulation import steady
+from learndyn.simulation import stationarity
 from learndyn.simulation.batch import reasons
 from learndyn.simulation.batch.learner import UNDECIDED, OutOfReach, Work
 from learndyn.simulation.batch.stepper import Stepper
@@ -71,7 +71,7 @@ class Run:
     def _readings(self, window: int) -> list[float]:
         if window < 0:
             return [self._count(t) for t in self.request.finite_times]
-        samples = steady.sample_times(self._first_window(), window)
+        samples = stationarity.sample_times(self._first_window(), window)
         return (samples.round() if self.point.step else samples).tolist()
 
     def _plan(self) -> None:
@@ -101,7 +101,7 @@ class Run:
         while not self.done and stepper.clock >= self.mark:
             self._arrive()
         if not self.done and self.learner.evaluations > (self.limit if self.window < 0 else 2 * self.budget):
-            self.stop(Status.UNSUPPORTED, reasons.TOO_STIFF if self.window < 0 else steady.UNSETTLED)
+            self.stop(Status.UNSUPPORTED, reasons.TOO_STIFF if self.window < 0 else stationarity.UNSETTLED)
         return None
 
     def _arrive(self) -> None:
@@ -130,14 +130,14 @@ class Run:
             for name, values in self.learner.observe(w, self.request).items():
                 self.measured.setdefault(name, []).extend(values)
 
-    def _verdict(self, last: bool) -> steady.Verdict | None:
+    def _verdict(self, last: bool) -> stationarity.Verdict | None:
         skip = len(self.request.finite_times)
         samples = {
-            name: np.reshape(values[skip:], (self.window + 1, steady.SAMPLES, *np.shape(values[-1])))
+            name: np.reshape(values[skip:], (self.window + 1, stationarity.SAMPLES, *np.shape(values[-1])))
             for name, values in self.measured.items()
         }
         time = self.ends[-1] * (self.point.step or 1)
-        return steady.judge(samples, last=last, may_grow=steady.may_grow(self.point, time))
+        return stationarity.judge(samples, last=last, may_grow=stationarity.may_grow(self.point, time))
 
     def _end_stage(self) -> None:
         if not self.request.wants_steady_state:
@@ -178,13 +178,13 @@ class Run:
             assert verdict
             undecided = [*undecided, verdict.values.pop(UNDECIDED, np.zeros(()))]
             verdict.record(curves, row)
-            J, Q = np.vstack([J, self.total[:-1] / steady.SAMPLES]), self.measured["Q"][-steady.SAMPLES :]
+            J, Q = np.vstack([J, self.total[:-1] / stationarity.SAMPLES]), self.measured["Q"][-stationarity.SAMPLES :]
             if self.learner.deterministic and np.ptp(Q) > 1e-4 * Q[-1] + 1e-9:
                 add_caveat(curves, row, reasons.RESTLESS, -1)
         if "two_time" in self.request.outputs:
             curves["correlation"][row, : len(J), : len(J)] = J @ J.T
             if len(J) > len(finite):
-                curves["correlation"][row, -1, -1] = self.total[-1] / steady.SAMPLES
+                curves["correlation"][row, -1, -1] = self.total[-1] / stationarity.SAMPLES
             if point.averaging_time:
                 add_caveat(curves, row, UNAVERAGED)
         if self.stepper.caveat:

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from learndyn.model.jit import kernel
-from learndyn.model.reasons import STEP_TOO_LONG
+from learndyn.engine.reasons import STEP_TOO_LONG
+from learndyn.functions.jit import kernel
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, OutOfReach, Work
 

@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
+from learndyn.functions.jit import kernel
 from learndyn.model.force import NORM, TIME, force_at
-from learndyn.model.jit import kernel
-from learndyn.simulation.online.descent import chosen, dot
 from learndyn.simulation.online.draws import normal, sign, word
-from learndyn.simulation.online.law import GOOD, ending, fresh_label
+from learndyn.simulation.online.kernel_parameters import GOOD, ending, fresh_label
+from learndyn.simulation.online.sgd_kernel import chosen, dot
 
 
 @kernel(_nrt=False)

@@ -14,14 +14,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.model.curves import Request
-from learndyn.model.engine import Context, Cost
+from learndyn.engine.base import Context, Cost
+from learndyn.engine.curves import Request
+from learndyn.functions.jit import kernel
 from learndyn.model.force import force_at
-from learndyn.model.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation.online.draws import chi_square, normal, word
-from learndyn.simulation.online.law import GOOD, NORMALIZE, ending, fresh_label, law_and_table, schedule
+from learndyn.simulation.online.kernel_parameters import GOOD, NORMALIZE, ending, fresh_label, law_and_table, schedule
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 

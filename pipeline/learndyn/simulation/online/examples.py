@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from learndyn.model.jit import kernel
+from learndyn.functions.jit import kernel
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.online import packed

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from learndyn.engine.base import Checkpoints, Context, Engine
+from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
+from learndyn.engine.reasons import UNAVERAGED
+from learndyn.exceptions import InputError, RuleError
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, Curves, Request, Status
-from learndyn.model.engine import Checkpoints, Context, Engine
-from learndyn.model.exceptions import InputError, RuleError
 from learndyn.model.point import Point
-from learndyn.model.reasons import UNAVERAGED
 from learndyn.model.schedules import needs_timetable
-from learndyn.simulation import steady
+from learndyn.simulation import stationarity
 from learndyn.simulation.caveats import add_caveat
-from learndyn.simulation.online import patience
-from learndyn.simulation.online.law import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
+from learndyn.simulation.online import steady_state
+from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory
 from learndyn.simulation.problem import set_size
-from learndyn.simulation.steady import SAMPLES, Verdict
+from learndyn.simulation.stationarity import SAMPLES, Verdict
 
 MOST_STEPS = 1e13
 
@@ -118,7 +118,7 @@ class Simulator(Engine):
         step, step_seconds = self.step(point), self.step_seconds(point)
         time, measurements = request.horizon, len(request.times)
         if request.wants_steady_state:
-            plan = patience.windows(point, request, step, step_seconds)
+            plan = steady_state.windows(point, request, step, step_seconds)
             if not isinstance(plan, Verdict):
                 count = min(plan[1], 6)
                 time, measurements = time + plan[0] * 2**count, measurements + count * SAMPLES
@@ -179,11 +179,11 @@ class Simulator(Engine):
     def _settle(self, request: Request, start: Start, stages: _Stages, earlier: Sequence[np.ndarray]) -> Verdict:
         point = stages.point
         step, step_seconds = self.step(point), self.step_seconds(point)
-        plan = patience.windows(point, request, step, step_seconds)
+        plan = steady_state.windows(point, request, step, step_seconds)
         if isinstance(plan, Verdict):
             return plan
         first, count = plan
-        times = np.concatenate([steady.sample_times(first, window) for window in range(count)])
+        times = np.concatenate([stationarity.sample_times(first, window) for window in range(count)])
         steps = [nearest_step(time, step) for time in times.tolist()]
         run = stages.begin("steady_", Trajectory(start(point, steps[-1], earlier), steps, step, step_seconds))
         windows: list[dict[str, Any]] = []
@@ -195,6 +195,6 @@ class Simulator(Engine):
                 return Verdict(*_ENDINGS[run.ending], {})
             windows.append(self.variables(point, request, np.array(run.rows[wanted - SAMPLES : wanted])))
             samples = {name: np.array([window[name] for window in windows]) for name in windows[0]}
-            may_grow = steady.may_grow(point, times[wanted - 1])
-            verdict = steady.judge(samples, last=len(windows) == count, may_grow=may_grow)
+            may_grow = stationarity.may_grow(point, times[wanted - 1])
+            verdict = stationarity.judge(samples, last=len(windows) == count, may_grow=may_grow)
         return verdict

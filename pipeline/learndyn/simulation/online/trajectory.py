@@ -8,7 +8,7 @@ import numpy as np
 from learndyn.model.clock import window_steps
 from learndyn.model.force import Force
 from learndyn.model.point import Point
-from learndyn.simulation.online.law import GOOD
+from learndyn.simulation.online.kernel_parameters import GOOD
 
 PIECE_SECONDS = 1.0
 
@@ -27,7 +27,7 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def advance(self, first: int, last: int) -> int:
-        """Take the steps first, ..., last − 1, and say how they ended: one of the endings in `law`."""
+        """Take the steps first, ..., last − 1, and say how they ended: one of the endings in `kernel_parameters`."""
 
     @abc.abstractmethod
     def student(self) -> np.ndarray:

@@ -1,23 +1,23 @@
-"""On-line learning with all N weights: either kind of input, fresh or from a set. `descent` has the method."""
+"""On-line learning with all N weights: either kind of input, fresh or from a set. `sgd_kernel` has the method."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.model.curves import Curves, Request
-from learndyn.model.engine import Context, Cost
+from learndyn.engine.base import Context, Cost
+from learndyn.engine.curves import Curves, Request
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.observe import field_density, overlaps, set_errors
 from learndyn.simulation.online.chain import Chain
-from learndyn.simulation.online.descent import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
 from learndyn.simulation.online.examples import Examples, set_bytes
-from learndyn.simulation.online.law import law_and_table
+from learndyn.simulation.online.kernel_parameters import law_and_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded
+from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
-from learndyn.simulation.steady import SAMPLES, Verdict
+from learndyn.simulation.stationarity import SAMPLES, Verdict
 
 MOST_WEIGHTS = 10**8
 

@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from learndyn.functions.jit import kernel
 from learndyn.model.force import Force, force_at
-from learndyn.model.jit import kernel
 from learndyn.theory.dmft.draws import Hits
 
 # A vector with less than this share of its square outside the basis is orthogonalised explicitly.

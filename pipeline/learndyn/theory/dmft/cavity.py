@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.model.force import CONTINUED, Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Request, Status
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
 from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, replica
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
+from learndyn.theory.dmft.pilot_run import Survey, ranks, survey
 from learndyn.theory.dmft.run import Record
-from learndyn.theory.dmft.survey import Survey, ranks, survey
 
 BEYOND_REACH = (
     "beyond the reach of dmft, which would need too many steps or samples. "

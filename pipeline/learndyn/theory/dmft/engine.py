@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
+from learndyn.engine.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.clock import nearest_step
-from learndyn.model.curves import BLOWN_UP, Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.model.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.theory.dmft import cavity, dynamics, recovery, steady, work
 from learndyn.theory.dmft.basis import IllConditioned

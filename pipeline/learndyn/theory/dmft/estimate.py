@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learndyn.engine.curves import LARGEST_Q, Request
 from learndyn.model.clock import window_steps
-from learndyn.model.curves import LARGEST_Q, Request
 from learndyn.model.force import NORM, TIME, Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
@@ -23,10 +23,10 @@ from learndyn.theory.dmft import work
 from learndyn.theory.dmft.basis import enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
 from learndyn.theory.dmft.estimate import SLIDING
+from learndyn.theory.dmft.pilot_run import ranks, survey
 from learndyn.theory.dmft.process import CUTOFF, ONE, ROUNDING, Process, Z, is_stochastic, relaxation
 from learndyn.theory.dmft.run import set_errors, stacked
 from learndyn.theory.dmft.shape import shape_of
-from learndyn.theory.dmft.survey import ranks, survey
 
 _BLOCK = 8  # steps whose innovations are stored at once
 _PILOT = 2**20 + 1  # none of the replicas that give the result

@@ -23,8 +23,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.engine.curves import LARGEST_Q
 from learndyn.model import schedules
-from learndyn.model.curves import LARGEST_Q
 from learndyn.model.force import NORM, TIME, Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.basis import Basis, enlarged

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from learndyn.functions.jit import kernel
 from learndyn.model.force import Force
-from learndyn.model.jit import kernel
 from learndyn.model.point import Point
 from learndyn.theory.tails import continued_at
 

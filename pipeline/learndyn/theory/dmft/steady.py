@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from learndyn.model.curves import BLOWN_UP, Request, Status
-from learndyn.model.engine import Cost
+from learndyn.engine.base import Cost
+from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import cavity, dynamics, work
 from learndyn.theory.dmft.dynamics import Solution
+from learndyn.theory.dmft.pilot_run import Survey, survey
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.run import Record
-from learndyn.theory.dmft.survey import Survey, survey
 
 NOT_CONVEX = "the cost is not convex: this steady state is stable, but some starts may end in another"
 RUNAWAY = "no steady state: without decay the weights grow for ever. Set weight_decay above 0, or use finite times"

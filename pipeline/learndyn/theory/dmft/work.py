@@ -4,8 +4,8 @@ import bisect
 import math
 from typing import NamedTuple
 
-from learndyn.model.curves import Request
-from learndyn.model.engine import Cost
+from learndyn.engine.base import Cost
+from learndyn.engine.curves import Request
 from learndyn.model.point import Point
 from learndyn.theory.dmft.estimate import LEVELS
 from learndyn.theory.dmft.process import is_stochastic

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from learndyn.model.exceptions import RuleError
+from learndyn.exceptions import RuleError
 from learndyn.model.force import ERROR, NORM, TIME, Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule

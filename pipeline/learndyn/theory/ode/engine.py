@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from learndyn.model.curves import Curves, Request
-from learndyn.model.engine import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
-from learndyn.theory.ode.descent import MOST_STEPS
+from learndyn.theory.ode.discrete_map import MOST_STEPS
 from learndyn.theory.ode.reach import undefined
 from learndyn.theory.ode.solve import solve
 from learndyn.theory.tails import has_faults

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from learndyn.model.jit import kernel
+from learndyn.functions.jit import kernel
 from learndyn.theory.ode import quadrature as q
 
 _TOLERANCE = 1e-8  # of the last Legendre coefficients; the rule, of twice their degree, does far better

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from learndyn.model.exceptions import InputError
+from learndyn.exceptions import InputError
 from learndyn.model.point import Point
 from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import Flow

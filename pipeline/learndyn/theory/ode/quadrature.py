@@ -12,8 +12,8 @@ import math
 import numpy as np
 from numpy.polynomial import legendre
 
+from learndyn.functions.jit import kernel
 from learndyn.model.force import force_at
-from learndyn.model.jit import kernel
 from learndyn.theory.tails import NEGLIGIBLE, continued_at, nearer_value
 
 # The columns of a panel's row. Each letter of a moment is a factor: FFU is ⟨f² u⟩.

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from learndyn.model.exceptions import RuleError
+from learndyn.exceptions import RuleError
 from learndyn.model.point import Point
 from learndyn.theory.ode.averages import ROUGH, Averages, OutOfReach
 from learndyn.theory.ode.flow import Flow, Terms

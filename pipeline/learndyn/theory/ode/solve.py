@@ -5,20 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
+from learndyn.engine.curves import Curves, Status
+from learndyn.engine.reasons import UNAVERAGED
+from learndyn.exceptions import InputError
 from learndyn.model.clock import nearest_step, window_steps
-from learndyn.model.curves import Curves, Status
-from learndyn.model.exceptions import InputError
 from learndyn.model.point import Point
-from learndyn.model.reasons import UNAVERAGED
 from learndyn.theory.ode.averages import OutOfReach
-from learndyn.theory.ode.descent import Descent
+from learndyn.theory.ode.discrete_map import Descent
 from learndyn.theory.ode.flow import LENGTH, Flow
 from learndyn.theory.ode.memory import Memory, correlation, steady_shrinkage
 from learndyn.theory.ode.reach import follow
 from learndyn.theory.ode.spread import NAMES, spreads, steady_spreads
 from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import Students
-from learndyn.theory.ode.table import timetable
+from learndyn.theory.ode.tabulate import timetable
 from learndyn.theory.ode.trajectory import Trajectory
 
 UNBOUNDED = "from E = 1/2 this rate makes |J| grow with N, so Q and R have no limit; the errors do"

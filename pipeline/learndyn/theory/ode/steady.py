@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.theory.ode.averages import ROUGH
 from learndyn.theory.ode.flow import ANGLE, LENGTH, ON_AXIS, Flow, State
 from learndyn.theory.ode.trajectory import RESTLESS, Trajectory

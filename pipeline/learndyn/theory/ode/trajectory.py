@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Status
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
 from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import ANGLE, BIAS, LENGTH, NEAR_HALF, ON_AXIS, Flow, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import Curves, Request
-from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
 from learndyn.theory.replica.closure import Closure
 from learndyn.theory.replica.curve import trace

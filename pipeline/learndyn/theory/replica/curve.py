@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.curves import BLOWN_UP, LARGEST_Q, Curves, Status
+from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Status
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.replica.closure import Closure, OutOfReach

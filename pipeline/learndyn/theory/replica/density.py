@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.curves import LARGEST_Q
+from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.point import Point
+from learndyn.theory.replica.breakpoints import FoldedForce
 from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
-from learndyn.theory.replica.landmarks import FoldedForce
 from learndyn.theory.replica.mesh import Layout, remap
 from learndyn.theory.replica.saddle import Saddle
 from learndyn.theory.replica.transport import Grid, march

@@ -14,10 +14,10 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from learndyn.model.curves import LARGEST_Q
+from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.point import Point
+from learndyn.theory.replica.breakpoints import FoldedForce
 from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
-from learndyn.theory.replica.landmarks import FoldedForce
 
 _MOST_EVALUATIONS = 40_000
 _PANELS = np.array([-8, -6, -4.5, -3, -2, -1, 0, 1, 2, 3, 4.5, 6, 8])

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.theory.replica.breakpoints import Landmarks
 from learndyn.theory.replica.closure import OutOfReach
-from learndyn.theory.replica.landmarks import Landmarks
 
 _MOST_CELLS = 4000
 _GROWTH = 0.03  # of the width, from one cell to the next

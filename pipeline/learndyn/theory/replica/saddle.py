@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.model.jit import kernel
+from learndyn.functions.jit import kernel
 from learndyn.theory.replica.closure import OutOfReach
 
 # Φ is 0/0 at r = 0. Towards r = 1, z given u gets narrower than the nodes' spacing.

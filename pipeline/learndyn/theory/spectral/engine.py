@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request, Status
+from learndyn.engine.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
 from learndyn.model.point import Point
-from learndyn.model.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.theory.spectral.band import bands, scales
 from learndyn.theory.spectral.bias import BiasModes, isolated_rates
 from learndyn.theory.spectral.errors import field_density, observables

@@ -8,10 +8,10 @@ import learndyn
 from learndyn.analysis.phase.adaline import AdalinePhase
 from learndyn.analysis.phase.convex import cold, reasons
 from learndyn.analysis.phase.convex.reach import why_no_boundary
-from learndyn.model.curves import Request, Status
-from learndyn.model.engine import Context
+from learndyn.engine.base import Context
+from learndyn.engine.curves import Request, Status
 from learndyn.model.variables import Mechanism
-from learndyn.sweep.engines import choose
+from learndyn.planning.engines import choose
 from learndyn.theory.solvers import solvers
 from tests.analysis.phase.convex.cases import flow, huber, least_squares, phase
 from tests.analysis.phase.stops import Stop, StoppingCheckpoints

@@ -14,7 +14,7 @@ from learndyn.analysis.phase.convex.roots import Found, dip_criterion, ladder, l
 from learndyn.analysis.phase.convex.tail import LEAST_FLAT_SHARE
 from learndyn.analysis.phase.convex.transient import Accuracy, OutOfWork
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.variables import Mechanism
 
 WORK_LIMIT = 3e10  # products of a basis vector with an example, of which a core does about 1.5e9 a second

@@ -13,8 +13,8 @@ from learndyn.analysis.phase.convex.warm import WarmSearch
 from learndyn.analysis.phase.dip import DipPhase
 from learndyn.analysis.phase.general import GeneralPhase
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.model.curves import Curves, Request, Status
-from learndyn.model.engine import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.dmft.engine import Dmft

@@ -4,7 +4,7 @@ import math
 
 from learndyn.analysis.phase import reasons
 from learndyn.analysis.phase.convex.curvature import landmarks_of
-from learndyn.model.curves import Request
+from learndyn.engine.curves import Request
 from learndyn.model.point import Point
 from learndyn.theory.dmft.cavity import is_gradient_descent
 from learndyn.theory.dmft.engine import Dmft

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.analysis.phase.convex.curvature import FoldedForce, landmarks_of
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 from learndyn.model.point import Point
 
 Criterion = Callable[[float], float]

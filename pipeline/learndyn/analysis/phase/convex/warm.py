@@ -12,7 +12,7 @@ from learndyn.analysis.phase.convex.optimum import Equilibria, NoEquilibrium
 from learndyn.analysis.phase.convex.paired import Gaps
 from learndyn.analysis.phase.convex.roots import Found, dip_criterion, ladder, largest_root, peak
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.model.curves import Status
+from learndyn.engine.curves import Status
 
 WORK_AIM = 2e10  # of `Pair.work`, beyond which no sample is added
 _EXAMPLES = 8192

@@ -1,0 +1,1 @@
+"""The contract between the sweep and whatever computes points."""

@@ -1,0 +1,100 @@
+"""The one interface between the sweep and whatever computes points."""
+
+import abc
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from learndyn.engine.curves import Curves, Request
+from learndyn.model.point import Point
+from learndyn.model.schedules import Timetable
+
+Kind = Literal["simulation", "theory", "phase"]
+
+# Stored results carry this number. Raise it with a mend that changes some points of an engine and not the others:
+# results from before are then reused one by one, unless `Engine.is_outdated` objects. The first release counts as 0.
+MENDS = 1
+
+
+class Cost(NamedTuple):
+    """A rough estimate for one core. `setup` is paid once by all the points that share work."""
+
+    seconds: float
+    setup: float = 0.0
+    memory: float = 0.0  # bytes
+
+
+class Checkpoints:
+    """Where a long simulation keeps its state. This base keeps nothing.
+
+    Between pieces of work of about a second, an engine asks `due`, and if so saves each unfinished point.
+    A state holds all that is needed to go on to the very same numbers, results so far included.
+    """
+
+    def due(self) -> bool:
+        return False
+
+    def save(self, point: Point, state: dict[str, np.ndarray]) -> None:
+        """Keep the state in place of the point's earlier one."""
+
+    def load(self, point: Point) -> dict[str, np.ndarray] | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the sweep lends to an engine.
+
+    `timetable(point, first, last)` tabulates the theory from t = first > 0 to t = last, for points that need it.
+    """
+
+    timetable: Callable[[Point, float, float], Timetable] | None = None
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+
+
+class Engine(abc.ABC):
+    """A simulator or a solver.
+
+    A point's values may depend on that point and the request alone, never on its companions in a batch.
+    Points arrive with the parameters that have no effect on them, and those of the other side, at their defaults.
+    """
+
+    name: ClassVar[str]
+    kind: ClassVar[Kind]
+    summary: ClassVar[str]  # one line for the docs: the method, and what it covers
+    revision: ClassVar[int] = 1  # part of every cache key: raise it whenever the numbers change
+    rank: ClassVar[int]  # of the engines that cover a point, the lowest rank takes it
+    exact: ClassVar[bool] = True  # an approximate theory is used only when named
+    outputs: ClassVar[frozenset[str]] = frozenset()
+    best_batch: ClassVar[int] = 1  # so many points that share work run faster together, however long they take
+
+    # The parameters that the engine honours, besides mode, rule and seeds. A point that sets any other is refused.
+    uses: ClassVar[frozenset[str]]
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        """Why the engine cannot compute a point, and what to change. Called for every point: keep it quick."""
+        return None
+
+    def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
+        """Whether a mend may have changed a stored result, which is `refused` if it is `unsupported` at some time.
+
+        So far only users' rules are asked about, since no mend has changed the result of a built-in one.
+        """
+        return False
+
+    def shared(self, point: Point) -> Hashable:
+        """Points with the same value here (and, if there is a `setup` cost, the same seed) are batched together."""
+        return None
+
+    @abc.abstractmethod
+    def cost(self, point: Point, request: Request) -> Cost:
+        """Called for every point: keep it quick."""
+
+    @abc.abstractmethod
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        """Compute points that have the same `shared` value and, if there is a `setup` cost, the same seed.
+
+        If this raises, each point is tried alone, and those that still raise are `failed`.
+        """

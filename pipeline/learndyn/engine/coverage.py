@@ -1,0 +1,44 @@
+"""Finding the engines of a layer, and the one that takes a point."""
+
+import importlib
+import pkgutil
+from collections.abc import Sequence
+from typing import Any
+
+from learndyn.engine.base import Engine
+from learndyn.engine.curves import Request
+from learndyn.model.parameters import ALLOWANCES, SEEDS
+from learndyn.model.point import Point
+
+_DEFAULTS = [(Point._fields.index(name), name, value) for name, value in Point._field_defaults.items()]
+_DEFAULTS = [entry for entry in _DEFAULTS if entry[1] not in ("rule_arguments", *SEEDS)]
+_NEVER_IGNORED = ALLOWANCES | {"solver"}
+
+
+def discover(package: str) -> tuple[Engine, ...]:
+    """The `ENGINES` of every module in a package, by rank."""
+    modules = pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}.")
+    engines = [engine for module in modules for engine in getattr(importlib.import_module(module.name), "ENGINES", ())]
+    return tuple(sorted(engines, key=lambda engine: (engine.rank, engine.name)))
+
+
+def settings(point: Point) -> dict[str, Any]:
+    """The parameters that differ from their defaults, seeds aside."""
+    return {name: point[position] for position, name, default in _DEFAULTS if point[position] != default}
+
+
+def _refusal(engine: Engine, point: Point, request: Request, demanded: set[str]) -> str | None:
+    if reason := engine.refusal(point, request):
+        return reason
+    if not demanded <= engine.uses:
+        return f"does not cover {', '.join(sorted(demanded - engine.uses))}"
+    return None
+
+
+def first_covering(engines: Sequence[Engine], point: Point, request: Request) -> Engine | str:
+    """The first engine that honours every parameter of the point, or else why none does."""
+    demanded = settings(point).keys() - _NEVER_IGNORED
+    for engine in engines:
+        if demanded <= engine.uses and engine.refusal(point, request) is None:
+            return engine
+    return "; ".join(f"{engine.name}: {_refusal(engine, point, request, demanded)}" for engine in engines)

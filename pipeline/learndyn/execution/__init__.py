@@ -1,0 +1,1 @@
+"""Computing the planned points, on Dask workers or in this process."""

@@ -1,0 +1,115 @@
+"""What runs on a Dask worker: one batch, from its description to its file in the cache."""
+
+import ctypes
+import functools
+import pickle
+import threading
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import learndyn
+from learndyn.cluster.shared_folder import seconds_from_environment, wait_until
+from learndyn.cluster.tls import isolate_failures
+from learndyn.engine.curves import Curves, Status
+from learndyn.exceptions import RunError
+from learndyn.execution.evaluate import evaluate, seeded
+from learndyn.planning.keys import row_ids, shelf_name
+from learndyn.planning.tasks import Batch
+from learndyn.storage.cache import FileCheckpoints, Shelf
+from learndyn.storage.files import storage_error
+
+CHECKPOINT_SECONDS = 30.0
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_importing = threading.Lock()  # two threads of a worker that import one engine can deadlock
+
+
+def checkpoint_interval() -> float:
+    """Seconds between checkpoints, which LEARNDYN_CHECKPOINT_SECONDS overrides."""
+    return seconds_from_environment("LEARNDYN_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A batch and where its results go. The file `marker` exists from its start until it ends well."""
+
+    batch: Batch
+    shelf: Shelf
+    marker: Path
+    checkpoint_seconds: float
+    lag_seconds: float
+    version: str = learndyn.__version__
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of an order: its file and why rows failed, or that an earlier start never ended."""
+
+    file: Path | None = None
+    failures: dict[bytes, str] = field(default_factory=dict)
+    was_cut_short: bool = False
+
+
+@functools.cache
+def _prepare_process() -> None:
+    """One thread, as there is one worker per core; and memory that NumPy frees is kept for its next array."""
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+    isolate_failures()
+    # Dask makes glibc return all but 64 kB at once, so that every temporary array would fault its pages in again.
+    with suppress(AttributeError, OSError):
+        for setting, size in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(setting, size)
+
+
+def _check_in(order: Order) -> None:
+    """Workers join at any time, so each order checks its own."""
+    here = shelf_name(order.batch.engine, order.batch.request)
+    if order.version != learndyn.__version__ or here != order.shelf.folder.name:
+        raise RunError(
+            f"a worker has another version of learndyn ({learndyn.__version__}, {here}) than this run "
+            f"({order.version}, {order.shelf.folder.name}). Start the workers from the same environment."
+        )
+    if not wait_until(order.marker.parent.is_dir, order.lag_seconds):
+        raise RunError(f"a worker cannot see {order.marker.parent}. Choose an output folder that all nodes share.")
+
+
+def carry_out(pickled_order: bytes) -> Receipt:
+    """Compute a batch and write it to the cache. The order comes as bytes, which Dask does not search through."""
+    with _importing:
+        order: Order = pickle.loads(pickled_order)
+        _prepare_process()
+    _check_in(order)
+    if (file := order.shelf.file(order.marker.name)).exists():  # done, but the receipt was lost with its worker
+        return Receipt(file)
+    try:
+        order.marker.touch(exist_ok=False)
+    except FileExistsError:
+        return Receipt(was_cut_short=True)
+    except OSError as error:
+        raise storage_error(order.marker.parent, error) from None
+    batch, keys = order.batch, order.batch.keys
+    ids = row_ids(keys)
+    checkpoints = None
+    if batch.engine.kind != "theory":
+        points = [point for call in batch.calls for point in seeded(call)]
+        checkpoints = FileCheckpoints(order.shelf, dict(zip(points, ids, strict=True)), order.checkpoint_seconds)
+    curves = evaluate(batch, checkpoints)
+
+    failed = curves.status == Status.FAILED
+    good = ~failed.any(axis=1)
+    name = order.marker.name if good.all() else uuid.uuid4().hex
+    if good.any():
+        kept = Curves(good.sum(), batch.request)
+        kept.insert(slice(None), curves, good)
+        order.shelf.write(keys[good], kept, name)
+    if checkpoints:
+        checkpoints.discard()
+    order.marker.unlink(missing_ok=True)
+    failures = {ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)}
+    return Receipt(order.shelf.file(name) if good.any() else None, failures)

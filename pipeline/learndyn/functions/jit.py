@@ -1,0 +1,70 @@
+"""numba compilation with a disk cache that cannot go stale.
+
+numba checks only the file that defines a kernel, and misses a change to a helper in another file.
+So the cache folder is named after the sources of the kernel's whole layer, of `model` and of `functions`.
+It is named after the CPU and numba's version too, since nodes that share an index can overwrite each other's code.
+"""
+
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast, overload
+
+import llvmlite.binding as llvm
+import numba
+import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.codegen import get_host_cpu_features
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_PACKAGE = Path(__file__).parents[1]
+
+
+@functools.cache
+def _cache_folder(folder: Path) -> str:
+    config = cast(Any, numba.config)
+    cpu = llvm.get_host_cpu_name(), get_host_cpu_features(), config.CPU_NAME, config.CPU_FEATURES
+    digest = hashlib.sha256(repr((cpu, numba.__version__, sys.version_info[:2])).encode())
+    layers = [folder, *(parent for parent in folder.parents if _PACKAGE in parent.parents)]
+    for layer in (_PACKAGE / "functions", _PACKAGE / "model", *layers):
+        for path in sorted(layer.glob("*.py")):
+            digest.update(path.read_bytes())
+    return str(platformdirs.user_cache_path("learndyn") / "numba" / digest.hexdigest()[:16])
+
+
+class _OptionalCache(FunctionCache):
+    """numba's own lets errors through. Here a file that cannot be read or written only costs a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # damage surfaces as any of a dozen types
+            with suppress(OSError):
+                self.flush()  # an empty index, so that what is compiled now takes the damaged entry's place
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
+
+
+@overload
+def kernel(function: _Function, /) -> _Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[_Function], _Function]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """`numba.njit`, compiled on first use. It frees the GIL, so that a busy worker still answers."""
+    if function is None:
+        return functools.partial(kernel, **options)
+    compiled = cast(Any, numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function))
+    config = cast(Any, numba.config)
+    previous, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(Path(function.__code__.co_filename).parent)
+    try:
+        with suppress(RuntimeError, OSError):  # nowhere to write: compile in each process
+            compiled._cache = _OptionalCache(function)
+    finally:
+        config.CACHE_DIR = previous
+    return compiled

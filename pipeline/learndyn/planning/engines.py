@@ -1,0 +1,53 @@
+"""The engines of each group, as the sweep sees them."""
+
+import functools
+import operator
+
+from learndyn.engine.base import Engine
+from learndyn.engine.coverage import discover, first_covering
+from learndyn.engine.curves import Request
+from learndyn.model.parameters import PARAMETERS
+from learndyn.model.point import Point
+from learndyn.model.schedules import Timetable
+from learndyn.theory.solvers import choose_solver, solvers
+
+GROUPS = ("simulation", "theory", "phase")
+LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
+
+_UNBOUNDED = [
+    n for n, p in PARAMETERS.items() if n in Point._fields and p.high > LARGEST and p.kind is float and not p.infinite
+]
+_unbounded_values = operator.attrgetter(*_UNBOUNDED)
+
+
+@functools.cache
+def engines(group: str) -> tuple[Engine, ...]:
+    """A group's engines, in the order in which they are tried."""
+    if group == "theory":
+        return solvers()
+    return discover("learndyn.simulation" if group == "simulation" else "learndyn.analysis")
+
+
+def choose(group: str, point: Point, request: Request) -> Engine | str:
+    """The engine for a point, or why there is none."""
+    if max(map(abs, _unbounded_values(point))) > LARGEST:
+        name = max(_UNBOUNDED, key=lambda name: abs(getattr(point, name)))
+        return f"{name} is too large to compute with. Its size must be at most {LARGEST:g}"
+    return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
+
+
+def timetable_revision() -> int:
+    """A simulation that follows a timetable changes when the solver behind it does."""
+    return solvers("ode")[0].revision
+
+
+@functools.lru_cache(maxsize=64)
+def _timetable(point: Point, first: float, last: float) -> Timetable:
+    from learndyn.theory.ode import timetable
+
+    return timetable(point, first, last)
+
+
+def shared_timetable(point: Point, first: float, last: float) -> Timetable:
+    """The theory's timetable, computed once for all seeds."""
+    return _timetable(point._replace(seed=0, noise_seed=0), first, last)

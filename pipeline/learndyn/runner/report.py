@@ -1,0 +1,153 @@
+"""How far a sweep has come, and what the rest will take."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from learndyn.engine.curves import Status
+from learndyn.model.force import compile_rule
+from learndyn.planning.keys import KEY, row_ids, shelf_name
+from learndyn.planning.plan import Part, Share
+from learndyn.planning.tasks import make_batches
+from learndyn.runner.job import Job
+from learndyn.storage.blocks import BLOCK_VALUES
+from learndyn.storage.collect import find_failures, find_missing
+from learndyn.storage.files import read_json
+from learndyn.storage.status import Tally, abridged
+from learndyn.storage.table import bytes_per_point
+
+if TYPE_CHECKING:
+    from learndyn.storage.restore import Restored
+
+FILES_PER_GROUP = 80  # three for each variable and coordinate
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s" if seconds >= 1 else "< 1 s"
+
+
+def size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB" if count >= 1e6 else "< 1 MB"
+
+
+def table(rows: list[tuple[str, ...]], text_columns: int) -> list[str]:
+    """Aligned lines: text to the left, numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    align = [str.ljust] * text_columns + [str.rjust] * (len(widths) - text_columns)
+    return ["  ".join(pad(cell, width) for pad, cell, width in zip(align, row, widths, strict=True)) for row in rows]
+
+
+def recorded_failures(job: Job) -> dict[str, str]:
+    """The reasons of the points that failed in the latest run."""
+    return {
+        k: v for stage in ("simulate", "solve") for k, v in read_json(job.record(stage)).get("failures", {}).items()
+    }
+
+
+def only_in_store(job: Job) -> Iterator[Restored]:
+    """The finished points of the job's present store that the cache lacks, be they wanted now or not."""
+    # Without checksums, there is no telling which values a lost chunk has turned into NaN.
+    if job.store.exists() and not job.has_another_outline():
+        from learndyn.storage.restore import lost_results
+
+        yield from lost_results(job.store, job.cache, job.plan.sweep.user_rules())
+
+
+def _label(part: Part) -> str:
+    return f"phase of {part.name}" if part.request.error else part.group
+
+
+@dataclass
+class Survey:
+    """A plan held against the cache."""
+
+    job: Job
+    missing: list[tuple[Part, Share, np.ndarray]]
+    damaged: list[Path]
+
+    @classmethod
+    def of(cls, job: Job, *groups: str) -> Survey:
+        damaged: list[Path] = []
+        parts = [part for part in job.plan.parts if not groups or part.group in groups]
+        return cls(job, [(p, s, find_missing(job.cache, s, damaged)) for p in parts for s in p.shares], damaged)
+
+    @property
+    def is_complete(self) -> bool:
+        return not any(mask.any() for *_, mask in self.missing)
+
+    def with_store(self) -> Survey:
+        """Count as done what a run would take back from the store."""
+        held: dict[str, set[bytes]] = defaultdict(set)
+        for share, keys, *_ in () if self.is_complete else only_in_store(self.job):
+            held[shelf_name(share.engine, share.request)].update(row_ids(keys))
+        for _, share, mask in self.missing:
+            if ids := held[shelf_name(share.engine, share.request)]:
+                mask &= [row_id not in ids for row_id in row_ids(share.keys)]
+        return self
+
+    def check_rules(self) -> None:
+        """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
+        if own := set(self.job.plan.sweep.user_rules()):
+            for _, share, mask in self.missing:
+                points = share.points[np.unique(np.flatnonzero(mask) // share.seed_count)]
+                for rule in own & {point.rule for point in points}:
+                    compile_rule(rule)
+
+    def _remarks(self) -> list[str]:
+        lines = [f"note: {note}" for note in self.job.plan.notes]
+        if self.damaged:
+            lines.append(f"note: {len(self.damaged)} damaged cache files are passed over")
+        for part in self.job.plan.parts:
+            tallies = [
+                Tally(Status.UNSUPPORTED, r, len(cells) * part.seed_count) for r, cells in part.unsupported.items()
+            ]
+            lines += [f"{_label(part)}: {line}" for line in abridged(tallies)]
+        return lines
+
+    def estimate(self) -> list[str]:
+        """The text of `learndyn plan`."""
+        rows: list[tuple[str, ...]] = [("group", "engine", "points", "cached", "to do", "core time", "memory")]
+        files = 0
+        for part, share, mask in self.missing:
+            batches = make_batches([(share, mask)])
+            files += len(batches)
+            counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
+            seconds, memory = sum(b.seconds for b in batches), max((b.memory for b in batches), default=0)
+            needs = (duration(seconds), size(memory)) if batches else ("-", "-")
+            rows.append((_label(part), share.engine.name, *counts, *needs))
+        store = sum(bytes_per_point(part) * part.cell_count * part.seed_count for part in self.job.plan.parts)
+        store += sum(
+            3 * bytes_per_point(part) * part.cell_count
+            for part in self.job.plan.parts[:1]
+            if part.group == "simulation"
+        )
+        cache = sum((KEY.itemsize + bytes_per_point(part)) * mask.sum() for part, _, mask in self.missing)
+        chunks = FILES_PER_GROUP * (len(self.job.plan.parts) + ("simulation" in self.job.plan.sweep.compute))
+        chunks += store // (6 * BLOCK_VALUES)
+        totals = (
+            f"disk, before compression: store {size(store)} in about {chunks:,} files; "
+            f"cache grows by {size(cache)} in {files:,} files"
+        )
+        return [*table(rows, 2), totals, *self._remarks()]
+
+    def progress(self) -> tuple[list[str], int]:
+        """The text of `learndyn status`, and the number of failed points."""
+        failures = recorded_failures(self.job)
+        rows: list[tuple[str, ...]] = [("group", "engine", "points", "done", "pending", "failed")]
+        reasons: Counter[str] = Counter()
+        for part, share, mask in self.missing:
+            failed = find_failures(self.job.cache, share, mask, failures)
+            reasons.update(failed.values())
+            counts = (len(mask), (~mask).sum(), mask.sum() - len(failed), len(failed))
+            rows.append((_label(part), share.engine.name, *(f"{count:,}" for count in counts)))
+        tallies = [Tally(Status.FAILED, reason, count) for reason, count in reasons.most_common()]
+        return [*table(rows, 2), *abridged(tallies, 10), *self._remarks()], reasons.total()

@@ -1,0 +1,211 @@
+"""The kernel that keeps all N weights: J ← (1 − λ/N) J + (η f/N) ξ + heat.
+
+A step writes the weights only if f ≠ 0. Whatever else acts on every weight costs O(1):
+
+- Decay and normalization change only the scale in J = scale · w, and Q follows from the fields.
+- Heat is a kick of ±√(2T/N) to one random weight per step. Its mean and its covariance 2T/N² are those of Gaussian
+  noise on every weight. Higher cumulants reach a field, a sum over all weights, at order 1/N.
+- The sum of the iterates is kept as offset + scale_sum · w, whose offset changes only when w does.
+
+Binary inputs come in blocks, whose fields w·ξ are found together in one pass over w. An update by ξ then corrects
+them by the products ξ·ξ′, which are counts of bits.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from learndyn.functions.jit import kernel
+from learndyn.model.force import force_at
+from learndyn.simulation.online import packed
+from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
+from learndyn.simulation.online.kernel_parameters import DECAY, GOOD, NORMALIZE, PARITY, ending, fresh_label, schedule
+from learndyn.simulation.online.packed import BLOCK
+
+SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM = range(5)  # places in `scalars`
+
+
+@helper(inline=False, fastmath={"reassoc", "contract"})
+def dot(u: np.ndarray, v: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(u)):
+        total += u[i] * v[i]
+    return total
+
+
+@helper(inline=False)
+def _add(xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
+    for i in range(len(xi)):
+        vector[i] += amount * xi[i]
+
+
+@helper()
+def _add_input(law: Any, block: np.ndarray, j: int, xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
+    if law.binary:
+        packed.add(block, j, amount, vector)
+        for i in range(np.uint64(law.N), np.uint64(len(vector))):
+            vector[i] = 0.0
+    else:
+        _add(xi, amount, vector)
+
+
+@helper(inline=False)
+def _parity(law: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
+    """The product of the signs of an input."""
+    odd = np.uint64(0)
+    if law.binary:
+        for i in range(len(block)):
+            odd ^= block[i, j]
+        for half in range(6):
+            odd ^= odd >> np.uint64(32 >> half)
+        odd ^= np.uint64(law.N)  # set bits are the positive signs
+    else:
+        for i in range(len(xi)):
+            odd ^= np.uint64(xi[i] < 0)
+    return -sign(odd)
+
+
+@helper()
+def chosen(law: Any, k: int, p: int) -> int:
+    """Which of p examples step k takes."""
+    return int(uniform(word(law.input_key, k)) * p)
+
+
+@helper(inline=False)
+def _fill(law: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
+    """The binary inputs of the steps from `first` on: from the set, or else fresh."""
+    key, size = law.input_key, len(block)
+    if len(words):
+        for j in range(BLOCK):
+            example = words[chosen(law, first + j, len(words))]
+            for i in range(size):
+                block[i, j] = example[i]
+    else:
+        for i in range(size):
+            for j in range(BLOCK):
+                block[i, j] = word(key, first * size + i * BLOCK + j)
+    packed.clear_spare_bits(block, law.N)
+
+
+@helper(inline=False)
+def _draw(key: np.uint64, first: int, xi: np.ndarray) -> None:
+    for i in range(len(xi)):
+        xi[i] = normal(word(key, first + i))
+
+
+@helper()
+def _holding_factor(law: Any, Q: float, along: float, kick_square: float) -> float:
+    """The d at which |d J + a ξ|² + heat = init_norm², given along = a J·ξ and kick_square = a² ξ·ξ.
+
+    To first order, d = 1 − λ/N with λ Q = η f J·ξ + η² f²/2 + T: Mace & Coolen's eq. 36 for one example.
+    """
+    room = law.init_norm * law.init_norm - kick_square - 2 * law.temperature / law.N
+    return (math.sqrt(max(along * along + Q * room, 0.0)) - along) / Q
+
+
+@kernel(_nrt=False)
+def descend(
+    laws: np.ndarray,
+    table: np.ndarray,
+    force: int,
+    rule: np.ndarray,
+    B: np.ndarray,
+    words: np.ndarray,
+    reals: np.ndarray,
+    squares: np.ndarray,
+    labels: np.ndarray,
+    w: np.ndarray,
+    offset: np.ndarray,
+    scalars: np.ndarray,
+    block: np.ndarray,
+    ahead: np.ndarray,
+    first: int,
+    last: int,
+) -> int:
+    """Take steps. Without `labels`, examples are fresh, and Gaussian ones are made in row 0 of `reals`.
+
+    Without `offset`, iterates are not summed. B, w and offset are `packed.padded`. `ahead` has three rows with a
+    number for each input of the `block`: w·ξ, B·ξ and room for work.
+    """
+    law = laws[0]
+    N, step, p = law.N, 1 / law.N, len(labels)
+    scale, Q, theta = scalars[SCALE], scalars[SQUARE], scalars[BIAS]
+    scale_sum, bias_sum = scalars[SCALE_SUM], scalars[BIAS_SUM]
+    fields, teacher_fields, distances = ahead[0], ahead[1], ahead[2]
+    kick = math.sqrt(2 * law.temperature * step)
+    force_alone = kick == 0 and len(offset) == 0  # else a step has work to do even where f = 0
+    eta, decay, row = law.eta, law.weight_decay, 0
+    for k in range(first, last):
+        if k & 1023 == 0:  # rounding errors in Q must not pile up
+            Q = scale * scale * dot(w, w)
+        if law.varying:
+            eta, decay, row = schedule(law, table, row, rule, k, Q)
+
+        mu, j = chosen(law, k, p) if p else 0, k & (BLOCK - 1)
+        xi = reals[0 if law.binary else mu]
+        if law.binary:
+            if j == 0:
+                _fill(law, k, words, block)
+                if p:
+                    packed.fields(block, (w,), ahead)
+                else:
+                    packed.fields(block, (w, B), ahead)
+            if p:
+                coming = words[chosen(law, k + BLOCK, p)]
+                for i in range(0, len(coming), 8):
+                    packed.prefetch(coming, i)
+            h, z, square = fields[j], teacher_fields[j], float(N)
+        elif p:
+            h, z, square = dot(xi, w), 0.0, squares[mu]
+        else:
+            _draw(law.input_key, k * N, xi)
+            h, z, square = dot(xi, w), dot(xi, B), dot(xi, xi)
+        S = labels[mu] if p else fresh_label(law, k, z, _parity(law, block, j, xi) if law.labels == PARITY else 0.0)
+        h *= scale
+
+        f = force_at(force, rule, h + theta, S)
+        if f == 0 and decay == 0 and force_alone:
+            continue
+        d = 1 - decay * step
+        if law.constraint == DECAY and p:
+            d = _holding_factor(law, Q, eta * step * f * h, (eta * step * f) ** 2 * square)
+        scale, Q = d * scale, d * d * Q
+        if not 1 / 16 < abs(scale) < 16:
+            if len(offset):
+                _add(w, scale_sum, offset)
+            for i in range(len(w)):
+                w[i] *= scale
+            for other in range(BLOCK):
+                fields[other] *= scale
+            scale, scale_sum = 1.0, 0.0
+        if f != 0:
+            a = eta * step * f
+            amount = a / scale
+            Q = abs(Q + a * (2 * d * h + a * square))  # rounding can take a Q of 0 below it
+            theta += law.bias_rate * a
+            _add_input(law, block, j, xi, amount, w)
+            if law.binary:
+                packed.distances(block, j, distances)
+                for other in range(BLOCK):
+                    fields[other] += amount * (N - 2 * distances[other])
+            if len(offset):
+                _add_input(law, block, j, xi, -scale_sum * amount, offset)
+        if kick > 0:
+            heat = word(law.heat_key, k)
+            i, change = int(uniform(heat) * N), kick * sign(heat)
+            Q = abs(Q + change * (2 * scale * w[i] + change))
+            w[i] += change / scale
+            if law.binary:
+                for other in range(BLOCK):
+                    fields[other] += change / scale * sign(block[i >> 6, other] >> np.uint64(i & 63))
+            if len(offset):
+                offset[i] -= scale_sum * change / scale
+        if law.constraint == NORMALIZE:
+            scale, Q = scale * law.init_norm / math.sqrt(Q), law.init_norm * law.init_norm
+        scale_sum, bias_sum = scale_sum + scale, bias_sum + theta
+        if ending(Q, theta) != GOOD:
+            break
+    scalars[SCALE], scalars[SQUARE], scalars[BIAS] = scale, Q, theta
+    scalars[SCALE_SUM], scalars[BIAS_SUM] = scale_sum, bias_sum
+    return ending(Q, theta)

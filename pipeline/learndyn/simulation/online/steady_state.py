@@ -1,0 +1,62 @@
+"""How long an on-line run waits for its steady state, and when it need not wait at all."""
+
+import math
+
+from learndyn.engine.curves import Request, Status
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.point import Point
+from learndyn.simulation.problem import set_size
+from learndyn.simulation.stationarity import LEAST_WINDOWS, SAMPLES, UNSETTLED, Verdict
+
+# A run may last this many of its slowest known time scales, within these bounds on its estimated seconds.
+# Estimates stand in for the clock, so that a verdict does not depend on the machine.
+TIME_SCALES = 4096
+LEAST_SECONDS, MOST_SECONDS = 2.0, 240.0
+
+_MEND = "Set weight_decay above 0 or a constraint, or use finite times"
+_AGEING = "no steady state is ever reached, as the inverse_time rate keeps falling. Use finite times"
+_DIFFUSING = f"no steady state: heat spreads the weights without bound in directions that no example holds. {_MEND}"
+_GROWING = f"no steady state: under this rule the weights grow for ever. {_MEND}"
+_HEBB = BUILTIN_RULES["hebb"]
+_ALWAYS_TOWARDS_TEACHER = {BUILTIN_RULES[name] for name in ("perceptron", "logistic", "backprop")}
+
+
+def foregone(point: Point) -> Verdict | None:
+    """The verdict at time inf, where it is known without a run."""
+    if point.schedule == "inverse_time":
+        return Verdict(Status.UNSUPPORTED, _AGEING, {})
+    if point.weight_decay > 0 or point.constraint != "none" or point.network != "perceptron":
+        return None
+    if point.temperature > 0 and (point.eta == 0 or (not point.complete_set and set_size(point) < point.N)):
+        return Verdict(Status.DIVERGED, _DIFFUSING, {})
+    if point.eta == 0 or point.schedule != "constant":
+        return None
+    # f S ≥ 0 raises R at every step, and the errors never end unless the inputs are few enough to be learned by heart.
+    endless = point.complete_set and (point.inputs == "gaussian" or point.N >= 64)
+    clean = point.labels == "sign" and point.label_noise == point.teacher_bias == 0 and point.init_error > 0
+    if point.rule == _HEBB or (
+        endless and clean and point.rule in _ALWAYS_TOWARDS_TEACHER and min(point.rule_arguments, default=0) >= 0
+    ):
+        return Verdict(Status.DIVERGED, _GROWING, {})
+    return None
+
+
+def windows(point: Point, request: Request, step: float, step_seconds: float) -> tuple[float, int] | Verdict:
+    """Where the first doubling window starts and how many the budget allows, or the verdict if no run is needed."""
+    verdict = foregone(point)
+    if verdict:
+        return verdict
+    drive = point.eta if point.network == "perceptron" else 1.0
+    scales = [1 / rate for rate in (drive, point.weight_decay) if rate > 0] or [1.0]
+    first = max(4 * min(scales), SAMPLES * step, point.averaging_time)
+    if not point.complete_set:
+        first = max(first, 4 * set_size(point) * step)  # a student at rest must have met every example
+        if point.alpha <= 1 and point.weight_decay > 0:
+            first = max(first, 1 / point.weight_decay)  # only decay acts across the examples
+    if "two_time" in request.outputs:
+        first = max(first, request.horizon)  # C(inf, s) needs t well past s
+    per_second = step / step_seconds
+    last = min(max(TIME_SCALES * max(*scales, first / 4), LEAST_SECONDS * per_second), MOST_SECONDS * per_second)
+    if last < first * 2**LEAST_WINDOWS:
+        return Verdict(Status.UNSUPPORTED, UNSETTLED, {})
+    return first, int(math.log2(last / first))

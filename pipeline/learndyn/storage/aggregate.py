@@ -1,0 +1,102 @@
+"""Add the groups `summary` and `phase` to what was collected."""
+
+import functools
+import json
+
+import numpy as np
+import xarray as xr
+
+from learndyn.analysis.phase.reasons import joined
+from learndyn.analysis.summary import summarise
+from learndyn.config.sweep import Sweep
+from learndyn.engine.curves import Request, Status
+from learndyn.model.parameters import PARAMETERS
+from learndyn.model.variables import PHASE
+from learndyn.planning.plan import part_name
+from learndyn.storage.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
+
+
+def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
+    """With `reason` and `method` as text variables, so that datasets can be mixed."""
+    texts = np.array(json.loads(boundaries["reason"].attrs["texts"]))
+    words = boundaries.assign(reason=(boundaries["reason"].dims, texts[boundaries["reason"].values]))
+    return words.reset_coords("method").reset_coords(drop=True)
+
+
+def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
+    """Boundaries estimated from the largest simulated systems, with the first kind of input."""
+    from learndyn.analysis.phase import estimate_from_curves
+
+    curves = simulation[request.error]
+    if "noise_seed" in curves.dims:
+        curves = curves.mean("noise_seed", skipna=False)
+    for dim in map(str, curves.dims):
+        if dim != "seed" and dim in PARAMETERS and PARAMETERS[dim].side == "simulation":
+            curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
+    curves = curves.reset_coords(drop=True).compute().sortby("weight_decay")
+    estimate = estimate_from_curves(curves, request.find, request.dip_depth)
+    missing = {name: xr.full_like(estimate["lambda_opt"], np.nan) for name in PHASE if name not in estimate}
+    return estimate.assign(missing | {"method": xr.DataArray("simulation")})
+
+
+def _boundaries(request: Request, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+    """One request's boundaries: from the theory, or where it has none from the simulation."""
+    simulation, name = collected.get("simulation"), part_name(request)
+    solved = _in_words(collected[name].compute()) if name in collected else None
+    can_estimate = simulation is not None and {"weight_decay", "seed"} <= set(simulation.dims)
+    if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):
+        estimate = _from_simulation(simulation, request)
+        if solved is None:
+            return estimate
+        is_useful = estimate[["lambda_opt", "lambda_ot_lower_bound", "lambda_dip"]].notnull().to_dataarray()
+        return xr.where(is_useful.any("variable") & (solved["method"] == "none"), estimate, solved)
+    assert solved is not None
+    return solved
+
+
+def _with_dip(main: xr.Dataset, dip: xr.Dataset) -> xr.Dataset:
+    """The status is that of λ_opt and λ_ot, unless λ_dip is unfinished or unbounded. The reason speaks of both."""
+
+    def both(first: str, second: str) -> str:
+        return joined(first, f"lambda_dip: {second}" if second and second != first else "")
+
+    is_unbounded = (dip["status"] == Status.UNBOUNDED) & (main["status"] == Status.OK)
+    takes_over = dip["status"].isin([Status.FAILED, Status.PENDING]) | is_unbounded
+    own = {name: dip[name] for name in dip.data_vars if str(name).startswith("lambda_dip")}
+    return main.assign(own).assign(
+        status=xr.where(takes_over, dip["status"], main["status"]),
+        reason=xr.apply_ufunc(np.frompyfunc(both, 2, 1), main["reason"], dip["reason"]),
+    )
+
+
+def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+    layers = [
+        functools.reduce(_with_dip, [_boundaries(request, collected) for request in sweep.phase_requests(error)])
+        for error in sweep.phase
+    ]
+    axes = sweep.dims("phase")
+    dims = (*axes, "error")
+    stacked = xr.concat(layers, "error", data_vars="all")
+    stacked = stacked.expand_dims({dim: len(values) for dim, values in axes.items() if dim not in stacked.dims})
+    shape = (*map(len, axes.values()), len(sweep.phase))
+    values = {n: v.variable.set_dims(dict(zip(dims, shape, strict=True))).values for n, v in stacked.data_vars.items()}
+
+    coords = grid_coordinates(sweep, "phase")
+    variables = {name: xr.Variable(dims, values[name], v.attributes) for name, v in PHASE.items() if name not in coords}
+    texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
+    variables |= status_variables("phase", dims, values["status"], reason.reshape(shape), texts.tolist())
+    coords["error"] = coordinate("error", "error", sweep.phase)
+    if "lambda_dip" in sweep.find and "lambda_dip" in variables:
+        variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
+    coords["method"] = coordinate("method", dims, values["method"].astype(str))
+    return xr.Dataset(variables, coords)
+
+
+def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+    """The groups of the store, from the datasets of the plan's parts."""
+    groups = {group: collected[group] for group in sweep.compute}
+    if "simulation" in groups:
+        groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default)
+    if sweep.phase:
+        groups["phase"] = _phase(sweep, collected)
+    return {name: squeeze_scalars(sweep, dataset) for name, dataset in groups.items()}

@@ -1,0 +1,120 @@
+"""Label a part's results: from rows to an xarray Dataset in the layout of the store."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from learndyn.config.sweep import Sweep
+from learndyn.engine.curves import Status
+from learndyn.model.parameters import PARAMETERS
+from learndyn.model.variables import OBSERVABLES, PHASE, VARIABLES
+from learndyn.planning.plan import Part
+from learndyn.storage.table import Table
+
+_COORDINATES = {
+    "case": "named settings",
+    "time": "time",
+    "waiting_time": "earlier time s of a two-time function",
+    "x": "student's field over the length of the weights",
+    "y": "teacher's field",
+    "error": "error whose boundaries are given",
+    "solver_used": "solver that computed the point",
+    "approximate": "whether the solver is an approximate theory",
+    "method": "how the boundaries were found",
+}
+
+
+def coordinate(name: str, dims: Any, values: Any) -> xr.Variable:
+    """A coordinate with its long name. Text has a fixed width, the only kind that survives merge and idxmin."""
+    long_name = PARAMETERS[name].meaning if name in PARAMETERS else _COORDINATES.get(name, f"{name} of the rule")
+    return xr.Variable(dims, np.array(values), {"long_name": long_name})
+
+
+def _case_value(sweep: Sweep, name: str, case: dict[str, Any]) -> Any:
+    settings = sweep.fixed | case
+    if name in settings:
+        return settings[name]
+    if name in PARAMETERS:
+        default = PARAMETERS[name].default
+        return default if default is not None else "" if PARAMETERS[name].kind is str else np.nan
+    rules = sweep.axes.get("rule") or [settings["rule"]]
+    defaults = {sweep.rules[rule].keywords[name] for rule in rules if name in sweep.rules[rule].keywords}
+    return defaults.pop() if len(defaults) == 1 else np.nan
+
+
+def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
+    """The axes of a group, and every other parameter of it that the config sets."""
+    coords = {name: coordinate(name, name, values) for name, values in sweep.dims(group).items()}
+    for name in sweep.given():
+        if name in coords or not sweep.belongs(name, group):
+            continue
+        if any(name in case for case in sweep.cases.values()):
+            coords[name] = coordinate(name, "case", [_case_value(sweep, name, c) for c in sweep.cases.values()])
+        else:
+            coords[name] = coordinate(name, (), sweep.fixed[name])
+    return coords
+
+
+def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
+    flags = [flag for flag in Status if group == "phase" or flag <= Status.PENDING]
+    status_attrs = {
+        "long_name": "status of the point",
+        "flag_values": [int(flag) for flag in flags],
+        "flag_meanings": " ".join(flag.name.lower() for flag in flags),
+    }
+    reason_attrs = {"long_name": "cause or caveat, as a position in the JSON list 'texts'", "texts": json.dumps(texts)}
+    return {"status": xr.Variable(dims, status, status_attrs), "reason": xr.Variable(dims, reason, reason_attrs)}
+
+
+def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
+    """`status` with its CF flags, and `reason`, renumbered as a table would have it."""
+    present = np.flatnonzero(np.bincount(np.ravel(reason), minlength=1))
+    texts = sorted({"", *(reasons[code] for code in present)})
+    numbers = {text: number for number, text in enumerate(texts)}
+    renumbered = np.array([numbers.get(text, 0) for text in reasons], np.int32)[reason]
+    return _flags(group, dims, np.asarray(status, np.int8), renumbered, texts)
+
+
+def to_dataset(sweep: Sweep, part: Part, table: Table) -> xr.Dataset:
+    """The Dataset of a part. `time` is still a dimension, even if it was given as a single value."""
+    sizes = {dim: len(values) for dim, values in sweep.dims(part.group).items()}
+    dims, shape = tuple(sizes), tuple(sizes.values())
+    coords = grid_coordinates(sweep, part.group)
+    is_phase = part.group == "phase"
+
+    always = PHASE if is_phase else [*OBSERVABLES, "time_reached"]
+    wanted = [n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in part.request.outputs]
+    wanted = [name for name in wanted if name not in coords]  # a rule's keyword keeps its name
+    variables = {}
+    for name in wanted:
+        inner = dict(zip(VARIABLES[name].dims, part.request.shape(name), strict=True))
+        variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), VARIABLES[name].attributes)
+    edges = part.request.field_edges
+    centres = np.round((edges[1:] + edges[:-1]) / 2, 12)
+    labels = {"time": part.request.times, "waiting_time": part.request.times, "x": centres, "y": centres}
+    coords |= {dim: coordinate(dim, dim, labels[dim]) for name in wanted for dim in VARIABLES[name].dims}
+
+    inner = {} if is_phase else {"time": len(part.request.times)}
+    status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
+    variables |= _flags(part.group, (*dims, *inner), status, reason, table.texts)
+
+    if part.group != "simulation":
+        used = np.zeros(part.cell_count, int)
+        for number, share in enumerate(part.shares, 1):
+            used[share.cells] = number
+        used = used.reshape(shape)
+        label = "method" if is_phase else "solver_used"
+        coords[label] = coordinate(label, dims, np.array(["none", *(s.engine.name for s in part.shares)])[used])
+        approximate = np.array([False, *(not share.engine.exact for share in part.shares)])
+        if approximate.any():
+            coords["approximate"] = coordinate("approximate", dims, approximate[used])
+    return xr.Dataset(variables, coords)
+
+
+def squeeze_scalars(sweep: Sweep, dataset: xr.Dataset) -> xr.Dataset:
+    """Make scalar coordinates of `time` and `error` where the config gave a single value."""
+    dims = {*sweep.scalars, *(["waiting_time"] if "time" in sweep.scalars else [])}
+    return dataset.squeeze([dim for dim in dims if dim in dataset.dims])

@@ -1,0 +1,52 @@
+"""A store's root attributes: what made it."""
+
+import json
+import platform
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+import learndyn
+from learndyn.config.sweep import Sweep, spell_infinity
+from learndyn.engine.base import MENDS
+from learndyn.planning.engines import timetable_revision
+from learndyn.planning.plan import Plan
+from learndyn.storage.store import FORMAT_VERSION
+
+_PACKAGES = ("numpy", "scipy", "numba", "xarray", "zarr", "dask", "distributed", "snakemake")
+
+
+def commit() -> str:
+    """The commit of learndyn's checkout, or the one it was installed from. Empty if unknown."""
+    root = Path(learndyn.__file__).parents[2]
+    try:
+        if (root / ".git").exists() and (root / "Snakefile").exists():
+            describe = ["git", "--no-optional-locks", "-C", str(root), "rev-parse", "HEAD"]
+            return subprocess.run(describe, capture_output=True, text=True, check=False).stdout.strip()
+        origin = json.loads(metadata.distribution("learndyn").read_text("direct_url.json") or "{}")
+        return origin.get("vcs_info", {}).get("commit_id", "")
+    except (OSError, metadata.PackageNotFoundError):
+        return ""
+
+
+def rule_attributes(sweep: Sweep) -> dict[str, str]:
+    """The user's rules: as text for people, and as digests and defaults for `merge`."""
+    rules = sweep.user_rules()
+    facts = {rule.name: {"digest": rule.digest, "keywords": rule.keywords} for rule in rules}
+    return {"rule_source": "\n\n".join(rule.source for rule in rules), "rules": json.dumps(spell_infinity(facts))}
+
+
+def attributes(plan: Plan) -> dict[str, str | int]:
+    """All but the counts of points, which only the run knows."""
+    versions = {"learndyn": learndyn.__version__, "python": platform.python_version()}
+    attrs: dict[str, str | int] = {
+        "format_version": FORMAT_VERSION,
+        "config": plan.sweep.resolved(),
+        **rule_attributes(plan.sweep),
+        "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
+        "engines": json.dumps({share.engine.name: share.engine.revision for share in plan.shares()}),
+        "mends": MENDS,
+    }
+    if plan.shares("simulation"):
+        attrs["timetable_revision"] = timetable_revision()
+    return attrs | ({"commit": found} if (found := commit()) else {})

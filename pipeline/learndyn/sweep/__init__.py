@@ -1,1 +1,0 @@
-"""From a config to a store: plan, Dask, cache, Zarr."""

@@ -1,0 +1,121 @@
+"""Small trial runs that find how long the steps may be, and how fast the basis grows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.engine.curves import LARGEST_Q
+from learndyn.model.force import Force
+from learndyn.model.point import Point
+from learndyn.theory.dmft.draws import Draws
+from learndyn.theory.dmft.process import Process, is_stochastic, learning_rate
+from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.tails import continued
+
+STRIDE = 0.8  # a step is at most this over the fastest rate,
+GROWTH = 0.4  # and this share of the time since learning began
+
+_MOST_STEPS, _MOST_RANK = 3000, 300
+_LARGEST_ALPHA = 8.0  # time scales hardly depend on α beyond this, but the cost does
+_PROBED = slice(512)
+_REPLICA = 2**20  # none of those that give the result
+
+
+class Survey(NamedTuple):
+    """A rough learning curve. Its times set the pace of every grid.
+
+    `memory` is G(t, 0), or NaN if unknown. `remaining` is the distance to the curve's end, relative to |J| there.
+    """
+
+    times: np.ndarray
+    norm: np.ndarray
+    memory: np.ndarray
+    remaining: np.ndarray
+    doom: float  # the time by which the weights have surely blown up, or inf
+
+
+def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
+    if point.alpha > _LARGEST_ALPHA:
+        reduction = point.reduction and "mean"
+        point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction=reduction)
+    size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha)))
+    return Process(point, force, Draws(point, _REPLICA, size), steps)
+
+
+def _rates(process: Process) -> tuple[float, float]:
+    """The fastest rate of relaxation, and the rate at which J changes by its own length."""
+    point, norm, alpha = process.point, process.norm, process.point.alpha
+    x = process.bias + process.basis.vectors(process.weights, _PROBED)
+    delta = 0.3 * (norm if shape_of(point).jumps else min(norm, 1.0)) or 0.3
+    shifted = x + delta * np.array([[-1], [0], [1]])
+    below, f, above = continued(process.force, shifted, process.draws.label[_PROBED], norm, process.time)[0]
+    slope = np.abs(above - below) / (2 * delta)
+    mean, square = slope.mean(), slope @ slope / len(x)
+    eta, strength = learning_rate(point, norm, process.time) * point.kappa, math.sqrt(f @ f / len(x))
+    diffusion = 2 * point.temperature
+    if point.mode == "online":  # an example's effect on its own field is integrated exactly, which bounds the rate
+        stiffness = eta * mean * (1 + 2 / math.sqrt(max(alpha, 1))) + eta**2 * square + point.weight_decay
+        diffusion += (eta * strength) ** 2
+    else:  # the edge of a Marchenko-Pastur band; the decay is integrated exactly
+        stiffness = eta * (math.sqrt(mean) + math.sqrt(square / (mean * alpha))) ** 2 if mean else 0.0
+        stiffness += point.weight_decay * (1 if point.temperature else 0.25)
+    stiffness += eta * mean * point.bias_rate
+    turning = eta * strength * math.sqrt(1 + 1 / alpha) / norm + diffusion / norm**2 if norm > 1e-100 else math.inf
+    return stiffness + (turning if point.constraint != "none" else 0.0), turning
+
+
+def _doom(times: np.ndarray, norm: np.ndarray) -> float:
+    """When |J| is well past all bounds, if it has grown tenfold in each of the last three quarters of the time."""
+    rise = np.diff(np.interp(times[-1] * np.arange(1, 5) / 4, times, np.log(norm + 1e-300)))
+    if not rise.min() > max(math.log(10), 0.7 * rise.max()):
+        return math.inf
+    return times[-1] * (1 + 1.5 * math.log(math.sqrt(LARGEST_Q) / norm[-1]) / (4 * rise.min()))
+
+
+def survey(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> Survey:
+    """Run past `horizon`, or as far as the limits allow, in steps that resolve the time `first`."""
+    process = _trial(point, force, pace * _MOST_RANK, pace)
+    stiffness, turning = _rates(process)
+    fastest = max(stiffness, point.weight_decay, 1 / point.schedule_offset * (point.schedule != "constant"), 1e-300)
+    onset = min(max(1 / max(turning, 1e-300), 0.05 * min(first, 1 / fastest)), 1 / fastest, horizon)
+    longest = horizon / 16 if "time" in point.rule.asks else math.inf
+    if point.mode == "online":
+        longest = min(longest, 16 * point.alpha)  # every presentation is drawn
+    trace, blew_up = [(0.0, process.norm, process.R, process.bias, process.W[0])], False
+    while process.time < horizon and process.count < pace * _MOST_STEPS and process.directions < pace * _MOST_RANK:
+        h = min(STRIDE / max(stiffness, 1e-300), GROWTH * (process.time + onset), longest) / pace
+        if not process.time + h > process.time:
+            break
+        end = process.time + h
+        blew_up = process.advance(end) is None or process.norm**2 > LARGEST_Q
+        trace.append((end, process.norm, process.R, process.bias, process.W[0]))
+        if blew_up:
+            break
+        stiffness = max(_rates(process)[0], stiffness / 2)
+    times, norm, R, bias, start = np.array(trace).T
+    doom = times[-1] if blew_up else _doom(times, norm) if times[-1] < horizon else math.inf
+    if doom < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
+        return survey(point, force, first, horizon, 2)
+    with np.errstate(all="ignore"):
+        remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
+    return Survey(times, norm, start / (start[0] or np.nan), remaining, doom)
+
+
+def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+    """About how many directions W has taken by each node, and the step at which the weights blew up, or 0.
+
+    Smooth flows need few directions, however fine the steps.
+    """
+    rank = np.arange(1, len(nodes) + 1)
+    if is_stochastic(point) and not point.step:
+        return rank, 0
+    if point.step and point.alpha > _LARGEST_ALPHA:  # keep the fastest rate, so that stable steps stay stable
+        point = point._replace(eta=point.eta * ((1 + point.alpha**-0.5) / (1 + _LARGEST_ALPHA**-0.5)) ** 2)
+    process = _trial(point, force, min(len(nodes), _MOST_RANK))
+    for k, time in enumerate(nodes[1:], 1):
+        if process.directions >= _MOST_RANK or process.advance(time) is None:
+            rank[k:] -= k - process.directions
+            return rank, k if process.directions < _MOST_RANK else 0
+        rank[k] = process.directions
+    return rank, 0

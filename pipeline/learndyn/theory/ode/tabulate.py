@@ -1,0 +1,83 @@
+"""The theory as a table, for simulated students that follow a schedule or ask for the error."""
+
+import functools
+
+import numpy as np
+
+from learndyn.engine.curves import Status
+from learndyn.exceptions import InputError
+from learndyn.model.measures import disagreement
+from learndyn.model.point import Point
+from learndyn.model.schedules import Timetable
+from learndyn.theory.ode.averages import OutOfReach
+from learndyn.theory.ode.reach import follow, undefined
+from learndyn.theory.ode.trajectory import Trajectory
+
+_ACCURACY = 1e-5
+_NO_EFFECT = ("N", "seed", "noise_seed", "inputs", "batch_size", "batch_ratio", "step", "averaging_time", "input_noise")
+
+
+def timetable(point: Point, first: float, last: float) -> Timetable:
+    """The rate, the constraint's decay and E(t) from t = first > 0 to last, good to 1e-5 when interpolated linearly.
+
+    Batch learning gets those of the gradient flow, whatever its step. If the weights blow up, the last values are
+    held from then on. Raises InputError where the theory gives no table.
+    """
+    if not 0 < first < np.inf or not last < np.inf:
+        raise InputError("a timetable needs finite times above 0.")
+    plain = point._replace(**{name: Point._field_defaults[name] for name in _NO_EFFECT})
+    try:
+        if not point.complete_set or point.network != "perceptron":
+            raise OutOfReach(
+                "this schedule or rule needs the theory's E(t), which is known for a perceptron at alpha = inf only"
+            )
+        if reason := undefined(point):
+            raise OutOfReach(reason)
+        with np.errstate(all="ignore"):
+            return _tabulate(plain, first, max(last, 2 * first))
+    except OutOfReach as obstacle:
+        raise InputError(str(obstacle)) from None
+
+
+def _columns(path: Trajectory, times: np.ndarray) -> np.ndarray:
+    """Rows (rate, decay, error)."""
+    flow, point = path.flow, path.flow.point
+    times = np.minimum(times, path.end)
+    states = path(times)
+    table = np.tile([1.0, 0.0, np.nan], (len(times), 1))
+    if point.has_teacher:
+        norm, cos, sin, bias = np.array([flow.student(y) for y in states[:, :3].tolist()]).T
+        gone = states[:, 0] == -np.inf
+        norm, bias = np.where(gone, 0.0, norm), np.where(gone, states[:, 3], bias)
+        table[:, 2] = disagreement(norm * cos, norm * sin, bias, point.teacher_bias)
+    if point.schedule in ("normalizing", "optimal") or point.constraint == "decay":
+        table[:, :2] = [flow.at(t, y).told[:2] for t, y in zip(times.tolist(), states[:, :3].tolist(), strict=True)]
+        table[:, 1] *= point.constraint == "decay"
+    return table
+
+
+@functools.lru_cache(maxsize=64)
+def _tabulate(point: Point, first: float, last: float) -> Timetable:
+    path = follow(point, lambda flow: Trajectory(flow, last))
+    if path.status == Status.UNSUPPORTED:
+        raise OutOfReach(path.reason)
+    knots = np.array(path.knots)
+    times = np.union1d(np.geomspace(first, last, 2 + int(8 * np.log(last / first))), knots[knots > first])
+    table = _columns(path, times)
+    unchecked = np.arange(len(times) - 1)
+    for _ in range(24):  # halve the intervals at whose middle the straight line is off
+        middles = (times[unchecked] + times[unchecked + 1]) / 2
+        exact = _columns(path, middles)
+        scale = np.abs(exact) + 1e-12
+        scale[:, 1] += 0.01 / (1 + middles)  # the decay changes sign
+        if path.flow.singular:  # the force grows as 1/(1/2 − E)
+            scale[:, 2] = np.minimum(scale[:, 2], np.abs(0.5 - exact[:, 2]) + 1e-9)
+        off = (np.abs((table[unchecked] + table[unchecked + 1]) / 2 - exact) > 2 * _ACCURACY * scale).any(axis=1)
+        times, table = np.insert(times, unchecked + 1, middles), np.insert(table, unchecked + 1, exact, axis=0)
+        halved = (unchecked + np.arange(len(unchecked)))[off]
+        unchecked = np.union1d(halved, halved + 1)
+        if not unchecked.size:
+            break
+    times, kept = np.unique(times, return_index=True)
+    rate, decay, error = table[kept].T.copy()
+    return Timetable(times, rate, decay, error, path.flow.norm_power)

@@ -1,0 +1,53 @@
+"""A store that is streamed from the cache's files must equal the one that is built in memory."""
+
+import pickle
+import uuid
+
+import numpy as np
+import xarray as xr
+
+import learndyn
+from learndyn.execution.worker import Order, carry_out
+from learndyn.planning.tasks import make_batches
+from learndyn.runner.job import Job
+from learndyn.runner.storing import gather_datasets, write_results
+from learndyn.storage import blocks, table
+
+CONFIG = """\
+grid:
+  mode: batch
+  rule: adaline
+  reduction: sum
+  init_norm: 0
+  seed: {count: 4}
+  alpha: [0.5, 2]
+  lambda: [0, 0.3, 1]
+  T: [0, 0.1]
+  N: [20, 30]
+cases: {plain: {}, twin: {}, uncovered: {network: two_layer}}
+time: [0.5, 2, inf]
+outputs: [two_time, fields]
+field_bins: 3
+phase: [gen_error]
+"""
+
+
+def test_streaming_changes_nothing(tmp_path, monkeypatch):
+    (tmp_path / "sweep.yaml").write_text(CONFIG)
+    job = Job(tmp_path / "sweep.yaml", tmp_path)
+    work = [(share, np.arange(len(share.keys)) % 17 != 5) for share in job.plan.shares()]  # some stay pending
+    for batch in make_batches(work):
+        order = Order(batch, job.cache.shelf(batch.engine, batch.request), tmp_path / uuid.uuid4().hex, np.inf, 0)
+        assert not carry_out(pickle.dumps(order)).failures
+    record = write_results(job, gather_datasets(job), tmp_path / "whole.zarr")
+
+    monkeypatch.setattr(table, "MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 500)
+    lazy = pickle.loads(pickle.dumps(gather_datasets(job)))
+    assert lazy["simulation"]["Q"].data.npartitions > 1
+    assert write_results(job, lazy, tmp_path / "streamed.zarr") == record
+
+    whole, streamed = (learndyn.open(tmp_path / f"{name}.zarr").load() for name in ("whole", "streamed"))
+    assert set(np.unique(whole["simulation"]["status"])) == {0, 1, 3, 4}
+    for group in whole.children:
+        xr.testing.assert_allclose(streamed[group].to_dataset(), whole[group].to_dataset(), rtol=1e-10)
