@@ -139,28 +139,30 @@ def per_batch():
     from learndyn.config.parse import parse
     from learndyn.execution.dispatch import dispatch
     from learndyn.planning.plan import make_plan
-    from learndyn.planning.tasks import make_batches
+    from learndyn.planning.tasks import make_tasks
     from learndyn.storage.cache import Cache
     from learndyn.storage.collect import gather
 
     count = 3000
     grid = {"mode": "online", "rule": "hebb", "N": 10, "seed": range(count)}
-    (part,) = make_plan(parse({"grid": grid, "time": [1], "compute": "simulation"})).parts
-    (share,) = part.shares
-    batches = [piece for batch in make_batches([(share, np.ones(count, bool))]) for piece in batch.split(count)]
+    (part,) = make_plan(parse({"grid": grid, "time": [1], "compute": "simulation"})).group_plans
+    (engine_plan,) = part.engine_plans
+    tasks = [piece for task in make_tasks([(engine_plan, np.ones(count, bool))]) for piece in task.split(count)]
     folder, workers = Path(tempfile.mkdtemp()), LocalWorkers(1)
     try:
-        dispatch(batches[:1], workers, Cache(folder), folder, lambda *_: None)
+        dispatch(tasks[:1], workers, Cache(folder), folder, lambda *_: None)
         cpu = time.process_time()
-        dispatch(batches[1:], workers, Cache(folder), folder, lambda *_: None)
+        dispatch(tasks[1:], workers, Cache(folder), folder, lambda *_: None)
         cpu = time.process_time() - cpu
         marks = [time.perf_counter()]
         table = gather(Cache(folder), part, {})
         marks.append(time.perf_counter())
         assert table.texts == [""]
-        first = next(Cache(folder).shelf(share.engine, share.request).read(share.keys, [])).curves
+        first = next(
+            Cache(folder).cache_folder(engine_plan.engine, engine_plan.request).read(engine_plan.keys, [])
+        ).curves
         for _ in range(count):
-            Cache(folder).shelf(share.engine, share.request).write(share.keys[:1], first)
+            Cache(folder).cache_folder(engine_plan.engine, engine_plan.request).write(engine_plan.keys[:1], first)
         read, write = np.diff([*marks, time.perf_counter()]) / count * 1e3
     finally:
         workers.close()

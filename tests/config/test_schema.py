@@ -15,7 +15,7 @@ SCHEMA = jsonschema.Draft202012Validator(json.loads(invoke("schema").stdout))
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
 def test_shipped_configs_are_valid_and_wholly_covered(path):
     SCHEMA.validate(YAML(typ="safe").load(path))
-    assert [part.unsupported for part in make_plan(load(path)).parts if part.unsupported] == []
+    assert [part.unsupported for part in make_plan(load(path)).group_plans if part.unsupported] == []
 
 
 @pytest.mark.parametrize("grid", [{"T": -1}, {"mode": "offline"}, {"eta": {"start": 0}}, {"N": [1.5]}])

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from learndyn.config.parse import load
-from learndyn.execution.in_process import compute_share
+from learndyn.execution.in_process import compute_engine_plan
 from learndyn.model.parameters import SEEDS
-from learndyn.planning.keys import row_ids, shelf_name
+from learndyn.planning.keys import cache_folder_name, row_ids
 from learndyn.planning.plan import make_plan
 
 RELEASED = Path(__file__).with_name("cases")
@@ -24,30 +24,35 @@ CONFIGS = sorted(RELEASED.glob("*.yaml"))
 def points(config):
     """The name of each point that some engine takes, its share of the plan, and its rows there."""
     plan = make_plan(load(config))
-    for part in plan.parts:
+    for part in plan.group_plans:
         axes = [values for name, values in plan.sweep.dims(part.group).items() if name not in SEEDS]
         labels = [" ".join(map(str, cell)) for cell in itertools.product(*axes)]
-        for share in part.shares:
-            for cell, source in zip(share.cells, share.sources, strict=True):
-                rows = slice(source * share.seed_count, (source + 1) * share.seed_count)
-                yield f"{config.stem}/{labels[cell]}/{part.name}", share, rows
+        for engine_plan in part.engine_plans:
+            for cell, source in zip(engine_plan.cells, engine_plan.sources, strict=True):
+                rows = slice(source * engine_plan.seed_count, (source + 1) * engine_plan.seed_count)
+                yield f"{config.stem}/{labels[cell]}/{part.name}", engine_plan, rows
 
 
 def places(config):
     """By point, its folder in the cache and its keys."""
     return {
-        name: " ".join([shelf_name(share.engine, share.request), *(key.hex() for key in row_ids(share.keys[rows]))])
-        for name, share, rows in points(config)
+        name: " ".join(
+            [
+                cache_folder_name(engine_plan.engine, engine_plan.request),
+                *(key.hex() for key in row_ids(engine_plan.keys[rows])),
+            ]
+        )
+        for name, engine_plan, rows in points(config)
     }
 
 
 def numbers(config):
     """By point, its status and each variable's values. They are text, since JSON has no NaN."""
     computed, found = {}, {}
-    for name, share, rows in points(config):
-        if id(share) not in computed:
-            computed[id(share)] = compute_share(share)
-        arrays = {"status": computed[id(share)].status, **computed[id(share)].values}
+    for name, engine_plan, rows in points(config):
+        if id(engine_plan) not in computed:
+            computed[id(engine_plan)] = compute_engine_plan(engine_plan)
+        arrays = {"status": computed[id(engine_plan)].status, **computed[id(engine_plan)].values}
         found[name] = {
             variable: " ".join(f"{value:.10g}" for value in np.ravel(values[rows]))
             for variable, values in sorted(arrays.items())

@@ -11,7 +11,7 @@ import pytest
 
 import learndyn
 from learndyn.analysis.explosion import EXPLODING
-from learndyn.execution.in_process import compute_share
+from learndyn.execution.in_process import compute_engine_plan
 from learndyn.runner.job import Job
 from learndyn.runner.storing import gather_datasets, restore
 from learndyn.storage import table
@@ -29,15 +29,17 @@ def folder(tmp_path):
 def to_do(job):
     return {
         (part.group, point.rule.name, point.weight_decay)
-        for part in job.plan.parts
-        for share in part.shares
-        for point in share.points[np.flatnonzero(find_missing(job.cache, share, [])) // share.seed_count]
+        for part in job.plan.group_plans
+        for engine_plan in part.engine_plans
+        for point in engine_plan.points[
+            np.flatnonzero(find_missing(job.cache, engine_plan, [])) // engine_plan.seed_count
+        ]
     }
 
 
 def repack(job):
-    for share in job.plan.shares():
-        job.cache.shelf(share.engine, share.request).repack(share.keys)
+    for engine_plan in job.plan.engine_plans():
+        job.cache.cache_folder(engine_plan.engine, engine_plan.request).repack(engine_plan.keys)
 
 
 @pytest.mark.parametrize(
@@ -59,8 +61,10 @@ def test_only_what_a_mend_changed_is_missing(folder, name, outdated):
 
 def test_a_new_result_takes_the_old_ones_place_for_good(folder):
     job = Job(folder / "curves.yaml", folder)
-    (share,) = job.plan.shares("simulation")
-    job.cache.shelf(share.engine, share.request).write(share.keys, compute_share(share), "z")
+    (engine_plan,) = job.plan.engine_plans("simulation")
+    job.cache.cache_folder(engine_plan.engine, engine_plan.request).write(
+        engine_plan.keys, compute_engine_plan(engine_plan), "z"
+    )
     for _ in range(2):
         assert {group for group, *_ in to_do(job)} == {"theory"}
         repack(job)

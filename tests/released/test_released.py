@@ -38,10 +38,12 @@ def test_released_points_keep_their_numbers(config):
 
 
 def test_every_engine_parameter_and_choice_is_pinned():
-    shares = [share for config in CONFIGS for _, share, _ in points(config)]
+    engine_plans = [engine_plan for config in CONFIGS for _, engine_plan, _ in points(config)]
     everyone = {engine.name for group in GROUPS for engine in engines(group)}
-    assert {share.engine.name for share in shares if share.request.wants_steady_state} == everyone
-    pinned = [point for share in shares for point in share.points]
+    assert {
+        engine_plan.engine.name for engine_plan in engine_plans if engine_plan.request.wants_steady_state
+    } == everyone
+    pinned = [point for engine_plan in engine_plans for point in engine_plan.points]
     assert {point.rule for point in pinned} > set(BUILTIN_RULES.values())
     for name, parameter in parameter_table().items():
         if name in Point._fields and name not in ("rule", *SEEDS):
@@ -57,7 +59,7 @@ def test_format_1_opens_whole(tmp_path, name):
     shutil.rmtree(tmp_path / f"{name}.zarr")
     job = Job(tmp_path / f"{name}.yaml", tmp_path)
     from_cache = gather_datasets(job)
-    for part in job.plan.parts:
+    for part in job.plan.group_plans:
         variable = "lambda_opt" if part.group == "phase" else "gen_error"
         cached, stored = from_cache[part.name][variable], tree[part.group][variable]
         np.testing.assert_array_equal(cached.values.ravel(), stored.values.ravel())

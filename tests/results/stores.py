@@ -6,7 +6,7 @@ import math
 import xarray as xr
 
 from learndyn.config.parse import parse
-from learndyn.execution.in_process import compute_part
+from learndyn.execution.in_process import compute_group_plan
 from learndyn.planning.plan import make_plan
 from learndyn.storage.aggregate import aggregate
 from learndyn.storage.provenance import attributes
@@ -20,7 +20,7 @@ def make_store(base=ADALINE, **keys):
     settings = {key: keys.pop(key) for key in SETTINGS if key in keys}
     grid = {key: value for key, value in (base | keys).items() if value is not None}
     plan = make_plan(parse({"time": [0.5, 2, math.inf], "grid": grid} | settings))
-    collected = {part.name: compute_part(plan.sweep, part) for part in plan.parts}
+    collected = {part.name: compute_group_plan(plan.sweep, part) for part in plan.group_plans}
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **aggregate(plan.sweep, collected)})
 
 

@@ -8,9 +8,9 @@ from learndyn.execution import worker
 def dask_setup(dask_worker):
     evaluate = worker.evaluate
 
-    def fatal(batch, checkpoints):
-        if any(point.eta == 0.7 for call in batch.calls for point in call.points):
+    def fatal(task, checkpoints):
+        if any(point.eta == 0.7 for call in task.calls for point in call.points):
             os._exit(1)
-        return evaluate(batch, checkpoints)
+        return evaluate(task, checkpoints)
 
     worker.evaluate = fatal

@@ -15,7 +15,7 @@ from learndyn.config.parse import parse
 from learndyn.engine.base import Cost
 from learndyn.execution.dispatch import dispatch
 from learndyn.planning.plan import make_plan
-from learndyn.planning.tasks import make_batches
+from learndyn.planning.tasks import make_tasks
 from learndyn.runner import progress
 from learndyn.storage.cache import Cache
 from tests.commands import FEW_BATCHES, Project, preload, wait_for
@@ -24,11 +24,13 @@ from tests.commands import FEW_BATCHES, Project, preload, wait_for
 def batches_costing(seconds, workers, monkeypatch):
     """Points of one engine, whose estimates are these."""
     grid = {"mode": "online", "rule": "hebb", "eta": list(range(1, len(seconds) + 1))}
-    (share,) = make_plan(parse({"grid": grid, "time": [1], "compute": "theory"})).shares()
-    monkeypatch.setattr(type(share.engine), "cost", lambda self, point, request: Cost(seconds[int(point.eta) - 1]))
-    monkeypatch.setattr(type(share.engine), "shared", lambda self, point: None)
-    monkeypatch.setattr(type(share.engine), "best_batch", 1)
-    return make_batches([(share, np.ones(len(seconds), bool))], workers)
+    (engine_plan,) = make_plan(parse({"grid": grid, "time": [1], "compute": "theory"})).engine_plans()
+    monkeypatch.setattr(
+        type(engine_plan.engine), "cost", lambda self, point, request: Cost(seconds[int(point.eta) - 1])
+    )
+    monkeypatch.setattr(type(engine_plan.engine), "shared", lambda self, point: None)
+    monkeypatch.setattr(type(engine_plan.engine), "best_task_size", 1)
+    return make_tasks([(engine_plan, np.ones(len(seconds), bool))], workers)
 
 
 def wall_time(seconds, workers):
@@ -39,16 +41,14 @@ def wall_time(seconds, workers):
 
 
 def test_cheap_points_go_first_and_alone(monkeypatch):
-    batches = batches_costing([5, 60, 60, 5, 60, 60], 2, monkeypatch)
-    assert [batch.seconds for batch in batches] == [5, 5, 60, 60, 60, 60]
+    tasks = batches_costing([5, 60, 60, 5, 60, 60], 2, monkeypatch)
+    assert [task.seconds for task in tasks] == [5, 5, 60, 60, 60, 60]
 
 
 def test_a_large_run_still_ends_evenly(monkeypatch):
     """Taken cheapest first, these batches need over 1.3 times as long as longest first."""
     random = np.random.default_rng(0)
-    planned = np.array(
-        [batch.seconds for batch in batches_costing(5 + random.lognormal(2, 1.5, 1000), 24, monkeypatch)]
-    )
+    planned = np.array([task.seconds for task in batches_costing(5 + random.lognormal(2, 1.5, 1000), 24, monkeypatch)])
     assert np.median(planned[:24]) < np.quantile(planned, 0.1)
     assert wall_time(planned, 24) == pytest.approx(wall_time(np.sort(planned)[::-1], 24))
     assert wall_time(np.sort(planned), 24) > 1.3 * wall_time(planned, 24)

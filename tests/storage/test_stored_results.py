@@ -12,11 +12,11 @@ import xarray as xr
 
 import learndyn
 from learndyn.engine.base import Engine
-from learndyn.execution.in_process import compute_share
+from learndyn.execution.in_process import compute_engine_plan
 from learndyn.planning.engines import engines
 from learndyn.runner import stages
 from learndyn.runner.job import Job
-from learndyn.runner.report import Survey
+from learndyn.runner.report import Report
 from learndyn.storage import blocks, table
 from learndyn.storage.checksums import is_damaged, update_attributes
 from learndyn.storage.files import read_json, write_json
@@ -46,10 +46,12 @@ def run(job, plot=False):
     """The stages, in this process and without workers. Returns the number of points that had to be computed."""
     job.check()
     stages.plan(job, QUIET)
-    work = [(share, int(mask.sum())) for _, share, mask in Survey.of(job).missing if mask.any()]
-    for share, _ in work:
-        job.cache.shelf(share.engine, share.request).write(share.keys, compute_share(share))
-    write_json(job.record("solve"), {"computed": {share.engine.kind: count for share, count in work}})
+    work = [(engine_plan, int(mask.sum())) for _, engine_plan, mask in Report.of(job).missing if mask.any()]
+    for engine_plan, _ in work:
+        job.cache.cache_folder(engine_plan.engine, engine_plan.request).write(
+            engine_plan.keys, compute_engine_plan(engine_plan)
+        )
+    write_json(job.record("solve"), {"computed": {engine_plan.engine.kind: count for engine_plan, count in work}})
     for stage in ("collect", "aggregate", *["plot"] * plot):
         stages.STAGES[stage](job, QUIET)
     return sum(count for _, count in work)
@@ -143,7 +145,7 @@ def test_the_store_counts_as_computed(tmp_path, monkeypatch, config):
     assert run(job) > 0
     good = loaded(job)
     clear(job)
-    assert Survey.of(job).with_store().is_complete and not job.cache.folder.exists()
+    assert Report.of(job).with_store().is_complete and not job.cache.folder.exists()
     job.record("aggregate").unlink()  # so that the store is written again
     assert run(job) == 0
     for group in good.children:
@@ -173,7 +175,7 @@ def test_only_the_damaged_block_is_computed_again(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_store_of_another_revision_does_not_count(job, monkeypatch):
     clear(job)
-    (spectral,) = {share.engine for share in job.plan.shares()}
+    (spectral,) = {engine_plan.engine for engine_plan in job.plan.engine_plans()}
     monkeypatch.setattr(type(spectral), "revision", spectral.revision + 1)
     assert run(job_of(job.out)) == 2
 
@@ -239,7 +241,7 @@ def test_a_store_without_checksums_does_not_count_once_it_has_lost_a_chunk(job):
     outline = [[len(files), sum(path.stat().st_size for path in files)]]
     write_json(job.record("aggregate"), read_json(job.record("aggregate")) | {"outline": outline})
     clear(job)
-    assert Survey.of(job).with_store().is_complete
+    assert Report.of(job).with_store().is_complete
     (job.store / "theory/gen_error/0.0").unlink()
     assert run(job) == 2
     xr.testing.assert_equal(loaded(job), good)
@@ -277,7 +279,7 @@ def test_pruning_keeps_what_it_has_no_record_of(job, loss):
     run(job_of(job.out, THEORY.replace("[2, 3]", "4"), "other"))
     loss(job)
     assert invoke("cache", "--prune", "--out", job.out).exit_code == 0
-    assert Survey.of(job).is_complete
+    assert Report.of(job).is_complete
 
 
 def test_pruning_keeps_a_file_that_it_cannot_read(job):

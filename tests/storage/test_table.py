@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 
 import learndyn
-from learndyn.execution.worker import Order, carry_out
-from learndyn.planning.tasks import make_batches
+from learndyn.execution.worker import TaskSpec, run_task
+from learndyn.planning.tasks import make_tasks
 from learndyn.runner.job import Job
 from learndyn.runner.storing import gather_datasets, write_results
 from learndyn.storage import blocks, table
@@ -35,10 +35,14 @@ phase: [gen_error]
 def test_streaming_changes_nothing(tmp_path, monkeypatch):
     (tmp_path / "sweep.yaml").write_text(CONFIG)
     job = Job(tmp_path / "sweep.yaml", tmp_path)
-    work = [(share, np.arange(len(share.keys)) % 17 != 5) for share in job.plan.shares()]  # some stay pending
-    for batch in make_batches(work):
-        order = Order(batch, job.cache.shelf(batch.engine, batch.request), tmp_path / uuid.uuid4().hex, np.inf, 0)
-        assert not carry_out(pickle.dumps(order)).failures
+    work = [
+        (engine_plan, np.arange(len(engine_plan.keys)) % 17 != 5) for engine_plan in job.plan.engine_plans()
+    ]  # some stay pending
+    for task in make_tasks(work):
+        order = TaskSpec(
+            task, job.cache.cache_folder(task.engine, task.request), tmp_path / uuid.uuid4().hex, np.inf, 0
+        )
+        assert not run_task(pickle.dumps(order)).failures
     record = write_results(job, gather_datasets(job), tmp_path / "whole.zarr")
 
     monkeypatch.setattr(table, "MOST_IN_MEMORY", 0)

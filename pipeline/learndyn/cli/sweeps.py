@@ -39,12 +39,12 @@ def run(
 def plan(config: Path, out: Path) -> None:
     """Check a config, and estimate what running it takes."""
     from learndyn.runner.job import Job
-    from learndyn.runner.report import Survey
+    from learndyn.runner.report import Report
 
     job = Job(config, out)
-    survey = Survey.of(job).with_store()
-    survey.check_rules()
-    click.echo("\n".join(survey.estimate()))
+    report = Report.of(job).with_store()
+    report.check_rules()
+    click.echo("\n".join(report.estimate()))
 
 
 @click.command()
@@ -54,10 +54,10 @@ def plan(config: Path, out: Path) -> None:
 def status(config: Path, out: Path, partial: bool) -> None:
     """Count the done, pending and failed points, during or after a run."""
     from learndyn.runner.job import Job
-    from learndyn.runner.report import Survey
+    from learndyn.runner.report import Report
 
     job = Job(config, out)
-    lines, failed = Survey.of(job).with_store().progress()
+    lines, failed = Report.of(job).with_store().progress()
     if job.has_its_store():
         store = "is up to date"
     elif job.store.exists():

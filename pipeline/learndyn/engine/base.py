@@ -9,13 +9,17 @@ import numpy as np
 
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 
 Kind = Literal["simulation", "theory", "phase"]
 
 # Stored results carry this number. Raise it with a mend that changes some points of an engine and not the others:
 # results from before are then reused one by one, unless `Engine.is_outdated` objects. The first release counts as 0.
 MENDS = 1
+
+
+class Unsupported(Exception):
+    """An engine cannot go on with a point. The message says why, and what to change."""
 
 
 class Cost(NamedTuple):
@@ -47,17 +51,17 @@ class Checkpoints:
 class Context:
     """What the sweep lends to an engine.
 
-    `timetable(point, first, last)` tabulates the theory from t = first > 0 to t = last, for points that need it.
+    `schedule_table(point, first, last)` tabulates the theory from t = first > 0 to t = last, for points that need it.
     """
 
-    timetable: Callable[[Point, float, float], Timetable] | None = None
+    schedule_table: Callable[[Point, float, float], ScheduleTable] | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
 
 class Engine(abc.ABC):
     """A simulator or a solver.
 
-    A point's values may depend on that point and the request alone, never on its companions in a batch.
+    A point's values may depend on that point and the request alone, never on its companions in a task.
     Points arrive with the parameters that have no effect on them, and those of the other side, at their defaults.
     """
 
@@ -68,7 +72,7 @@ class Engine(abc.ABC):
     rank: ClassVar[int]  # of the engines that cover a point, the lowest rank takes it
     exact: ClassVar[bool] = True  # an approximate theory is used only when named
     outputs: ClassVar[frozenset[str]] = frozenset()
-    best_batch: ClassVar[int] = 1  # so many points that share work run faster together, however long they take
+    best_task_size: ClassVar[int] = 1  # so many points that share work run faster together, however long they take
 
     # The parameters that the engine honours, besides mode, rule and seeds. A point that sets any other is refused.
     uses: ClassVar[frozenset[str]]
@@ -85,7 +89,7 @@ class Engine(abc.ABC):
         return False
 
     def shared(self, point: Point) -> Hashable:
-        """Points with the same value here (and, if there is a `setup` cost, the same seed) are batched together."""
+        """Points with the same value here (and, if there is a `setup` cost, the same seed) join one task."""
         return None
 
     @abc.abstractmethod

@@ -1,4 +1,4 @@
-"""Compute one batch, so that a point that raises takes no other with it."""
+"""Compute one task, so that a point that raises takes no other with it."""
 
 import traceback
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from learndyn.engine.base import Checkpoints, Context, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.exceptions import InputError, RunError
 from learndyn.model.point import Point
-from learndyn.planning.engines import shared_timetable
-from learndyn.planning.tasks import Batch, Call
+from learndyn.planning.engines import shared_schedule_table
+from learndyn.planning.tasks import Call, Task
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -50,7 +50,7 @@ def _isolating(engine: Engine, points: Sequence[Point], request: Request, contex
     return curves
 
 
-def evaluate(batch: Batch, checkpoints: Checkpoints | None = None) -> Curves:
-    """The results of a batch, in the order of its keys."""
-    context = Context(shared_timetable, checkpoints or Checkpoints())
-    return Curves.joined([_isolating(batch.engine, seeded(call), batch.request, context) for call in batch.calls])
+def evaluate(task: Task, checkpoints: Checkpoints | None = None) -> Curves:
+    """The results of a task, in the order of its keys."""
+    context = Context(shared_schedule_table, checkpoints or Checkpoints())
+    return Curves.joined([_isolating(task.engine, seeded(call), task.request, context) for call in task.calls])

@@ -11,8 +11,8 @@ from learndyn.engine.curves import Curves, Status
 from learndyn.execution.evaluate import evaluate
 from learndyn.model.force import compile_rule
 from learndyn.planning.keys import row_ids
-from learndyn.planning.plan import Part, Share, make_plan
-from learndyn.planning.tasks import make_batches, too_large
+from learndyn.planning.plan import EnginePlan, GroupPlan, make_plan
+from learndyn.planning.tasks import make_tasks, too_large
 from learndyn.storage.datasets import squeeze_scalars, to_dataset
 from learndyn.storage.status import abridged, remarks
 from learndyn.storage.table import Table
@@ -20,24 +20,24 @@ from learndyn.storage.table import Table
 logger = logging.getLogger("learndyn")
 
 
-def compute_share(share: Share) -> Curves:
-    curves = Curves(len(share.keys), share.request)
-    position = {row_id: row for row, row_id in enumerate(row_ids(share.keys))}
+def compute_engine_plan(engine_plan: EnginePlan) -> Curves:
+    curves = Curves(len(engine_plan.keys), engine_plan.request)
+    position = {row_id: row for row, row_id in enumerate(row_ids(engine_plan.keys))}
     memory = allocation.memory()
-    for batch in make_batches([(share, np.ones(len(curves), bool))]):
-        rows = [position[row_id] for row_id in row_ids(batch.keys)]
-        if reason := too_large(batch, memory):
+    for task in make_tasks([(engine_plan, np.ones(len(curves), bool))]):
+        rows = [position[row_id] for row_id in row_ids(task.keys)]
+        if reason := too_large(task, memory):
             curves.flag(rows, Status.FAILED, reason)
         else:
-            curves.insert(rows, evaluate(batch))
+            curves.insert(rows, evaluate(task))
     return curves
 
 
-def compute_part(sweep: Sweep, part: Part) -> xr.Dataset:
-    table = Table(part, in_memory=True)
-    for share in part.shares:
-        table.fill(share, [(np.arange(len(share.keys)), compute_share(share))])
-    return to_dataset(sweep, part, table)
+def compute_group_plan(sweep: Sweep, group_plan: GroupPlan) -> xr.Dataset:
+    table = Table(group_plan, in_memory=True)
+    for engine_plan in group_plan.engine_plans:
+        table.fill(engine_plan, [(np.arange(len(engine_plan.keys)), compute_engine_plan(engine_plan))])
+    return to_dataset(sweep, group_plan, table)
 
 
 def compute_group(sweep: Sweep) -> xr.Dataset:
@@ -45,8 +45,8 @@ def compute_group(sweep: Sweep) -> xr.Dataset:
     plan = make_plan(sweep)
     for rule in sweep.user_rules():
         compile_rule(rule)
-    (part,) = plan.parts
-    dataset = compute_part(sweep, part)
+    (group_plan,) = plan.group_plans
+    dataset = compute_group_plan(sweep, group_plan)
     for line in plan.notes + abridged(remarks(dataset)):
-        logger.warning("learndyn %s: %s", part.group, line)
+        logger.warning("learndyn %s: %s", group_plan.group, line)
     return squeeze_scalars(sweep, dataset).assign_attrs(config=sweep.resolved())

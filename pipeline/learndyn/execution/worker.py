@@ -1,4 +1,4 @@
-"""What runs on a Dask worker: one batch, from its description to its file in the cache."""
+"""What runs on a Dask worker: one task, from its description to its file in the cache."""
 
 import ctypes
 import functools
@@ -17,9 +17,9 @@ from learndyn.cluster.tls import isolate_failures
 from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import RunError
 from learndyn.execution.evaluate import evaluate, seeded
-from learndyn.planning.keys import row_ids, shelf_name
-from learndyn.planning.tasks import Batch
-from learndyn.storage.cache import FileCheckpoints, Shelf
+from learndyn.planning.keys import cache_folder_name, row_ids
+from learndyn.planning.tasks import Task
+from learndyn.storage.cache import CacheFolder, FileCheckpoints
 from learndyn.storage.files import storage_error
 
 CHECKPOINT_SECONDS = 30.0
@@ -33,11 +33,11 @@ def checkpoint_interval() -> float:
 
 
 @dataclass(frozen=True)
-class Order:
-    """A batch and where its results go. The file `marker` exists from its start until it ends well."""
+class TaskSpec:
+    """A task and where its results go. The file `marker` exists from its start until it ends well."""
 
-    batch: Batch
-    shelf: Shelf
+    task: Task
+    cache_folder: CacheFolder
     marker: Path
     checkpoint_seconds: float
     lag_seconds: float
@@ -45,8 +45,8 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Receipt:
-    """What became of an order: its file and why rows failed, or that an earlier start never ended."""
+class TaskResult:
+    """What became of a task: its file and why rows failed, or that an earlier start never ended."""
 
     file: Path | None = None
     failures: dict[bytes, str] = field(default_factory=dict)
@@ -67,49 +67,49 @@ def _prepare_process() -> None:
             ctypes.CDLL(None).mallopt(setting, size)
 
 
-def _check_in(order: Order) -> None:
-    """Workers join at any time, so each order checks its own."""
-    here = shelf_name(order.batch.engine, order.batch.request)
-    if order.version != learndyn.__version__ or here != order.shelf.folder.name:
+def _check_in(spec: TaskSpec) -> None:
+    """Workers join at any time, so each task checks its own."""
+    here = cache_folder_name(spec.task.engine, spec.task.request)
+    if spec.version != learndyn.__version__ or here != spec.cache_folder.folder.name:
         raise RunError(
             f"a worker has another version of learndyn ({learndyn.__version__}, {here}) than this run "
-            f"({order.version}, {order.shelf.folder.name}). Start the workers from the same environment."
+            f"({spec.version}, {spec.cache_folder.folder.name}). Start the workers from the same environment."
         )
-    if not wait_until(order.marker.parent.is_dir, order.lag_seconds):
-        raise RunError(f"a worker cannot see {order.marker.parent}. Choose an output folder that all nodes share.")
+    if not wait_until(spec.marker.parent.is_dir, spec.lag_seconds):
+        raise RunError(f"a worker cannot see {spec.marker.parent}. Choose an output folder that all nodes share.")
 
 
-def carry_out(pickled_order: bytes) -> Receipt:
-    """Compute a batch and write it to the cache. The order comes as bytes, which Dask does not search through."""
+def run_task(pickled_spec: bytes) -> TaskResult:
+    """Compute a task and write it to the cache. The spec comes as bytes, which Dask does not search through."""
     with _importing:
-        order: Order = pickle.loads(pickled_order)
+        spec: TaskSpec = pickle.loads(pickled_spec)
         _prepare_process()
-    _check_in(order)
-    if (file := order.shelf.file(order.marker.name)).exists():  # done, but the receipt was lost with its worker
-        return Receipt(file)
+    _check_in(spec)
+    if (file := spec.cache_folder.file(spec.marker.name)).exists():  # done, but the result was lost with its worker
+        return TaskResult(file)
     try:
-        order.marker.touch(exist_ok=False)
+        spec.marker.touch(exist_ok=False)
     except FileExistsError:
-        return Receipt(was_cut_short=True)
+        return TaskResult(was_cut_short=True)
     except OSError as error:
-        raise storage_error(order.marker.parent, error) from None
-    batch, keys = order.batch, order.batch.keys
+        raise storage_error(spec.marker.parent, error) from None
+    task, keys = spec.task, spec.task.keys
     ids = row_ids(keys)
     checkpoints = None
-    if batch.engine.kind != "theory":
-        points = [point for call in batch.calls for point in seeded(call)]
-        checkpoints = FileCheckpoints(order.shelf, dict(zip(points, ids, strict=True)), order.checkpoint_seconds)
-    curves = evaluate(batch, checkpoints)
+    if task.engine.kind != "theory":
+        points = [point for call in task.calls for point in seeded(call)]
+        checkpoints = FileCheckpoints(spec.cache_folder, dict(zip(points, ids, strict=True)), spec.checkpoint_seconds)
+    curves = evaluate(task, checkpoints)
 
     failed = curves.status == Status.FAILED
     good = ~failed.any(axis=1)
-    name = order.marker.name if good.all() else uuid.uuid4().hex
+    name = spec.marker.name if good.all() else uuid.uuid4().hex
     if good.any():
-        kept = Curves(good.sum(), batch.request)
+        kept = Curves(good.sum(), task.request)
         kept.insert(slice(None), curves, good)
-        order.shelf.write(keys[good], kept, name)
+        spec.cache_folder.write(keys[good], kept, name)
     if checkpoints:
         checkpoints.discard()
-    order.marker.unlink(missing_ok=True)
+    spec.marker.unlink(missing_ok=True)
     failures = {ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)}
-    return Receipt(order.shelf.file(name) if good.any() else None, failures)
+    return TaskResult(spec.cache_folder.file(name) if good.any() else None, failures)

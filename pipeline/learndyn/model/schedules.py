@@ -28,7 +28,7 @@ def optimal(norm: float, overlap: float, drive: float, ff: float) -> float:
 
 
 @dataclass(frozen=True)
-class Timetable:
+class ScheduleTable:
     """What a student is told in advance, since it may never look at B: functions of time from the theory.
 
     Interpolate linearly. The learning rate is eta · rate(t) · |J|^norm_power with the student's own |J|;
@@ -43,8 +43,8 @@ class Timetable:
     norm_power: float
 
 
-def needs_timetable(point: Point) -> bool:
-    """Whether a simulation of the point needs the theory's Timetable."""
+def needs_schedule_table(point: Point) -> bool:
+    """Whether a simulation of the point needs the theory's ScheduleTable."""
     return (
         point.schedule in ("normalizing", "optimal")
         or "error" in point.rule.asks

@@ -8,7 +8,7 @@ from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 from learndyn.theory.solvers import choose_solver, solvers
 
 GROUPS = ("simulation", "theory", "phase")
@@ -36,18 +36,18 @@ def choose(group: str, point: Point, request: Request) -> Engine | str:
     return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
 
 
-def timetable_revision() -> int:
-    """A simulation that follows a timetable changes when the solver behind it does."""
+def schedule_table_revision() -> int:
+    """A simulation that follows a schedule table changes when the solver behind it does."""
     return solvers("ode")[0].revision
 
 
 @functools.lru_cache(maxsize=64)
-def _timetable(point: Point, first: float, last: float) -> Timetable:
-    from learndyn.theory.ode import timetable
+def _schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
+    from learndyn.theory.ode import schedule_table
 
-    return timetable(point, first, last)
+    return schedule_table(point, first, last)
 
 
-def shared_timetable(point: Point, first: float, last: float) -> Timetable:
-    """The theory's timetable, computed once for all seeds."""
-    return _timetable(point._replace(seed=0, noise_seed=0), first, last)
+def shared_schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
+    """The theory's schedule table, computed once for all seeds."""
+    return _schedule_table(point._replace(seed=0, noise_seed=0), first, last)

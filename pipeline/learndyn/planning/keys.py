@@ -8,18 +8,18 @@ from learndyn.engine.base import Engine
 from learndyn.engine.coverage import settings
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
-from learndyn.model.schedules import needs_timetable
-from learndyn.planning.engines import timetable_revision
+from learndyn.model.schedules import needs_schedule_table
+from learndyn.planning.engines import schedule_table_revision
 
 KEY = np.dtype([("point", "V16"), ("seed", "<u4"), ("noise_seed", "<u4")])
 
 
 def point_key(engine: Engine, point: Point) -> bytes:
     """A digest of what the engine reads of a point, seeds aside. Defaults are left out, so new parameters are free."""
-    named = point._replace(solver="auto") if point.solver == engine.name else point  # the shelf names it already
+    named = point._replace(solver="auto") if point.solver == engine.name else point  # the cache folder names it already
     used = sorted(item for item in settings(named).items() if item[0] in engine.uses)
-    if engine.kind == "simulation" and needs_timetable(point):
-        used.append(("timetable", timetable_revision()))
+    if engine.kind == "simulation" and needs_schedule_table(point):
+        used.append(("timetable", schedule_table_revision()))
     text = repr((point.mode, point.rule.digest, point.rule_arguments, used))
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
 
@@ -29,7 +29,7 @@ def row_ids(keys: np.ndarray) -> list[bytes]:
     return np.ascontiguousarray(keys).view(f"V{KEY.itemsize}").tolist()
 
 
-def shelf_name(engine: Engine, request: Request) -> str:
+def cache_folder_name(engine: Engine, request: Request) -> str:
     """The folder of the results of one revision of an engine for one request."""
     bins = (request.field_bins, request.field_range) if "fields" in request.outputs else None
     boundary = (request.find, request.dip_depth) if request.find else ()

@@ -24,7 +24,7 @@ SAMPLING_NOISE = (
 
 
 @dataclass
-class Share:
+class EnginePlan:
     """The distinct points that one engine takes. Row r is point r // seed_count with seeds r % seed_count."""
 
     engine: Engine
@@ -40,23 +40,23 @@ class Share:
 
 
 @dataclass
-class Part:
+class GroupPlan:
     """One group of the store; or for `phase`, one of its requests."""
 
     group: str
     request: Request
     cell_count: int
     seed_count: int
-    shares: list[Share]
+    engine_plans: list[EnginePlan]
     unsupported: dict[str, np.ndarray]  # seedless cells, by reason
 
     @property
     def name(self) -> str:
         """Tells the part from the others of its plan."""
-        return part_name(self.request) or self.group
+        return phase_plan_name(self.request) or self.group
 
 
-def part_name(request: Request) -> str:
+def phase_plan_name(request: Request) -> str:
     """The name of the part of `phase` that has this request."""
     return f"{request.error} ({request.find})" if request.find else request.error
 
@@ -64,15 +64,20 @@ def part_name(request: Request) -> str:
 @dataclass
 class Plan:
     sweep: Sweep
-    parts: list[Part]
+    group_plans: list[GroupPlan]
     notes: list[str]
 
-    def shares(self, *groups: str) -> list[Share]:
-        """The shares of the groups named, or of all."""
-        return [share for part in self.parts if not groups or part.group in groups for share in part.shares]
+    def engine_plans(self, *groups: str) -> list[EnginePlan]:
+        """The engine plans of the groups named, or of all."""
+        return [
+            engine_plan
+            for group_plan in self.group_plans
+            if not groups or group_plan.group in groups
+            for engine_plan in group_plan.engine_plans
+        ]
 
 
-def _share(engine: Engine, request: Request, points: Points, digests: bytearray, pairs: np.ndarray) -> Share:
+def _engine_plan(engine: Engine, request: Request, points: Points, digests: bytearray, pairs: np.ndarray) -> EnginePlan:
     """Cells with the same key become one point. Points keep the grid's order."""
     every = np.frombuffer(digests, "V16")
     _, first, same = np.unique(every, return_index=True, return_inverse=True)
@@ -81,10 +86,10 @@ def _share(engine: Engine, request: Request, points: Points, digests: bytearray,
     keys["point"] = every[kept, None]
     keys["seed"], keys["noise_seed"] = pairs.T
     request = dataclasses.replace(request, outputs=request.outputs & engine.outputs)
-    return Share(engine, request, points[kept], keys.ravel(), points.cells, np.searchsorted(kept, first[same]))
+    return EnginePlan(engine, request, points[kept], keys.ravel(), points.cells, np.searchsorted(kept, first[same]))
 
 
-def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
+def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) -> GroupPlan:
     grid, pairs = Grid(sweep, group), seeds(sweep, group)
     audit = Audit(grid, simulated=group == "simulation")
     cells: dict[Engine | str, array[int]] = defaultdict(lambda: array("q"))
@@ -96,7 +101,7 @@ def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
         if not isinstance(engine, str):
             digests[engine] += point_key(engine, point)
             is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
-    shares = [_share(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
+    engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
     if group != "phase":
         notes += audit.notes()
         notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
@@ -105,16 +110,18 @@ def _part(sweep: Sweep, group: str, request: Request, notes: list[str]) -> Part:
         ]
         notes += [SAMPLING_NOISE] * (is_noiseless and group == "theory" and "simulation" in sweep.compute)
     unsupported = {reason: np.array(found) for reason, found in cells.items() if isinstance(reason, str)}
-    return Part(group, request, grid.size, len(pairs), shares, unsupported)
+    return GroupPlan(group, request, grid.size, len(pairs), engine_plans, unsupported)
 
 
 def make_plan(sweep: Sweep) -> Plan:
     """Plan a sweep. Raises InputError for a point that defines no model."""
     notes = list(sweep.notes)
-    parts = [_part(sweep, group, sweep.request, notes) for group in sweep.compute]
+    group_plans = [_group_plan(sweep, group, sweep.request, notes) for group in sweep.compute]
     for name, other in (("batch_size", "batch_ratio"), ("batch_ratio", "batch_size")):
         if name in sweep.given() and PARAMETERS[name].side not in sweep.compute:
             notes.append(f"{name} applies only to the {PARAMETERS[name].side}; its counterpart here is {other}")
     if "theory" in sweep.compute:
-        parts += [_part(sweep, "phase", r, notes) for error in sweep.phase for r in sweep.phase_requests(error)]
-    return Plan(sweep, parts, list(dict.fromkeys(notes)))
+        group_plans += [
+            _group_plan(sweep, "phase", r, notes) for error in sweep.phase for r in sweep.phase_requests(error)
+        ]
+    return Plan(sweep, group_plans, list(dict.fromkeys(notes)))

@@ -1,4 +1,4 @@
-"""Cut the points that are still to be computed into batches of a few seconds."""
+"""Cut the points that are still to be computed into tasks of a few seconds."""
 
 import heapq
 import math
@@ -12,14 +12,14 @@ import numpy as np
 from learndyn.engine.base import Cost, Engine
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
-from learndyn.planning.plan import Share
+from learndyn.planning.plan import EnginePlan
 
 BATCH_SECONDS = 2.0  # long beside Dask's 4 ms a task, short beside what a kill may lose
 MOST_BATCHES = 3000  # each is a file
-MOST_BYTES = 2**26  # of results in one batch
+MOST_BYTES = 2**26  # of results in one task
 SMALL_MEMORY = 2**28  # any worker has this much
 SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as long as the setup
-OPENING_SECONDS, OPENING_SHARE = 120.0, 0.1  # the cheapest batches go first for so long, or so much of a longer run
+OPENING_SECONDS, OPENING_SHARE = 120.0, 0.1  # the cheapest tasks go first for so long, or so much of a longer run
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Call:
 
 
 @dataclass
-class Batch:
+class Task:
     """One task of a worker, and one file of the cache."""
 
     engine: Engine
@@ -55,49 +55,45 @@ class Batch:
     def memory(self) -> float:
         return max(call.cost.memory for call in self.calls)
 
-    def split(self, pieces: int) -> list["Batch"]:
-        """Smaller batches that hold the same points."""
+    def split(self, pieces: int) -> list["Task"]:
+        """Smaller tasks that hold the same points."""
         length = math.ceil(self.size / pieces)
-        batches = []
+        tasks = []
         for call in self.calls:
             for start in range(0, len(call.points), length):
                 points = call.points[start : start + length]
                 cost = call.cost._replace(seconds=call.cost.seconds * len(points) / len(call.points))
-                batches.append(
-                    Batch(self.engine, self.request, [Call(points, call.keys[start : start + length], cost)])
-                )
-        return batches
+                tasks.append(Task(self.engine, self.request, [Call(points, call.keys[start : start + length], cost)]))
+        return tasks
 
 
-def too_large(batch: Batch, memory: float) -> str | None:
-    """Why the batch cannot run in so many bytes."""
-    if batch.memory <= memory:
+def too_large(task: Task, memory: float) -> str | None:
+    """Why the task cannot run in so many bytes."""
+    if task.memory <= memory:
         return None
-    return (
-        f"needs about {batch.memory / 1e9:.3g} GB of memory and has {memory / 1e9:.3g}; lower N or alpha, or get more"
-    )
+    return f"needs about {task.memory / 1e9:.3g} GB of memory and has {memory / 1e9:.3g}; lower N or alpha, or get more"
 
 
-def _families(share: Share, missing: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+def _families(engine_plan: EnginePlan, missing: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     """The missing rows, in sets that share work; and each point's Cost."""
-    missing = missing.reshape(len(share.points), -1)
-    costs = np.zeros((len(share.points), 3))
+    missing = missing.reshape(len(engine_plan.points), -1)
+    costs = np.zeros((len(engine_plan.points), 3))
     numbers = np.flatnonzero(missing.any(axis=1))
     related: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
     estimates = array("d")
-    for number, point in zip(numbers.tolist(), share.points[numbers], strict=True):
-        cost = share.engine.cost(point, share.request)
+    for number, point in zip(numbers.tolist(), engine_plan.points[numbers], strict=True):
+        cost = engine_plan.engine.cost(point, engine_plan.request)
         estimates.extend(cost)
         # Points of very different size stay apart, so that one that is too large takes no other with it.
-        related[share.engine.shared(point), math.frexp(max(cost.memory, SMALL_MEMORY))[1]].append(number)
+        related[engine_plan.engine.shared(point), math.frexp(max(cost.memory, SMALL_MEMORY))[1]].append(number)
     costs[numbers] = np.reshape(estimates, (-1, 3))
     families = []
     for members in map(np.array, related.values()):
         rows = np.flatnonzero(missing[members])
-        rows = members[rows // share.seed_count] * share.seed_count + rows % share.seed_count
+        rows = members[rows // engine_plan.seed_count] * engine_plan.seed_count + rows % engine_plan.seed_count
         if costs[members, 1].any():
-            rows = rows[np.argsort(share.keys["seed"][rows], kind="stable")]
-            families += np.split(rows, np.flatnonzero(np.diff(share.keys["seed"][rows])) + 1)
+            rows = rows[np.argsort(engine_plan.keys["seed"][rows], kind="stable")]
+            families += np.split(rows, np.flatnonzero(np.diff(engine_plan.keys["seed"][rows])) + 1)
         else:
             families.append(rows)
     return families, costs
@@ -109,60 +105,64 @@ def _most_rows(request: Request) -> int:
     return max(1, MOST_BYTES // (8 * times * (20 + extra)))
 
 
-def _calls(share: Share, rows: np.ndarray, costs: np.ndarray, seconds: float, together: int) -> Iterator[Call]:
+def _calls(
+    engine_plan: EnginePlan, rows: np.ndarray, costs: np.ndarray, seconds: float, together: int
+) -> Iterator[Call]:
     """One family, cut into pieces of about equal cost."""
-    each, setup, memory = costs[rows // share.seed_count].T
+    each, setup, memory = costs[rows // engine_plan.seed_count].T
     pieces = math.ceil(each.sum() / max(seconds, SECONDS_PER_SETUP * setup.max()))
     if together > 1:  # otherwise there may be more cuts than rows, which keeps a cheap point apart from a long one
         pieces = min(pieces, math.ceil(len(rows) / together))
     cuts = np.searchsorted(np.cumsum(each) - each / 2, np.linspace(0, each.sum(), max(pieces, 1) + 1)[1:-1])
     for chosen in np.split(np.arange(len(rows)), np.unique(cuts)):
-        for start in range(0, len(chosen), _most_rows(share.request)):
-            part = chosen[start : start + _most_rows(share.request)]
-            points = share.points[rows[part] // share.seed_count]
+        for start in range(0, len(chosen), _most_rows(engine_plan.request)):
+            part = chosen[start : start + _most_rows(engine_plan.request)]
+            points = engine_plan.points[rows[part] // engine_plan.seed_count]
             cost = Cost(float(each[part].sum()), float(setup[part].max()), float(memory[part].max()))
-            yield Call(points, share.keys[rows[part]], cost)
+            yield Call(points, engine_plan.keys[rows[part]], cost)
 
 
-def _cheap_first(batches: list[Batch], workers: int) -> list[Batch]:
+def _cheap_first(tasks: list[Task], workers: int) -> list[Task]:
     """The order in which to start them, for early results and an even end.
 
-    Giving the longest batch to the least loaded worker evens out the loads (Graham 1969), in whatever order a worker
+    Giving the longest task to the least loaded worker evens out the loads (Graham 1969), in whatever order a worker
     then takes its own. It opens with its cheapest. The rest go longest first, as their estimates may be far out.
     """
-    loads = [(0.0, worker) for worker in range(min(workers, len(batches)))]
-    queues: list[deque[Batch]] = [deque() for _ in loads]
-    for batch in sorted(batches, key=lambda batch: -batch.seconds):
+    loads = [(0.0, worker) for worker in range(min(workers, len(tasks)))]
+    queues: list[deque[Task]] = [deque() for _ in loads]
+    for task in sorted(tasks, key=lambda task: -task.seconds):
         load, worker = loads[0]
-        heapq.heapreplace(loads, (load + batch.seconds, worker))
-        queues[worker].append(batch)
+        heapq.heapreplace(loads, (load + task.seconds, worker))
+        queues[worker].append(task)
     starts = []
     for load, worker in loads:
         time, queue, opening = 0.0, queues[worker], max(OPENING_SECONDS, OPENING_SHARE * load)
         while queue:
-            batch = queue.pop() if time + queue[-1].seconds <= opening else queue.popleft()
-            starts.append((time, batch.seconds, batch))
-            time += batch.seconds
-    return [batch for *_, batch in sorted(starts, key=lambda start: start[:2])]
+            task = queue.pop() if time + queue[-1].seconds <= opening else queue.popleft()
+            starts.append((time, task.seconds, task))
+            time += task.seconds
+    return [task for *_, task in sorted(starts, key=lambda start: start[:2])]
 
 
-def make_batches(work: Sequence[tuple[Share, np.ndarray]], workers: int = 1) -> list[Batch]:
-    """Batches for each share's missing rows (a mask), in the order in which to start them."""
-    grouped = [(share, missing, *_families(share, missing)) for share, missing in work if missing.any()]
+def make_tasks(work: Sequence[tuple[EnginePlan, np.ndarray]], workers: int = 1) -> list[Task]:
+    """Tasks for each engine plan's missing rows (a mask), in the order in which to start them."""
+    grouped = [
+        (engine_plan, missing, *_families(engine_plan, missing)) for engine_plan, missing in work if missing.any()
+    ]
     total = sum(costs[rows // s.seed_count, 0].sum() for s, _, families, costs in grouped for rows in families)
     setups = sum(costs[rows[0] // s.seed_count, 1] for s, _, families, costs in grouped for rows in families)
     seconds = max(min(BATCH_SECONDS, total / (4 * workers)), (total + setups) / MOST_BATCHES, 0.2)
-    batches: list[Batch] = []
-    for share, missing, families, costs in grouped:
-        together = min(share.engine.best_batch, math.ceil(missing.sum() / workers))
+    tasks: list[Task] = []
+    for engine_plan, missing, families, costs in grouped:
+        together = min(engine_plan.engine.best_task_size, math.ceil(missing.sum() / workers))
         room, space = -1.0, 0
-        for call in (call for rows in families for call in _calls(share, rows, costs, seconds, together)):
+        for call in (call for rows in families for call in _calls(engine_plan, rows, costs, seconds, together)):
             length = call.cost.seconds + call.cost.setup
             if call.cost.memory > SMALL_MEMORY:
                 length = math.inf
             if length > room or len(call.points) > space:
-                batches.append(Batch(share.engine, share.request))
-                room, space = seconds, _most_rows(share.request)
-            batches[-1].calls.append(call)
+                tasks.append(Task(engine_plan.engine, engine_plan.request))
+                room, space = seconds, _most_rows(engine_plan.request)
+            tasks[-1].calls.append(call)
             room, space = room - length, space - len(call.points)
-    return _cheap_first(batches, workers)
+    return _cheap_first(tasks, workers)

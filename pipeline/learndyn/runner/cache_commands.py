@@ -12,23 +12,23 @@ from learndyn.planning.keys import KEY
 from learndyn.runner.job import STATE, state_folder
 from learndyn.runner.lock import take_lock
 from learndyn.runner.report import size, table
-from learndyn.storage.cache import Cache, Shelf
+from learndyn.storage.cache import Cache, CacheFolder
 from learndyn.storage.checksums import attributes_of
 from learndyn.storage.files import read_arrays, read_json, recover, size_on_disk
 
 
-def _shelves(cache: Cache) -> list[Shelf]:
-    return [Shelf(folder) for folder in sorted(cache.folder.glob("*/"))]
+def _cache_folders(cache: Cache) -> list[CacheFolder]:
+    return [CacheFolder(folder) for folder in sorted(cache.folder.glob("*/"))]
 
 
 def describe(cache: Cache) -> list[str]:
     """Points, files and bytes by engine."""
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for shelf in _shelves(cache):
-        files, length = size_on_disk(shelf.folder)
-        indexes = filter(None, (read_arrays(path, "key") for path in shelf.folder.glob("*.npz")))
+    for cache_folder in _cache_folders(cache):
+        files, length = size_on_disk(cache_folder.folder)
+        indexes = filter(None, (read_arrays(path, "key") for path in cache_folder.folder.glob("*.npz")))
         points = sum(len(index["key"]) for index in indexes)
-        for name in (shelf.folder.name.partition("-")[0], "total"):
+        for name in (cache_folder.folder.name.partition("-")[0], "total"):
             totals[name].update(points=points, files=files, bytes=length)
     if not totals:
         return [f"{cache.folder.parent} is empty"]
@@ -48,7 +48,7 @@ def _stores(out: Path) -> dict[str, Path]:
 
 
 def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
-    """By shelf, the keys of each sweep's latest run, unless that run ended and its store has been deleted.
+    """By cache folder, the keys of each sweep's latest run, unless that run ended and its store has been deleted.
 
     Raises LookupError, with what has no record, if that is not known.
     """
@@ -64,10 +64,10 @@ def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
             recover(out / written)
             if not os.path.lexists(out / written):
                 continue
-        if (shelves := read_arrays(state / "wanted.npz")) is None:
+        if (cache_folders := read_arrays(state / "wanted.npz")) is None:
             raise LookupError(state)
-        for shelf, keys in shelves.items():
-            wanted[shelf].append(keys)
+        for cache_folder, keys in cache_folders.items():
+            wanted[cache_folder].append(keys)
     if not is_known:
         raise LookupError(out)
     return wanted
@@ -81,16 +81,16 @@ def prune(cache: Cache, *, everything: bool = False) -> str:
             locks.callback(take_lock(state, str(cache.out)).release)
         before = size_on_disk(cache.folder)
         try:
-            wanted = {} if everything or not _shelves(cache) else _wanted(states, cache.out)
+            wanted = {} if everything or not _cache_folders(cache) else _wanted(states, cache.out)
         except LookupError as unknown:
             return (
                 f"kept everything, as there is no readable record of which points {unknown} needs. "
                 "Run its config again and then prune, or use --clear."
             )
-        for shelf in _shelves(cache):
-            if shelf.folder.name in wanted:
-                shelf.repack(np.concatenate(wanted[shelf.folder.name], dtype=KEY))
+        for cache_folder in _cache_folders(cache):
+            if cache_folder.folder.name in wanted:
+                cache_folder.repack(np.concatenate(wanted[cache_folder.folder.name], dtype=KEY))
             else:
-                shutil.rmtree(shelf.folder)
+                shutil.rmtree(cache_folder.folder)
         files, length = np.subtract(before, size_on_disk(cache.folder))
     return f"freed {size(length)} and {files:,} files"

@@ -14,7 +14,7 @@ import learndyn
 from learndyn.config.parse import load
 from learndyn.engine.base import MENDS
 from learndyn.exceptions import InputError
-from learndyn.planning.keys import shelf_name
+from learndyn.planning.keys import cache_folder_name
 from learndyn.planning.plan import Plan, make_plan
 from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.storage.cache import Cache
@@ -71,16 +71,18 @@ class Job:
             return make_plan(pickle.loads((self.state / "sweep.pickle").read_bytes()))
         return make_plan(load(self.shown_config if self.shown_config.absolute() == self.config else self.config))
 
-    def settle(self) -> None:
+    def snapshot_config(self) -> None:
         write_atomically(self.state / "sweep.pickle", pickle.dumps(self.plan.sweep))
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """Changes with anything that would change the store."""
         sweep = self.plan.sweep
-        shelves = [shelf_name(share.engine, share.request) for share in self.plan.shares()]
+        cache_folders = [
+            cache_folder_name(engine_plan.engine, engine_plan.request) for engine_plan in self.plan.engine_plans()
+        ]
         rules = [rule.digest for rule in sweep.rules.values()]
-        return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, shelves]))
+        return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
 
     @property
     def source(self) -> str:

@@ -37,7 +37,7 @@ class _Activity:
 
     def advance(self, points: int, cost: float) -> None:
         self.done, self.spent = self.done + points, self.spent + cost
-        # The first batches are the cheapest, and their time is mostly the workers' start.
+        # The first tasks are the cheapest, and their time is mostly the workers' start.
         if self.spent > min(self.cost / 10, 60):
             self.expected_end = self.began + (time.monotonic() - self.began) * self.cost / self.spent
 
@@ -74,7 +74,7 @@ class Display:
 
     @contextmanager
     def track(self, title: str, points: int, cost: float) -> Iterator[Callable[[int, float], None]]:
-        """Yields a function to call with the points and the estimated cost of each batch that ends."""
+        """Yields a function to call with the points and the estimated cost of each task that ends."""
         activity = _Activity(title, points, cost)
         with self._showing(activity):
             yield activity.advance

@@ -12,9 +12,9 @@ import numpy as np
 
 from learndyn.engine.curves import Status
 from learndyn.model.force import compile_rule
-from learndyn.planning.keys import KEY, row_ids, shelf_name
-from learndyn.planning.plan import Part, Share
-from learndyn.planning.tasks import make_batches
+from learndyn.planning.keys import KEY, cache_folder_name, row_ids
+from learndyn.planning.plan import EnginePlan, GroupPlan
+from learndyn.planning.tasks import make_tasks
 from learndyn.runner.job import Job
 from learndyn.storage.blocks import BLOCK_VALUES
 from learndyn.storage.collect import find_failures, find_missing
@@ -62,43 +62,45 @@ def only_in_store(job: Job) -> Iterator[Restored]:
         yield from lost_results(job.store, job.cache, job.plan.sweep.user_rules())
 
 
-def _label(part: Part) -> str:
-    return f"phase of {part.name}" if part.request.error else part.group
+def _label(group_plan: GroupPlan) -> str:
+    return f"phase of {group_plan.name}" if group_plan.request.error else group_plan.group
 
 
 @dataclass
-class Survey:
+class Report:
     """A plan held against the cache."""
 
     job: Job
-    missing: list[tuple[Part, Share, np.ndarray]]
+    missing: list[tuple[GroupPlan, EnginePlan, np.ndarray]]
     damaged: list[Path]
 
     @classmethod
-    def of(cls, job: Job, *groups: str) -> Survey:
+    def of(cls, job: Job, *groups: str) -> Report:
         damaged: list[Path] = []
-        parts = [part for part in job.plan.parts if not groups or part.group in groups]
-        return cls(job, [(p, s, find_missing(job.cache, s, damaged)) for p in parts for s in p.shares], damaged)
+        group_plans = [group_plan for group_plan in job.plan.group_plans if not groups or group_plan.group in groups]
+        return cls(
+            job, [(p, s, find_missing(job.cache, s, damaged)) for p in group_plans for s in p.engine_plans], damaged
+        )
 
     @property
     def is_complete(self) -> bool:
         return not any(mask.any() for *_, mask in self.missing)
 
-    def with_store(self) -> Survey:
+    def with_store(self) -> Report:
         """Count as done what a run would take back from the store."""
         held: dict[str, set[bytes]] = defaultdict(set)
-        for share, keys, *_ in () if self.is_complete else only_in_store(self.job):
-            held[shelf_name(share.engine, share.request)].update(row_ids(keys))
-        for _, share, mask in self.missing:
-            if ids := held[shelf_name(share.engine, share.request)]:
-                mask &= [row_id not in ids for row_id in row_ids(share.keys)]
+        for engine_plan, keys, *_ in () if self.is_complete else only_in_store(self.job):
+            held[cache_folder_name(engine_plan.engine, engine_plan.request)].update(row_ids(keys))
+        for _, engine_plan, mask in self.missing:
+            if ids := held[cache_folder_name(engine_plan.engine, engine_plan.request)]:
+                mask &= [row_id not in ids for row_id in row_ids(engine_plan.keys)]
         return self
 
     def check_rules(self) -> None:
         """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
         if own := set(self.job.plan.sweep.user_rules()):
-            for _, share, mask in self.missing:
-                points = share.points[np.unique(np.flatnonzero(mask) // share.seed_count)]
+            for _, engine_plan, mask in self.missing:
+                points = engine_plan.points[np.unique(np.flatnonzero(mask) // engine_plan.seed_count)]
                 for rule in own & {point.rule for point in points}:
                     compile_rule(rule)
 
@@ -106,32 +108,36 @@ class Survey:
         lines = [f"note: {note}" for note in self.job.plan.notes]
         if self.damaged:
             lines.append(f"note: {len(self.damaged)} damaged cache files are passed over")
-        for part in self.job.plan.parts:
+        for group_plan in self.job.plan.group_plans:
             tallies = [
-                Tally(Status.UNSUPPORTED, r, len(cells) * part.seed_count) for r, cells in part.unsupported.items()
+                Tally(Status.UNSUPPORTED, r, len(cells) * group_plan.seed_count)
+                for r, cells in group_plan.unsupported.items()
             ]
-            lines += [f"{_label(part)}: {line}" for line in abridged(tallies)]
+            lines += [f"{_label(group_plan)}: {line}" for line in abridged(tallies)]
         return lines
 
     def estimate(self) -> list[str]:
         """The text of `learndyn plan`."""
         rows: list[tuple[str, ...]] = [("group", "engine", "points", "cached", "to do", "core time", "memory")]
         files = 0
-        for part, share, mask in self.missing:
-            batches = make_batches([(share, mask)])
-            files += len(batches)
+        for group_plan, engine_plan, mask in self.missing:
+            tasks = make_tasks([(engine_plan, mask)])
+            files += len(tasks)
             counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
-            seconds, memory = sum(b.seconds for b in batches), max((b.memory for b in batches), default=0)
-            needs = (duration(seconds), size(memory)) if batches else ("-", "-")
-            rows.append((_label(part), share.engine.name, *counts, *needs))
-        store = sum(bytes_per_point(part) * part.cell_count * part.seed_count for part in self.job.plan.parts)
-        store += sum(
-            3 * bytes_per_point(part) * part.cell_count
-            for part in self.job.plan.parts[:1]
-            if part.group == "simulation"
+            seconds, memory = sum(b.seconds for b in tasks), max((b.memory for b in tasks), default=0)
+            needs = (duration(seconds), size(memory)) if tasks else ("-", "-")
+            rows.append((_label(group_plan), engine_plan.engine.name, *counts, *needs))
+        store = sum(
+            bytes_per_point(group_plan) * group_plan.cell_count * group_plan.seed_count
+            for group_plan in self.job.plan.group_plans
         )
-        cache = sum((KEY.itemsize + bytes_per_point(part)) * mask.sum() for part, _, mask in self.missing)
-        chunks = FILES_PER_GROUP * (len(self.job.plan.parts) + ("simulation" in self.job.plan.sweep.compute))
+        store += sum(
+            3 * bytes_per_point(group_plan) * group_plan.cell_count
+            for group_plan in self.job.plan.group_plans[:1]
+            if group_plan.group == "simulation"
+        )
+        cache = sum((KEY.itemsize + bytes_per_point(group_plan)) * mask.sum() for group_plan, _, mask in self.missing)
+        chunks = FILES_PER_GROUP * (len(self.job.plan.group_plans) + ("simulation" in self.job.plan.sweep.compute))
         chunks += store // (6 * BLOCK_VALUES)
         totals = (
             f"disk, before compression: store {size(store)} in about {chunks:,} files; "
@@ -144,10 +150,10 @@ class Survey:
         failures = recorded_failures(self.job)
         rows: list[tuple[str, ...]] = [("group", "engine", "points", "done", "pending", "failed")]
         reasons: Counter[str] = Counter()
-        for part, share, mask in self.missing:
-            failed = find_failures(self.job.cache, share, mask, failures)
+        for group_plan, engine_plan, mask in self.missing:
+            failed = find_failures(self.job.cache, engine_plan, mask, failures)
             reasons.update(failed.values())
             counts = (len(mask), (~mask).sum(), mask.sum() - len(failed), len(failed))
-            rows.append((_label(part), share.engine.name, *(f"{count:,}" for count in counts)))
+            rows.append((_label(group_plan), engine_plan.engine.name, *(f"{count:,}" for count in counts)))
         tallies = [Tally(Status.FAILED, reason, count) for reason, count in reasons.most_common()]
         return [*table(rows, 2), *abridged(tallies, 10), *self._remarks()], reasons.total()

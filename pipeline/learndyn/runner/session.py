@@ -119,7 +119,7 @@ class Session:
             written = read_json(job.record("aggregate")).get("finished_at", 0)
             is_seen = stamp.exists() and seen.exists() and seen.stat().st_mtime > written - 0.05
             if self.force or not (is_seen and job.is_current()):
-                job.settle()
+                job.snapshot_config()
                 for marker in stamp.parent.glob("*.done"):
                     marker.unlink()
                 write_atomically(stamp, f"{job.fingerprint} {time.time()}".encode())

@@ -9,9 +9,9 @@ import shutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from learndyn.planning.tasks import Batch, make_batches
+from learndyn.planning.tasks import Task, make_tasks
 from learndyn.runner.job import Job
-from learndyn.runner.report import Survey
+from learndyn.runner.report import Report
 from learndyn.runner.storing import aggregate, collect, restore
 from learndyn.storage.files import read_json, recover, storage_error, write_arrays, write_json
 
@@ -22,33 +22,38 @@ if TYPE_CHECKING:
 def plan(job: Job, session: Session) -> None:
     """Clear what an earlier run left, and say what is to be done."""
     recover(job.store)
-    survey = Survey.of(job)
+    report = Report.of(job)
     # The store is about to be replaced, also where the config no longer asks for its points.
-    is_all_cached = survey.is_complete and job.store_attributes().get("fingerprint") == job.fingerprint
+    is_all_cached = report.is_complete and job.store_attributes().get("fingerprint") == job.fingerprint
     if restored := 0 if is_all_cached else restore(job):
-        survey = Survey.of(job)
-    survey.check_rules()
+        report = Report.of(job)
+    report.check_rules()
     for stage in ("simulate", "solve"):
         job.record(stage).unlink(missing_ok=True)
     if not job.store.exists():
         job.record("aggregate").unlink(missing_ok=True)
     shutil.rmtree(job.state / "running", ignore_errors=True)
     (job.state / "collected.pickle").unlink(missing_ok=True)
-    for path in survey.damaged:
+    for path in report.damaged:
         if path.exists():
             path.replace(path.with_suffix(".damaged"))
-    shelves = {job.cache.shelf(share.engine, share.request).folder.name: share.keys for share in job.plan.shares()}
-    write_arrays(job.state / "wanted.npz", shelves)
+    cache_folders = {
+        job.cache.cache_folder(engine_plan.engine, engine_plan.request).folder.name: engine_plan.keys
+        for engine_plan in job.plan.engine_plans()
+    }
+    write_arrays(job.state / "wanted.npz", cache_folders)
     if session.verbose:
         notes = [f"note: {restored:,} points that the cache had lost were taken from the store"] * bool(restored)
         notes += [f"note: {job.shown(job.store)} is damaged, and is written again"] * job.is_damaged()
-        session.display.say("\n".join([*survey.estimate(), *notes]))
+        session.display.say("\n".join([*report.estimate(), *notes]))
 
 
 def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) -> None:
     with session.exclusive:
-        work = Survey.of(job, *groups).missing
-    counts = {group: sum(int(mask.sum()) for part, _, mask in work if part.group == group) for group in groups}
+        work = Report.of(job, *groups).missing
+    counts = {
+        group: sum(int(mask.sum()) for group_plan, _, mask in work if group_plan.group == group) for group in groups
+    }
     failures: dict[str, str] = {}
     written: list[str] = []
     if sum(counts.values()):
@@ -56,18 +61,18 @@ def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) ->
             from learndyn.execution.dispatch import dispatch
 
             workers = session.workers(job)
-            batches = make_batches([(share, mask) for _, share, mask in work], workers.size)
-        cost = sum(batch.seconds for batch in batches)
+            tasks = make_tasks([(engine_plan, mask) for _, engine_plan, mask in work], workers.size)
+        cost = sum(task.seconds for task in tasks)
         with session.display.track(f"{job.name}: {stage}", sum(counts.values()), cost) as advance:
 
-            def note(batch: Batch, failed: dict[str, str]) -> None:
-                advance(batch.size, batch.seconds)
+            def note(task: Task, failed: dict[str, str]) -> None:
+                advance(task.size, task.seconds)
                 if failed:
                     failures.update(failed)
-                    counts[batch.engine.kind] -= len(failed)
+                    counts[task.engine.kind] -= len(failed)
                     write_json(job.record(stage), {"failures": failures})
 
-            written = dispatch(batches, workers, job.cache, job.state / "running", note)
+            written = dispatch(tasks, workers, job.cache, job.state / "running", note)
     write_json(job.record(stage), {"failures": failures, "computed": counts, "written": written})
 
 

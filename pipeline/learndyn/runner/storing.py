@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 def restore(job: Job) -> int:
     """Put back into the cache what only the store still holds. Returns the number of points."""
     count = 0
-    for share, keys, curves, mends in only_in_store(job):
-        job.cache.shelf(share.engine, share.request).write(keys, curves, mends=mends)
+    for engine_plan, keys, curves, mends in only_in_store(job):
+        job.cache.cache_folder(engine_plan.engine, engine_plan.request).write(keys, curves, mends=mends)
         count += len(keys)
     return count
 
@@ -36,10 +36,13 @@ def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
     from learndyn.storage.datasets import to_dataset
 
     failures, plan = recorded_failures(job), job.plan
-    tables = [gather(job.cache, part, failures) for part in plan.parts]
+    tables = [gather(job.cache, group_plan, failures) for group_plan in plan.group_plans]
     if any(table.has_pending for table in tables) and restore(job):
-        tables = [gather(job.cache, part, failures) for part in plan.parts]
-    return {part.name: to_dataset(plan.sweep, part, table) for part, table in zip(plan.parts, tables, strict=True)}
+        tables = [gather(job.cache, group_plan, failures) for group_plan in plan.group_plans]
+    return {
+        group_plan.name: to_dataset(plan.sweep, group_plan, table)
+        for group_plan, table in zip(plan.group_plans, tables, strict=True)
+    }
 
 
 def _computed(job: Job) -> dict[str, int]:
@@ -86,7 +89,9 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
         groups = aggregate(sweep, collected)
         tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
         computed = sum(counts.get(group, 0) for group in sweep.compute)
-        covered = sum(len(share.cells) * share.seed_count for share in job.plan.shares(*sweep.compute))
+        covered = sum(
+            len(engine_plan.cells) * engine_plan.seed_count for engine_plan in job.plan.engine_plans(*sweep.compute)
+        )
         facts = {
             "config_file": job.source,
             "fingerprint": job.fingerprint,

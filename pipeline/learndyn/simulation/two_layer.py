@@ -14,7 +14,7 @@ from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.online.backpropagation import backpropagate
-from learndyn.simulation.online.kernel_parameters import law_of
+from learndyn.simulation.online.kernel_parameters import pack_parameters
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 from learndyn.simulation.problem import Stream
@@ -77,7 +77,7 @@ class _Network(Learner):
 
     def __init__(self, point: Point, task: _Task) -> None:
         super().__init__(point)
-        self.task, self.law = task, law_of(point)
+        self.task, self.law = task, pack_parameters(point)
         self.inputs, self.S = np.zeros((1, point.N)), np.empty(0)
         if task.set is not None:
             self.inputs, self.S = task.set.inputs, problem.labels(point, task.set.z, task.set.parity)

@@ -12,7 +12,7 @@ from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import Request, Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import PHASE
-from learndyn.planning.plan import part_name
+from learndyn.planning.plan import phase_plan_name
 from learndyn.storage.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
 
 
@@ -41,7 +41,7 @@ def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
 
 def _boundaries(request: Request, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     """One request's boundaries: from the theory, or where it has none from the simulation."""
-    simulation, name = collected.get("simulation"), part_name(request)
+    simulation, name = collected.get("simulation"), phase_plan_name(request)
     solved = _in_words(collected[name].compute()) if name in collected else None
     can_estimate = simulation is not None and {"weight_decay", "seed"} <= set(simulation.dims)
     if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):

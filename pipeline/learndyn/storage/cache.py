@@ -25,8 +25,8 @@ from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.force import was_miscompiled
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
-from learndyn.planning.keys import row_ids, shelf_name
-from learndyn.planning.plan import Share
+from learndyn.planning.keys import cache_folder_name, row_ids
+from learndyn.planning.plan import EnginePlan
 from learndyn.storage.files import StoredArray, locate_arrays, read_arrays, write_arrays
 
 FORMAT = "v1"
@@ -37,13 +37,17 @@ class AbsentRule(Rule):
     """A user's rule that has since been edited. Its digest and keywords give its keys, but its code is another's."""
 
 
-def review(share: Share, rows: np.ndarray, curves: Curves) -> np.ndarray:
+def review(engine_plan: EnginePlan, rows: np.ndarray, curves: Curves) -> np.ndarray:
     """A mask of the results from before the latest mend that still hold. They get the caveats that they lack.
 
-    `curves` has the results of those `rows` of the share. Nothing is judged while a rule is absent:
+    `curves` has the results of those `rows` of the engine plan. Nothing is judged while a rule is absent:
     the results keep their number of mends, and so come here again when a config asks for them.
     """
-    engine, request, points = share.engine, share.request, share.points[rows // share.seed_count]
+    engine, request, points = (
+        engine_plan.engine,
+        engine_plan.request,
+        engine_plan.points[rows // engine_plan.seed_count],
+    )
     holds, own = np.ones(len(rows), bool), set(points.grid.sweep.user_rules())
     if any(isinstance(rule, AbsentRule) for rule in own):
         return holds
@@ -72,7 +76,7 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shelf:
+class CacheFolder:
     """One folder of the cache."""
 
     folder: Path
@@ -146,18 +150,18 @@ class Cache:
     def folder(self) -> Path:
         return self.out / "cache" / FORMAT
 
-    def shelf(self, engine: Engine, request: Request) -> Shelf:
-        return Shelf(self.folder / shelf_name(engine, request))
+    def cache_folder(self, engine: Engine, request: Request) -> CacheFolder:
+        return CacheFolder(self.folder / cache_folder_name(engine, request))
 
-    def results(self, share: Share, damaged: list[Path]) -> Iterator[Found]:
-        """What the cache has for a share, without the results that a mend has outdated."""
-        for found in self.shelf(share.engine, share.request).read(share.keys, damaged):
+    def results(self, engine_plan: EnginePlan, damaged: list[Path]) -> Iterator[Found]:
+        """What the cache has for an engine plan, without the results that a mend has outdated."""
+        for found in self.cache_folder(engine_plan.engine, engine_plan.request).read(engine_plan.keys, damaged):
             if found.mends >= MENDS:
                 yield found
                 continue
             rows, curves, stored, positions, mends = found
             before = curves.reason.copy()
-            holds = review(share, rows, curves)
+            holds = review(engine_plan, rows, curves)
             if (curves.reason != before).any():  # the file lacks these caveats
                 reason = stored["reason"] = np.zeros((positions.max() + 1, before.shape[1]), before.dtype)
                 reason[positions] = curves.reason
@@ -167,12 +171,12 @@ class Cache:
 
 
 class FileCheckpoints(Checkpoints):
-    """One file per unfinished point, so that a point resumes in whichever batch it next joins."""
+    """One file per unfinished point, so that a point resumes in whichever task it next joins."""
 
-    def __init__(self, shelf: Shelf, rows: dict[Point, bytes], interval: float) -> None:
-        self.shelf, self.rows, self.interval = shelf, rows, interval
+    def __init__(self, cache_folder: CacheFolder, rows: dict[Point, bytes], interval: float) -> None:
+        self.cache_folder, self.rows, self.interval = cache_folder, rows, interval
         self.last = time.monotonic()
-        self.exist = shelf.checkpoints.exists()
+        self.exist = cache_folder.checkpoints.exists()
 
     def due(self) -> bool:
         if time.monotonic() - self.last < self.interval:
@@ -182,11 +186,11 @@ class FileCheckpoints(Checkpoints):
 
     def save(self, point: Point, state: dict[str, np.ndarray]) -> None:
         self.exist = True
-        write_arrays(self.shelf.checkpoint(self.rows[point]), state)
+        write_arrays(self.cache_folder.checkpoint(self.rows[point]), state)
 
     def load(self, point: Point) -> dict[str, np.ndarray] | None:
-        return read_arrays(self.shelf.checkpoint(self.rows[point])) if self.exist else None
+        return read_arrays(self.cache_folder.checkpoint(self.rows[point])) if self.exist else None
 
     def discard(self) -> None:
         for row in self.rows.values() if self.exist else ():
-            self.shelf.checkpoint(row).unlink(missing_ok=True)
+            self.cache_folder.checkpoint(row).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Label a part's results: from rows to an xarray Dataset in the layout of the store."""
+"""Label a group's results: from rows to an xarray Dataset in the layout of the store."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import Status
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import OBSERVABLES, PHASE, VARIABLES
-from learndyn.planning.plan import Part
+from learndyn.planning.plan import GroupPlan
 from learndyn.storage.table import Table
 
 _COORDINATES = {
@@ -78,37 +78,41 @@ def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, 
     return _flags(group, dims, np.asarray(status, np.int8), renumbered, texts)
 
 
-def to_dataset(sweep: Sweep, part: Part, table: Table) -> xr.Dataset:
-    """The Dataset of a part. `time` is still a dimension, even if it was given as a single value."""
-    sizes = {dim: len(values) for dim, values in sweep.dims(part.group).items()}
+def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
+    """The Dataset of a group. `time` is still a dimension, even if it was given as a single value."""
+    sizes = {dim: len(values) for dim, values in sweep.dims(group_plan.group).items()}
     dims, shape = tuple(sizes), tuple(sizes.values())
-    coords = grid_coordinates(sweep, part.group)
-    is_phase = part.group == "phase"
+    coords = grid_coordinates(sweep, group_plan.group)
+    is_phase = group_plan.group == "phase"
 
     always = PHASE if is_phase else [*OBSERVABLES, "time_reached"]
-    wanted = [n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in part.request.outputs]
+    wanted = [
+        n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in group_plan.request.outputs
+    ]
     wanted = [name for name in wanted if name not in coords]  # a rule's keyword keeps its name
     variables = {}
     for name in wanted:
-        inner = dict(zip(VARIABLES[name].dims, part.request.shape(name), strict=True))
+        inner = dict(zip(VARIABLES[name].dims, group_plan.request.shape(name), strict=True))
         variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), VARIABLES[name].attributes)
-    edges = part.request.field_edges
+    edges = group_plan.request.field_edges
     centres = np.round((edges[1:] + edges[:-1]) / 2, 12)
-    labels = {"time": part.request.times, "waiting_time": part.request.times, "x": centres, "y": centres}
+    labels = {"time": group_plan.request.times, "waiting_time": group_plan.request.times, "x": centres, "y": centres}
     coords |= {dim: coordinate(dim, dim, labels[dim]) for name in wanted for dim in VARIABLES[name].dims}
 
-    inner = {} if is_phase else {"time": len(part.request.times)}
+    inner = {} if is_phase else {"time": len(group_plan.request.times)}
     status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
-    variables |= _flags(part.group, (*dims, *inner), status, reason, table.texts)
+    variables |= _flags(group_plan.group, (*dims, *inner), status, reason, table.texts)
 
-    if part.group != "simulation":
-        used = np.zeros(part.cell_count, int)
-        for number, share in enumerate(part.shares, 1):
-            used[share.cells] = number
+    if group_plan.group != "simulation":
+        used = np.zeros(group_plan.cell_count, int)
+        for number, engine_plan in enumerate(group_plan.engine_plans, 1):
+            used[engine_plan.cells] = number
         used = used.reshape(shape)
         label = "method" if is_phase else "solver_used"
-        coords[label] = coordinate(label, dims, np.array(["none", *(s.engine.name for s in part.shares)])[used])
-        approximate = np.array([False, *(not share.engine.exact for share in part.shares)])
+        coords[label] = coordinate(
+            label, dims, np.array(["none", *(s.engine.name for s in group_plan.engine_plans)])[used]
+        )
+        approximate = np.array([False, *(not engine_plan.engine.exact for engine_plan in group_plan.engine_plans)])
         if approximate.any():
             coords["approximate"] = coordinate("approximate", dims, approximate[used])
     return xr.Dataset(variables, coords)

@@ -9,7 +9,7 @@ from pathlib import Path
 import learndyn
 from learndyn.config.sweep import Sweep, spell_infinity
 from learndyn.engine.base import MENDS
-from learndyn.planning.engines import timetable_revision
+from learndyn.planning.engines import schedule_table_revision
 from learndyn.planning.plan import Plan
 from learndyn.storage.store import FORMAT_VERSION
 
@@ -44,9 +44,11 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "config": plan.sweep.resolved(),
         **rule_attributes(plan.sweep),
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
-        "engines": json.dumps({share.engine.name: share.engine.revision for share in plan.shares()}),
+        "engines": json.dumps(
+            {engine_plan.engine.name: engine_plan.engine.revision for engine_plan in plan.engine_plans()}
+        ),
         "mends": MENDS,
     }
-    if plan.shares("simulation"):
-        attrs["timetable_revision"] = timetable_revision()
+    if plan.engine_plans("simulation"):
+        attrs["timetable_revision"] = schedule_table_revision()
     return attrs | ({"commit": found} if (found := commit()) else {})

@@ -19,13 +19,13 @@ from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import InputError
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.rules import Rule
-from learndyn.model.schedules import needs_timetable
+from learndyn.model.schedules import needs_schedule_table
 from learndyn.model.variables import OBSERVABLES, VARIABLES
-from learndyn.planning.engines import timetable_revision
-from learndyn.planning.keys import shelf_name
-from learndyn.planning.plan import Part, Plan, Share, make_plan
+from learndyn.planning.engines import schedule_table_revision
+from learndyn.planning.keys import cache_folder_name
+from learndyn.planning.plan import EnginePlan, GroupPlan, Plan, make_plan
 from learndyn.storage.blocks import INNER_DIMS, blocks
-from learndyn.storage.cache import AbsentRule, Cache, Shelf, review
+from learndyn.storage.cache import AbsentRule, Cache, CacheFolder, review
 from learndyn.storage.collect import find_missing
 from learndyn.storage.store import open_store
 
@@ -33,32 +33,34 @@ _ABSENT = AbsentRule("", "", output="sign", arguments=(), keywords={}, code=BUIL
 
 
 class Restored(NamedTuple):
-    """Results for some keys of a share, with the number of mends that they were computed with."""
+    """Results for some keys of an engine plan, with the number of mends that they were computed with."""
 
-    share: Share
+    engine_plan: EnginePlan
     keys: np.ndarray
     curves: Curves
     mends: int
 
 
-_Rows = tuple[np.ndarray, Curves]  # some rows of a share, and their results
+_Rows = tuple[np.ndarray, Curves]  # some rows of an engine plan, and their results
 
 
 def _chosen(curves: Curves, mask: np.ndarray) -> Curves:
     return Curves.of({name: values[mask] for name, values in curves.arrays().items()}, curves.reasons)
 
 
-def _boundary_shelf(store: Path, share: Share) -> Shelf:
+def _boundary_folder(store: Path, engine_plan: EnginePlan) -> CacheFolder:
     """Inside an array's folder, where no reader of Zarr looks."""
-    return Shelf(store / "phase" / "status" / "parts" / shelf_name(share.engine, share.request))
+    return CacheFolder(
+        store / "phase" / "status" / "parts" / cache_folder_name(engine_plan.engine, engine_plan.request)
+    )
 
 
 def keep_boundaries(plan: Plan, cache: Cache, store: Path) -> None:
     """Copy the cached boundaries into a new store. Its group `phase` blends several requests, past undoing."""
-    for share in plan.shares("phase"):
-        if found := list(cache.results(share, [])):
-            keys = share.keys[np.concatenate([one.rows for one in found])]
-            _boundary_shelf(store, share).write(keys, Curves.joined([one.curves for one in found]), "boundaries")
+    for engine_plan in plan.engine_plans("phase"):
+        if found := list(cache.results(engine_plan, [])):
+            keys = engine_plan.keys[np.concatenate([one.rows for one in found])]
+            _boundary_folder(store, engine_plan).write(keys, Curves.joined([one.curves for one in found]), "boundaries")
 
 
 def _stored_plan(attributes: dict[Any, Any], rules: Iterable[Rule]) -> Plan:
@@ -74,41 +76,46 @@ def _stored_plan(attributes: dict[Any, Any], rules: Iterable[Rule]) -> Plan:
     return make_plan(parse(config))
 
 
-def _finished(block: xr.Dataset, share: Share) -> tuple[np.ndarray, Curves]:
+def _finished(block: xr.Dataset, engine_plan: EnginePlan) -> tuple[np.ndarray, Curves]:
     """The rows of a loaded block whose grid's dimensions come first, and which of them are the engine's results."""
-    count = block["status"].size // len(share.request.times)
+    count = block["status"].size // len(engine_plan.request.times)
     arrays = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
     for name in map(str, block.data_vars):
-        if name in VARIABLES and VARIABLES[name].output in ("", *share.request.outputs):
-            arrays[name] = block[name].values.reshape(count, *share.request.shape(name))
+        if name in VARIABLES and VARIABLES[name].output in ("", *engine_plan.request.outputs):
+            arrays[name] = block[name].values.reshape(count, *engine_plan.request.shape(name))
     curves = Curves.of(arrays, json.loads(block["reason"].attrs["texts"]))
     unfinished = np.isin(curves.status, (Status.FAILED, Status.PENDING))
-    if share.engine.kind != "phase":  # in a store without checksums, a lost chunk of `status` reads as ok
+    if engine_plan.engine.kind != "phase":  # in a store without checksums, a lost chunk of `status` reads as ok
         unfinished |= (curves.status == Status.OK) & np.isnan([arrays[name] for name in OBSERVABLES]).all(axis=0)
-    if share.engine.kind == "simulation":  # it names no engine, and an earlier release may have had none
+    if engine_plan.engine.kind == "simulation":  # it names no engine, and an earlier release may have had none
         is_own = (curves.status != Status.UNSUPPORTED).any(axis=1)
     else:
-        is_own = block["method" if share.engine.kind == "phase" else "solver_used"].values.ravel() == share.engine.name
+        is_own = (
+            block["method" if engine_plan.engine.kind == "phase" else "solver_used"].values.ravel()
+            == engine_plan.engine.name
+        )
     return is_own & ~unfinished.any(axis=1), curves
 
 
-def _as_planned(tree: xr.DataTree, plan: Plan, part: Part) -> xr.Dataset | None:
-    """A part's dataset, unless someone has cut it down from what the store's config says."""
-    labels = plan.sweep.dims(part.group)
-    labels |= {"error": plan.sweep.phase} if part.group == "phase" else {"time": part.request.times}
-    dataset = tree[part.group].to_dataset() if part.group in tree.children else xr.Dataset()
+def _as_planned(tree: xr.DataTree, plan: Plan, group_plan: GroupPlan) -> xr.Dataset | None:
+    """A group's dataset, unless someone has cut it down from what the store's config says."""
+    labels = plan.sweep.dims(group_plan.group)
+    labels |= {"error": plan.sweep.phase} if group_plan.group == "phase" else {"time": group_plan.request.times}
+    dataset = tree[group_plan.group].to_dataset() if group_plan.group in tree.children else xr.Dataset()
     if not all(dim in dataset.coords and tuple(np.ravel(dataset[dim]).tolist()) == v for dim, v in labels.items()):
         return None
-    return dataset.sel(error=part.request.error) if "error" in dataset.dims else dataset
+    return dataset.sel(error=group_plan.request.error) if "error" in dataset.dims else dataset
 
 
-def _from_group(tree: xr.DataTree, plan: Plan, part: Part, share: Share, wanted: np.ndarray) -> Iterator[_Rows]:
+def _from_group(
+    tree: xr.DataTree, plan: Plan, group_plan: GroupPlan, engine_plan: EnginePlan, wanted: np.ndarray
+) -> Iterator[_Rows]:
     """Block by block, passing over those that are damaged."""
-    axes = plan.sweep.dims(part.group)
-    if (dataset := _as_planned(tree, plan, part)) is None:
+    axes = plan.sweep.dims(group_plan.group)
+    if (dataset := _as_planned(tree, plan, group_plan)) is None:
         return
-    rows = np.full((part.cell_count, part.seed_count), -1)
-    rows[share.points.cells] = np.where(wanted, np.arange(len(wanted)), -1).reshape(-1, part.seed_count)
+    rows = np.full((group_plan.cell_count, group_plan.seed_count), -1)
+    rows[engine_plan.points.cells] = np.where(wanted, np.arange(len(wanted)), -1).reshape(-1, group_plan.seed_count)
     widest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
     dims = [dim for dim in widest.dims if dim not in INNER_DIMS]
     places = xr.Variable(tuple(axes), rows.reshape([*map(len, axes.values())])).transpose(*dims).values
@@ -118,31 +125,35 @@ def _from_group(tree: xr.DataTree, plan: Plan, part: Part, share: Share, wanted:
             continue
         try:
             block = dataset.isel(dict(zip(dims, index, strict=False))).compute()
-            is_finished, curves = _finished(block, share)
+            is_finished, curves = _finished(block, engine_plan)
         except Exception:  # without checksums, damage surfaces as whatever the codec raises
             continue
         chosen = is_finished & (here >= 0)
-        if "mends" not in tree.attrs and part.group != "phase":
+        if "mends" not in tree.attrs and group_plan.group != "phase":
             # The first release wrote no checksums, and a lost chunk reads as NaN with the status ok.
             is_void = chosen & (np.isnan(curves["gen_error"]) & (curves.status == Status.OK)).any(axis=1)
-            chosen[is_void] = [not point.has_teacher for point in share.points[here[is_void] // share.seed_count]]
+            chosen[is_void] = [
+                not point.has_teacher for point in engine_plan.points[here[is_void] // engine_plan.seed_count]
+            ]
         if chosen.any():
             yield here[chosen], _chosen(curves, chosen)
 
 
-def _lost_rows(store: Path, tree: xr.DataTree, plan: Plan, part: Part, share: Share, cache: Cache) -> Iterator[_Rows]:
-    wanted = find_missing(cache, share, [])
-    if part.group == "simulation" and tree.attrs.get("timetable_revision", 1) != timetable_revision():
-        wanted &= ~np.repeat([needs_timetable(point) for point in share.points], share.seed_count)
-    if part.group == "phase":
+def _lost_rows(
+    store: Path, tree: xr.DataTree, plan: Plan, group_plan: GroupPlan, engine_plan: EnginePlan, cache: Cache
+) -> Iterator[_Rows]:
+    wanted = find_missing(cache, engine_plan, [])
+    if group_plan.group == "simulation" and tree.attrs.get("timetable_revision", 1) != schedule_table_revision():
+        wanted &= ~np.repeat([needs_schedule_table(point) for point in engine_plan.points], engine_plan.seed_count)
+    if group_plan.group == "phase":
         rows = np.flatnonzero(wanted)
-        for found in _boundary_shelf(store, share).read(share.keys[rows], []):
+        for found in _boundary_folder(store, engine_plan).read(engine_plan.keys[rows], []):
             wanted[rows[found.rows]] = False
             yield rows[found.rows], found.curves
-        if len(plan.sweep.phase_requests(part.request.error)) > 1:
+        if len(plan.sweep.phase_requests(group_plan.request.error)) > 1:
             return
     if wanted.any():
-        yield from _from_group(tree, plan, part, share, wanted)
+        yield from _from_group(tree, plan, group_plan, engine_plan, wanted)
 
 
 def lost_results(store: Path, cache: Cache, rules: Iterable[Rule]) -> Iterator[Restored]:
@@ -155,9 +166,13 @@ def lost_results(store: Path, cache: Cache, rules: Iterable[Rule]) -> Iterator[R
     except (InputError, KeyError, ValueError):
         return
     mends = tree.attrs.get("mends", 0)
-    for part in plan.parts:
-        for share in [share for share in part.shares if revisions.get(share.engine.name) == share.engine.revision]:
-            for rows, curves in _lost_rows(store, tree, plan, part, share, cache):
-                holds = review(share, rows, curves) if mends < MENDS else np.ones(len(rows), bool)
+    for group_plan in plan.group_plans:
+        for engine_plan in [
+            engine_plan
+            for engine_plan in group_plan.engine_plans
+            if revisions.get(engine_plan.engine.name) == engine_plan.engine.revision
+        ]:
+            for rows, curves in _lost_rows(store, tree, plan, group_plan, engine_plan, cache):
+                holds = review(engine_plan, rows, curves) if mends < MENDS else np.ones(len(rows), bool)
                 if holds.any():
-                    yield Restored(share, share.keys[rows[holds]], _chosen(curves, holds), mends)
+                    yield Restored(engine_plan, engine_plan.keys[rows[holds]], _chosen(curves, holds), mends)

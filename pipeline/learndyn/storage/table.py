@@ -12,16 +12,16 @@ import numpy as np
 
 from learndyn.engine.curves import Curves, Status
 from learndyn.model.variables import OBSERVABLES, VARIABLES
-from learndyn.planning.plan import Part, Share
+from learndyn.planning.plan import EnginePlan, GroupPlan
 from learndyn.storage.blocks import block_shape
 
 MOST_IN_MEMORY = 2**25  # bytes
 
 
-def bytes_per_point(part: Part) -> int:
+def bytes_per_point(group_plan: GroupPlan) -> int:
     """About what one point's results take, uncompressed."""
-    names = [*OBSERVABLES, "time_reached", *(n for n, v in VARIABLES.items() if v.output in part.request.outputs)]
-    return 5 * len(part.request.times) + 8 * sum(math.prod(part.request.shape(name)) for name in names)
+    names = [*OBSERVABLES, "time_reached", *(n for n, v in VARIABLES.items() if v.output in group_plan.request.outputs)]
+    return 5 * len(group_plan.request.times) + 8 * sum(math.prod(group_plan.request.shape(name)) for name in names)
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,20 @@ class _Piece:
 
 
 class Table:
-    """Filled share by share. A row that nothing is placed in is `pending`."""
+    """Filled engine by engine. A row that nothing is placed in is `pending`."""
 
-    def __init__(self, part: Part, *, in_memory: bool = False) -> None:
-        self._request = part.request  # and not the part, whose points a pickle would write out
-        self.is_lazy = not in_memory and bytes_per_point(part) * part.cell_count * part.seed_count > MOST_IN_MEMORY
+    def __init__(self, group_plan: GroupPlan, *, in_memory: bool = False) -> None:
+        self._request = group_plan.request  # and not the part, whose points a pickle would write out
+        self.is_lazy = (
+            not in_memory
+            and bytes_per_point(group_plan) * group_plan.cell_count * group_plan.seed_count > MOST_IN_MEMORY
+        )
         self.names: set[str] = set()  # of the variables that some row has
         self._pieces: list[_Piece] = []
         self._texts = {""}
-        self._places = np.zeros((part.cell_count, part.seed_count, 2), np.int32)  # (piece, position)
+        self._places = np.zeros((group_plan.cell_count, group_plan.seed_count, 2), np.int32)  # (piece, position)
         self._pending = self._flagged(Status.PENDING, "not computed yet; run the config again")
-        for reason, cells in part.unsupported.items():
+        for reason, cells in group_plan.unsupported.items():
             self._places[cells] = self._flagged(Status.UNSUPPORTED, reason), 0
             self._texts.add(reason)
 
@@ -54,9 +57,9 @@ class Table:
         flags.flag(0, status, reason)
         return self._add(flags.arrays(), flags.reasons)
 
-    def fill(self, share: Share, found: Any, failures: dict[int, str] | None = None) -> None:
-        """Place a share's results: each of `found` is (rows, Curves), and may add (their file's arrays, positions)."""
-        places = np.zeros((len(share.keys), 2), np.int32)
+    def fill(self, engine_plan: EnginePlan, found: Any, failures: dict[int, str] | None = None) -> None:
+        """Place results: each of `found` is (rows, Curves), and may add (their file's arrays, positions)."""
+        places = np.zeros((len(engine_plan.keys), 2), np.int32)
         for rows, curves, *stored in found:
             arrays, positions = stored[:2] if stored and self.is_lazy else (curves.arrays(), np.arange(len(curves)))
             places[rows, 0], places[rows, 1] = self._add(arrays, curves.reasons), positions
@@ -67,7 +70,7 @@ class Table:
             if places[row, 0] == self._pending:
                 places[row, 0] = pieces[reason] = pieces.get(reason) or self._flagged(Status.FAILED, reason)
         self._texts.update(pieces, self._pieces[self._pending].reasons * bool((places[:, 0] == self._pending).any()))
-        self._places[share.cells] = places.reshape(-1, share.seed_count, 2)[share.sources]
+        self._places[engine_plan.cells] = places.reshape(-1, engine_plan.seed_count, 2)[engine_plan.sources]
 
     @property
     def has_pending(self) -> bool:
@@ -112,7 +115,7 @@ class _Column:
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
         rows = np.zeros((), int)
-        for size, part in zip(self.outer, index, strict=False):
-            rows = np.add.outer(rows * size, np.arange(size)[part])
+        for size, group_plan in zip(self.outer, index, strict=False):
+            rows = np.add.outer(rows * size, np.arange(size)[group_plan])
         values = self.table.take(self.name, rows.ravel(), self.inner, self.kind).reshape(rows.shape + self.inner)
         return values[(..., *index[len(self.outer) :])]

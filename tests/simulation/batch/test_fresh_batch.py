@@ -8,7 +8,7 @@ from learndyn.engine.base import Context
 from learndyn.engine.curves import Request, Status
 from learndyn.exceptions import InputError
 from learndyn.model.force import Force
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.batch.fresh_batch import FreshBatch
 from tests.points import compute, point
@@ -114,7 +114,7 @@ def test_a_rule_is_told_the_error_by_the_timetable():
 
     def perfect(point, first, last):
         assert 0 < first <= 0.05 < 1 <= last
-        return Timetable(np.array([first, last]), np.ones(2), np.zeros(2), np.zeros(2), 0)
+        return ScheduleTable(np.array([first, last]), np.ones(2), np.zeros(2), np.zeros(2), 0)
 
     def impossible(point, first, last):
         raise InputError("no theory here")

@@ -7,7 +7,7 @@ from learndyn.engine.base import Checkpoints
 from learndyn.model.force import Force
 from learndyn.simulation import problem
 from learndyn.simulation.online import draws
-from learndyn.simulation.online.kernel_parameters import law_of
+from learndyn.simulation.online.kernel_parameters import pack_parameters
 from learndyn.simulation.online.packed import BLOCK
 
 
@@ -19,7 +19,7 @@ def splitmix(key, count):
 
 
 def words(point, stream, count):
-    return splitmix(law_of(point)[f"{stream}_key"][0], count)
+    return splitmix(pack_parameters(point)[f"{stream}_key"][0], count)
 
 
 def uniforms(bits):

@@ -8,11 +8,11 @@ from learndyn.engine.base import Context
 from learndyn.simulation import problem
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights
-from learndyn.theory.ode import timetable
+from learndyn.theory.ode import schedule_table
 from tests.points import compute, point
 from tests.simulation.online.plain import assert_mean, ensemble, seeds
 
-THEORY = Context(timetable=timetable)
+THEORY = Context(schedule_table=schedule_table)
 FORCES = {"perceptron": lambda x, S: S * (S * x <= 0), "adaline": lambda x, S: S - x}
 EVERYTHING = {"weight_decay": 0.4, "temperature": 0.5, "teacher_bias": 0.5, "bias_rate": 0.7, "label_noise": 0.1}
 ENGINES = pytest.mark.parametrize(("engine", "inputs"), [(Chain(), "gaussian"), (Weights(), "binary")])

@@ -14,7 +14,7 @@ from learndyn.simulation.online import steady_state, trajectory
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights
 from learndyn.simulation.two_layer import TwoLayer
-from learndyn.theory.ode import timetable
+from learndyn.theory.ode import schedule_table
 from tests.points import compute, point
 from tests.simulation.online.plain import Recorder, assert_mean, seeds, training_set
 
@@ -59,18 +59,18 @@ def root(x, label):
 @pytest.mark.parametrize(("engine", "p"), RUNS)
 def test_any_checkpoint_leads_to_the_same_numbers(engine, p, monkeypatch):
     times, outputs = [0, 0.5, 1, 5, INF], engine.outputs
-    undisturbed = compute(engine, p, times, Context(timetable), outputs=outputs, field_bins=3)
+    undisturbed = compute(engine, p, times, Context(schedule_table), outputs=outputs, field_bins=3)
     monkeypatch.setattr(trajectory, "PIECE_SECONDS", 137.5 * engine.step_seconds(p))
     recorder = Recorder()
     assert_identical(
-        compute(engine, p, times, Context(timetable, recorder), outputs=outputs, field_bins=3), undisturbed
+        compute(engine, p, times, Context(schedule_table, recorder), outputs=outputs, field_bins=3), undisturbed
     )
     monkeypatch.undo()
     monkeypatch.setattr(steady_state, "LEAST_SECONDS", 0.0)
     states = recorder.states
     for state in [*states[:6], *states[6 :: len(states) // 2], states[-1]]:
         resumed = Recorder(state)
-        curves = compute(engine, p, times, Context(timetable, resumed), outputs=outputs, field_bins=3)
+        curves = compute(engine, p, times, Context(schedule_table, resumed), outputs=outputs, field_bins=3)
         assert_identical(curves, undisturbed)
     assert len(resumed.states) == 1  # from the last checkpoint, no step is taken again
 
@@ -78,9 +78,9 @@ def test_any_checkpoint_leads_to_the_same_numbers(engine, p, monkeypatch):
 @pytest.mark.parametrize(("engine", "p"), RUNS)
 def test_numbers_depend_neither_on_the_batch_nor_on_other_times(engine, p):
     companions = [p._replace(eta=0.3, labels="linear", label_noise=0.2), p, p._replace(noise_seed=1)]
-    together = compute(engine, companions, [1, 3], Context(timetable))
-    assert_identical(compute(engine, p, [1, 3], Context(timetable)), together, slice(1, 2))
-    alone = compute(engine, p, [3], Context(timetable))["gen_error"][0, 0]
+    together = compute(engine, companions, [1, 3], Context(schedule_table))
+    assert_identical(compute(engine, p, [1, 3], Context(schedule_table)), together, slice(1, 2))
+    alone = compute(engine, p, [3], Context(schedule_table))["gen_error"][0, 0]
     assert alone == pytest.approx(together["gen_error"][1, 1], rel=1e-12)
     assert together["gen_error"][2, 0] != together["gen_error"][1, 0]
 
@@ -177,7 +177,7 @@ def test_rule_that_returns_nan_is_named(engine, p):
 
 def test_decay_constraint_that_misses_the_length_says_so():
     points = [point("online", "optimal", constraint="decay", init_error=error) for error in (0.5, 0.3)]
-    curves = compute(Chain(), points, [0, 1], Context(timetable))
+    curves = compute(Chain(), points, [0, 1], Context(schedule_table))
     assert (curves.status == Status.OK).all()
     assert (curves.reason > 0).tolist() == [[False, True], [False, False]]
     assert "normalize" in reason(curves)
@@ -185,14 +185,14 @@ def test_decay_constraint_that_misses_the_length_says_so():
 
 def test_a_length_that_has_wandered_under_the_normalizing_rate_says_so():
     noisy = point("online", "perceptron", schedule="normalizing", label_noise=0.1, N=150)
-    curves = compute(Chain(), noisy, [1, 1e5], Context(timetable))
+    curves = compute(Chain(), noisy, [1, 1e5], Context(schedule_table))
     assert curves["Q"][0, 1] < 1e-3
     assert (curves.reason > 0).tolist() == [[False, True]]
     assert "wanders" in reason(curves)
 
 
 def test_missing_timetable_is_unsupported_with_the_theorys_reason():
-    curves = compute(Chain(), point("online", "hebb", schedule="normalizing"), [1], Context(timetable))
+    curves = compute(Chain(), point("online", "hebb", schedule="normalizing"), [1], Context(schedule_table))
     assert curves.status[0, 0] == Status.UNSUPPORTED
     assert "normalizing" in reason(curves)
 
@@ -253,4 +253,4 @@ def test_two_layers_say_that_they_have_no_further_outputs():
 
 def test_averaging_does_not_hide_a_length_that_strays():
     p = point("online", "optimal", N=400, constraint="decay", averaging_time=0.2, inputs="binary")
-    assert "far from init_norm" in reasons(compute(Weights(), p, [1], Context(timetable)))[0]
+    assert "far from init_norm" in reasons(compute(Weights(), p, [1], Context(schedule_table)))[0]

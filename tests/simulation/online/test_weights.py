@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from learndyn.engine.base import Context
 from learndyn.model.rules import rule
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.online.weights import Weights
 from tests.points import compute, point
@@ -18,7 +18,7 @@ from tests.simulation.online import plain
 from tests.simulation.online.plain import assert_mean, seeds
 
 TIMES = np.array([0, 0.3, 1, 1.2, 3])
-TABLE = Timetable(
+TABLE = ScheduleTable(
     times=np.array([0, 0.5, 0.7, 3]),
     rate=np.array([2, 1, 0.8, 0.3]),
     decay=np.array([0.5, -0.2, 0, 0.1]),
@@ -55,7 +55,7 @@ CASES = {
 
 
 def assert_follows_plain_loop(p, table=None):
-    context = Context(timetable=lambda *_: table)
+    context = Context(schedule_table=lambda *_: table)
     curves = compute(Weights(), p, TIMES, context, outputs=frozenset({"two_time", "fields"}), field_bins=4)
     steps, window = np.floor(TIMES * p.N + 0.5).astype(int), int(p.averaging_time * p.N + 0.5)
     path = plain.iterates(p, steps[-1], table)

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.measures import measure
-from learndyn.model.schedules import needs_timetable
-from learndyn.theory.ode import solve, timetable
-from learndyn.theory.ode.averages import OutOfReach
+from learndyn.model.schedules import needs_schedule_table
+from learndyn.theory.ode import schedule_table, solve
 from tests.points import point
 from tests.theory.ode.solving import Solution, assert_mean, online_runs
 
@@ -47,7 +47,7 @@ def test_hebbs_overlap_is_an_ornstein_uhlenbeck_process(init_norm):
 def test_means_and_spreads_against_simulation(name, parameters):
     N, runs, time = 400, 2000, 1.5
     p, solution = point("online", name, **parameters), Solution("online", name, [time], **parameters)
-    table = timetable(p, 0.5 / N, time) if needs_timetable(p) else None
+    table = schedule_table(p, 0.5 / N, time) if needs_schedule_table(p) else None
     simulated = measure(p, *online_runs(p, time, N, runs, table))
     for variable in ["gen_error"] if name == "optimal" else ["gen_error", "R", "Q"]:
         samples = simulated[variable]
@@ -63,7 +63,7 @@ def test_no_spread_is_given_for_averaged_weights():
 
 def test_a_failure_of_the_spread_leaves_the_curve(monkeypatch):
     def fail(*_):
-        raise OutOfReach("no spread")
+        raise Unsupported("no spread")
 
     monkeypatch.setattr(solve, "spreads", fail)
     solution = Solution("online", "hebb", [1])
@@ -73,7 +73,7 @@ def test_a_failure_of_the_spread_leaves_the_curve(monkeypatch):
 
 @pytest.mark.parametrize("constraint", ["none", "decay"])
 def test_the_timetable_of_the_optimal_hebbian_rate(constraint):
-    table = timetable(point("online", "hebb", schedule="optimal", constraint=constraint), 5e-7, 1e4)
+    table = schedule_table(point("online", "hebb", schedule="optimal", constraint=constraint), 5e-7, 1e4)
     t = np.geomspace(5e-7, 1e4, 5000)
     sin2, cos = 1 / (1 + 2 * t / np.pi), np.sqrt(t / (t + np.pi / 2))  # eq. 50
     rate = np.sqrt(2 / np.pi) * sin2 / cos
@@ -84,7 +84,7 @@ def test_the_timetable_of_the_optimal_hebbian_rate(constraint):
 
 
 def test_adatrons_rate_does_not_scale_with_the_length():
-    table = timetable(point("online", "adatron", schedule="normalizing", init_norm=3.0), 1e-3, 10)
+    table = schedule_table(point("online", "adatron", schedule="normalizing", init_norm=3.0), 1e-3, 10)
     assert table.norm_power == 0
     assert_allclose(table.rate, 2, rtol=1e-9)
 
@@ -95,4 +95,4 @@ def test_adatrons_rate_does_not_scale_with_the_length():
 )
 def test_a_timetable_that_does_not_exist(name, parameters, words):
     with pytest.raises(InputError, match=words):
-        timetable(point("online", name, **parameters), 1e-3, 10)
+        schedule_table(point("online", name, **parameters), 1e-3, 10)

@@ -43,10 +43,10 @@ SPENT = (
 CONSTRAINED = "a constraint takes the place of weight decay"
 
 
-def _curve_request(point: Point, decay: float, dear: bool, optimum: float = math.inf) -> Request:
+def _curve_request(point: Point, decay: float, expensive: bool, optimum: float = math.inf) -> Request:
     """Stopping at t acts much like a decay 1/t, so a short curve ends a little after 1/λ_opt."""
     rate = (point.eta or 1.0) * point.kappa + decay
-    if dear:
+    if expensive:
         noisy = is_stochastic(point)  # needs more samples
         times = np.geomspace(0.25, np.clip(2 * rate / optimum, 24, 48 if noisy else 240), 24) / rate
     else:
@@ -73,7 +73,7 @@ def _curve_cost(point: Point, optimum: float = math.inf) -> Cost:
     return _solver_cost(point, _curve_request(point, min(typical_decay(point), optimum), True, optimum))
 
 
-def _is_dear(point: Point) -> bool:
+def _is_expensive(point: Point) -> bool:
     """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
     solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
     return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point).seconds > _DEAR
@@ -96,7 +96,7 @@ class _Search:
     def __init__(self, point: Point, request: Request, context: Context) -> None:
         self._point, self._error, self._context = point, request.error, context
         self._with_curves, self._pieces = request.find != "lambda_opt", Pieces(point, context.checkpoints)
-        self._unit, self._dear = typical_decay(point), _is_dear(point)
+        self._unit, self._expensive = typical_decay(point), _is_expensive(point)
         self._steady: dict[float, tuple[float, float]] = {}
         self._lost: dict[float, tuple[Status, str]] = {}
         self._dips: dict[float, Dip] = {}
@@ -126,7 +126,7 @@ class _Search:
         self._seconds += solved.seconds
         return solved
 
-    def _settle(self, decays: Iterable[float]) -> None:
+    def _evaluate(self, decays: Iterable[float]) -> None:
         for decay in decays:
             if decay in self._steady or decay in self._lost:
                 continue
@@ -137,7 +137,7 @@ class _Search:
             else:
                 self._steady[decay] = solved.errors[0], solved.uncertainties[0]
 
-    def _rung(self, index: int) -> float:
+    def _grid_value(self, index: int) -> float:
         return self._unit * _RUNG**index
 
     def _locate(self) -> tuple[np.ndarray, np.ndarray, Optimum]:
@@ -147,20 +147,20 @@ class _Search:
 
     def _bracket(self) -> tuple[int, int]:
         """Walk along λ until the error rises on both sides, or there is no further to go. Returns the last rungs."""
-        bottom, top = (-6, 4) if self._dear else (-12, 8)
-        low, high = (-2, 0) if self._dear else (-6, 4)
-        self._settle(map(self._rung, range(low, high + 1)))
-        while not self._steady and high < top and self._lost[self._rung(high)][0] == Status.DIVERGED:
+        bottom, top = (-6, 4) if self._expensive else (-12, 8)
+        low, high = (-2, 0) if self._expensive else (-6, 4)
+        self._evaluate(map(self._grid_value, range(low, high + 1)))
+        while not self._steady and high < top and self._lost[self._grid_value(high)][0] == Status.DIVERGED:
             high += 1
-            self._settle([self._rung(high)])
+            self._evaluate([self._grid_value(high)])
         while self._steady:
             bracket = self._locate()[2].bracket
-            down = bracket in ("above", "none") and low > bottom and self._rung(low) in self._steady
-            up = bracket in ("below", "none") and high < top and self._rung(high) in self._steady
+            down = bracket in ("above", "none") and low > bottom and self._grid_value(low) in self._steady
+            up = bracket in ("below", "none") and high < top and self._grid_value(high) in self._steady
             if not (down or up):
                 break
             low, high = low - down, high + up
-            self._settle([self._rung(low), self._rung(high)])
+            self._evaluate([self._grid_value(low), self._grid_value(high)])
         return low, high
 
     def _refine(self) -> None:
@@ -168,26 +168,26 @@ class _Search:
 
         A minimum can also hide between the least error and the λ at which the steady state is lost.
         """
-        for _ in range(4 if self._dear else 10):
+        for _ in range(4 if self._expensive else 10):
             decays, _, optimum = self._locate()
             tried, best = sorted([*self._steady, *self._lost]), float(decays[optimum.best])
             beside = tried[max(tried.index(best) - 1, 0) : tried.index(best) + 2]
             if optimum.bracket == "both":
                 if optimum.misfit < max(optimum.noise / 2, 1e-6 * optimum.decay):
                     return
-            elif best <= self._rung(-4) or not self._lost.keys() & beside:
+            elif best <= self._grid_value(-4) or not self._lost.keys() & beside:
                 return
-            self._settle(math.sqrt(best * other) for other in beside if other != best)
+            self._evaluate(math.sqrt(best * other) for other in beside if other != best)
 
     def _dip(self, decay: float) -> Dip:
         if not self._with_curves or decay * self._point.step > MOST_DECAY_PER_STEP:
             return Dip(np.nan, np.nan, np.nan)
-        self._settle([decay])
+        self._evaluate([decay])
         if decay not in self._steady:
             return Dip(np.nan, np.nan, np.nan)
         if decay not in self._dips:
             steady, steady_uncertainty = self._steady[decay]
-            request = _curve_request(self._point, decay, self._dear, self._optimum)
+            request = _curve_request(self._point, decay, self._expensive, self._optimum)
             times, errors, uncertainties = map(np.array, self._solve(decay, request)[:3])
             thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady_uncertainty), _LEAST_DIP)
             self._dips[decay] = deepest(times, steady - errors, thresholds)
@@ -195,16 +195,16 @@ class _Search:
 
     def _bound(self, start: float) -> dict[str, float]:
         """Find a λ with a dip and a larger one without, and bisect between them."""
-        if self._dear:
+        if self._expensive:
             factor = 4.0 if self._dip(start).resolved else 0.25
             for power in (1, 2, 3):
                 if self._dip(start * factor**power).resolved != (factor > 1):
                     break
         else:
             for index in range(8, -9, -1):
-                if self._dip(self._rung(index)).resolved:
+                if self._dip(self._grid_value(index)).resolved:
                     break
-        for _ in range(2 if self._dear else 8):
+        for _ in range(2 if self._expensive else 8):
             inside = max((decay for decay, dip in self._dips.items() if dip.resolved), default=0.0)
             outside = min((decay for decay in self._dips if decay > inside), default=0.0)
             if not inside * outside:
@@ -215,20 +215,20 @@ class _Search:
     def run(self) -> tuple[dict[str, float], Status, str]:
         low, high = self._bracket()
         if not self._steady:
-            return {}, *self._lost[self._rung(high)]
+            return {}, *self._lost[self._grid_value(high)]
         self._refine()
         decays, errors, optimum = self._locate()
         if self._stopped and optimum.bracket != "both":
             return {}, Status.UNSUPPORTED, SPENT
         values, status, reason = {"error_opt": float(optimum.weights @ errors)}, Status.OK, ""
-        lost_below, lost_above = self._lost.get(self._rung(low)), self._lost.get(self._rung(high))
+        lost_below, lost_above = self._lost.get(self._grid_value(low)), self._lost.get(self._grid_value(high))
         if optimum.bracket == "both":
             self._optimum = optimum.decay
-            self._settle([optimum.decay])
+            self._evaluate([optimum.decay])
             values["error_opt"] = self._steady.get(optimum.decay, (values["error_opt"],))[0]
             values |= {"lambda_opt": optimum.decay, "lambda_opt_uncertainty": optimum.uncertainty}
             values |= self._dip(optimum.decay).early_stopping
-        elif optimum.bracket == "above" and (decays[0] <= self._rung(-4) or not lost_below):
+        elif optimum.bracket == "above" and (decays[0] <= self._grid_value(-4) or not lost_below):
             values |= {"lambda_opt": 0.0, "lambda_opt_uncertainty": optimum.uncertainty}
             values |= self._dip(float(decays[optimum.best])).early_stopping
             reason = reasons.WEAKEST
@@ -240,7 +240,7 @@ class _Search:
             lost = (lost_below if optimum.bracket == "above" else lost_above) or next(iter(self._lost.values()))
             values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {lost[1]}"
         if self._with_curves:
-            values |= self._bound(optimum.decay if optimum.bracket == "both" else self._rung(-2))
+            values |= self._bound(optimum.decay if optimum.bracket == "both" else self._grid_value(-2))
         return values, status, reasons.joined(reason, SPENT * self._stopped, reasons.BOUND_ONLY * self._with_curves)
 
 
@@ -275,14 +275,14 @@ class GeneralPhase(Engine):
         return isinstance(solver, Engine) and solver.is_outdated(probe, _STEADY, refused=True)
 
     def cost(self, point: Point, request: Request) -> Cost:
-        dear = _is_dear(point)
+        expensive = _is_expensive(point)
         # How many steady states are solved near each rung. A run to the steady state is longest at the weakest decay.
-        states, curves = ({-3: 1, -2: 4, -1: 10}, 5) if dear else ({0: 45}, 60)
+        states, curves = ({-3: 1, -2: 4, -1: 10}, 5) if expensive else ({0: 45}, 60)
         costs = {rung: _solver_cost(point, _STEADY, rung) for rung in states}
         steady, curve = max(costs.values()), _curve_cost(point, _likely_optimum(point))
         seconds = 0.05 + sum(count * costs[rung].seconds for rung, count in states.items())
         seconds += curves * curve.seconds * (request.find != "lambda_opt")
-        if dear and point.constraint == "none" and not point.complete_set and shape_of(point).rise:
+        if expensive and point.constraint == "none" and not point.complete_set and shape_of(point).rise:
             seconds += _RUNS_ON
         seconds = min(seconds, WORK_LIMIT + max(steady.seconds, curve.seconds) / 2)  # the last piece overruns
         return Cost(seconds, memory=max(steady.memory, curve.memory))

@@ -70,7 +70,7 @@ class SetLearner(Learner):
         if _single(point):
             self.smallest_norm = 1e-25
 
-    def pull(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
+    def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
         point = self.point
         f, total = self.forces((yield w[:-1]), w[-1], self.S)
         if point.batch_fraction < 1:
@@ -127,7 +127,7 @@ class Descent(Engine):
     kind = "simulation"
     summary = "batch learning at finite alpha, any rule: gradient descent or its flow, as matrix products"
     rank = 20
-    best_batch = 64
+    best_task_size = 64
     outputs = frozenset({"fields", "two_time"})
     uses = PARAMETERS | {"reduction", "batch_fraction", "flow_tolerance", "precision"}
 

@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from learndyn.simulation.batch.learner import Learner, OutOfReach, Work, length
+from learndyn.engine.base import Unsupported
+from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.batch.reasons import COLLAPSE, JUMPS
 from learndyn.simulation.batch.stepper import Stepper
 
@@ -37,7 +38,7 @@ def _chebyshev(stages: int) -> tuple[float, list[tuple[float, ...]]]:
     return b[1] * w1, later
 
 
-def _rung(h: float) -> float:
+def _grid_value(h: float) -> float:
     """h rounded down to a power of 2^¼, so that rounding errors, which vary with the batch, leave it unchanged."""
     return 2 ** (math.floor(4 * math.log2(h)) / 4)
 
@@ -59,7 +60,7 @@ class AdaptiveFlow(Stepper):
 
     def _stiffness(self, w: np.ndarray) -> float:
         rate = self.learner.stiffness(1e-4 * length(w[:-1]), skip_jumps=self.learner.jumps)
-        return 1 / _rung(1 / (1.05 * rate)) if 1e-300 < rate < math.inf else 1e-300
+        return 1 / _grid_value(1 / (1.05 * rate)) if 1e-300 < rate < math.inf else 1e-300
 
     def _third_order(self, h: float) -> Work[np.ndarray]:
         w, v, t = self.w, self.v, self.clock
@@ -78,13 +79,17 @@ class AdaptiveFlow(Stepper):
     def _begin(self, mark: float) -> Work[None]:
         self.v = yield from self.learner.velocity(self.w, 0.0)
         self.rate = self._stiffness(self.w)
-        self.h = _rung(min(mark, 1 / self.rate) / 16)
+        self.h = _grid_value(min(mark, 1 / self.rate) / 16)
         self.reach = self.reach or length(self.v) * min(self.h, 1 / (self.learner.rate or 1))
 
     def _shortest(self) -> float:
         """A force with jumps looks alike at every scale near J = 0, where error control alone would never move."""
         speed = length(self.v)
-        return _rung(0.05 * self.allowed * self.reach / speed) if self.learner.jumps and 0 < speed < math.inf else 0.0
+        return (
+            _grid_value(0.05 * self.allowed * self.reach / speed)
+            if self.learner.jumps and 0 < speed < math.inf
+            else 0.0
+        )
 
     def step(self, mark: float, end: float) -> Work[None]:
         learner, t = self.learner, self.clock
@@ -114,7 +119,7 @@ class AdaptiveFlow(Stepper):
             lost = h <= shortest and length(defect) > 0.03 * norm and t > 100 * shortest
             stuck = learner.jumps and not self.point.init_norm and t + h >= mark and norm < self.allowed * self.reach
             if stuck or (lost and norm < 0.1 * self.reach):
-                raise OutOfReach(COLLAPSE)
+                raise Unsupported(COLLAPSE)
             if self.point.averaging_time:
                 self._sum_to(t)
             self.cubic = np.array([self.w, h * self.v, 3 * moved - h * (2 * self.v + v), -2 * defect])
@@ -122,7 +127,7 @@ class AdaptiveFlow(Stepper):
             self.rate, self.reach = self._stiffness(w), max(self.reach, norm)
         plain = min(h * max(0.85 * error ** (-1 / 3), 0.2), _STABLE / self.rate)
         stabilised = min(h * max(0.85 * stiff_error ** (-1 / 2), 0.2), _MOST_STAGES**2 / 1.6 / self.rate)
-        self.h = _rung(min(max(plain, stabilised), 4.001 * h))
+        self.h = _grid_value(min(max(plain, stabilised), 4.001 * h))
 
     def _sum_to(self, time: float) -> None:
         if time > self.summed:

@@ -12,7 +12,7 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.exceptions import InputError, RuleError
 from learndyn.model.point import Point
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 from learndyn.simulation.batch import fresh_samples
 from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
 from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
@@ -49,16 +49,16 @@ def _seconds_per_evaluation(point: Point) -> float:
     return 6e-5 + batch_size(point) * (3e-8 + per_input * point.N) + per_weight * point.N
 
 
-def _timetable(point: Point, request: Request, context: Context) -> Timetable | None:
+def _schedule_table(point: Point, request: Request, context: Context) -> ScheduleTable | None:
     if "error" not in point.rule.asks:
         return None
-    if context.timetable is None:
+    if context.schedule_table is None:
         raise InputError("the rule asks for `error`, and no theory was given to supply it")
     first, last = point.step / 2 or FIRST_STEP / 2, request.horizon + point.step
     if request.wants_steady_state:  # as far as a search for the steady state can get
         windows = 256 * max(last + point.averaging_time, 2 / (point.eta + point.weight_decay or 1), 64 * point.step)
         last = max(windows, 2 * steady_budget(_seconds_per_evaluation(point)) * _step(point))
-    return context.timetable(point, first, max(last, 2 * first))
+    return context.schedule_table(point, first, max(last, 2 * first))
 
 
 class FreshBatch(Engine):
@@ -87,10 +87,10 @@ class FreshBatch(Engine):
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)
-        timetables: dict[Point, Timetable | None] = {}
+        tables: dict[Point, ScheduleTable | None] = {}
 
         def begin(point: Point) -> Run:
-            learner = _learner_type(point, request)(point, timetables.pop(point))
+            learner = _learner_type(point, request)(point, tables.pop(point))
             budget, step = steady_budget(_seconds_per_evaluation(point)), _step(point)
             if point.step:
                 return Run(GradientDescent(learner), request, budget, math.inf)
@@ -101,7 +101,7 @@ class FreshBatch(Engine):
         lockstep = Lockstep(begin, curves, context.checkpoints)
         for row, point in enumerate(points):
             try:
-                timetables[point] = _timetable(point, request, context)
+                tables[point] = _schedule_table(point, request, context)
             except RuleError:
                 raise
             except InputError as error:

@@ -11,7 +11,7 @@ from learndyn.engine.curves import Request
 from learndyn.functions.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.model.schedules import Timetable
+from learndyn.model.schedules import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.observe import field_density, overlaps
@@ -39,8 +39,8 @@ class FreshLearner(Learner):
 
     saved = (*Learner.saved, "examples")
 
-    def __init__(self, point: Point, timetable: Timetable | None) -> None:
-        super().__init__(point, timetable)
+    def __init__(self, point: Point, schedule_table: ScheduleTable | None) -> None:
+        super().__init__(point, schedule_table)
         self.examples = problem.generator(point, problem.Stream.EXAMPLES)
         self.B, J = self._teacher_and_start()
         self.start = np.append(J, point.init_bias)
@@ -67,11 +67,11 @@ class FreshLearner(Learner):
         S = y if point.labels == "linear" else 2.0 * (y > 0) - 1.0
         return np.where(self.examples.random(size) < point.label_noise, -S, S) if point.label_noise else S
 
-    def _complete(self, pull: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
+    def _complete(self, mean_force: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
         """Σ f ξ, from what the chunks gave and Σ f²."""
-        return pull
+        return mean_force
 
-    def pull(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
+    def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
         yield from ()  # there is no shared product to wait for
         J, v, square, probe = w[:-1], np.zeros(len(w)), 0.0, None
         for chunk in self._chunks(J, self.examples):
@@ -124,9 +124,9 @@ class GaussianLearner(FreshLearner):
         z, u = random.standard_normal((2, size))
         return _Chunk(R * z + P * u, z, None, lambda f: f.dot(z) * self.B + f.dot(u) * e)
 
-    def _complete(self, pull: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
+    def _complete(self, mean_force: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
         rest, e = self.isotropic(self.examples)[:-1], self._across(J)[2]
-        return pull + math.sqrt(square) * (rest - rest.dot(self.B) * self.B - rest.dot(e) * e)
+        return mean_force + math.sqrt(square) * (rest - rest.dot(self.B) * self.B - rest.dot(e) * e)
 
 
 class ChainLearner(GaussianLearner):
@@ -151,7 +151,7 @@ class ChainLearner(GaussianLearner):
             z[used], self._used = math.sqrt(random.chisquare(self.point.N - used)), used + 1
         return z
 
-    def settle(self, w: np.ndarray) -> np.ndarray:
+    def canonical_state(self, w: np.ndarray) -> np.ndarray:
         w[1], w[2:-1], self._used = length(w[1:-1]), 0.0, 2
         return w
 

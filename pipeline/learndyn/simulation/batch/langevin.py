@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.simulation import problem
-from learndyn.simulation.batch.learner import Learner, OutOfReach, Work, length
+from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.batch.reasons import COLLAPSE
 from learndyn.simulation.batch.stepper import Stepper
 
@@ -83,7 +84,7 @@ class NoisyFlow(Stepper):
         if h * rate > _STEP_TIMES_RATE:
             vanishing = h * 256 <= min(self.longest, 1 / (learner.rate or 1)) and norm < 100 * speed * h
             if learner.jumps and vanishing and not point.temperature:
-                raise OutOfReach(COLLAPSE)
+                raise Unsupported(COLLAPSE)
             return False
         # Near J = 0 the force changes as fast as the direction of J does.
         return max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= _STEP_TIMES_RATE
@@ -114,7 +115,7 @@ class NoisyFlow(Stepper):
         k2 = yield from learner.velocity(w2 := w + h / 2 * k1 + W2, t + h / 2)
         k3 = yield from learner.velocity(w3 := w + h / 2 * k2 + W3, t + h / 2)
         k4 = yield from learner.velocity(w4 := w + h * k3 + W4, t + h)
-        self.w = learner.settle(learner.on_sphere(w + h / 6 * (k1 + 2 * (k2 + k3) + k4) + W4))
+        self.w = learner.canonical_state(learner.on_sphere(w + h / 6 * (k1 + 2 * (k2 + k3) + k4) + W4))
         if self.point.averaging_time:
             self.area += h / 6 * (w + 2 * (w2 + w3) + w4)
 

@@ -18,7 +18,7 @@ from learndyn.functions.jit import kernel
 from learndyn.model.force import ERROR, NORM, TIME, Force, force_at
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
-from learndyn.model.schedules import Timetable, inverse_time
+from learndyn.model.schedules import ScheduleTable, inverse_time
 
 _Result = TypeVar("_Result")
 Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
@@ -32,10 +32,6 @@ PARAMETERS = frozenset(
 
 # Beside the variables of a state: whether numerical error decides its train_error.
 UNDECIDED = "undecided"
-
-
-class OutOfReach(Exception):
-    """A run cannot go on. The message is the reason that the user sees."""
 
 
 def length(vector: np.ndarray) -> float:
@@ -96,8 +92,8 @@ class Learner(abc.ABC):
     deterministic = False
     start: np.ndarray
 
-    def __init__(self, point: Point, timetable: Timetable | None = None) -> None:
-        self.point, self.timetable, self.force = point, timetable, Force(point)
+    def __init__(self, point: Point, schedule_table: ScheduleTable | None = None) -> None:
+        self.point, self.schedule_table, self.force = point, schedule_table, Force(point)
         self.evaluations = 0
         self.rate = self._base_rate = point.eta * point.kappa
         self._varies = bool(point.rule.asks) or point.schedule != "constant"
@@ -109,7 +105,7 @@ class Learner(abc.ABC):
         return _jumps(self.point.rule, self.point.rule_arguments, self.point.labels == "linear")
 
     @abc.abstractmethod
-    def pull(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
+    def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
         """scale · (⟨fξ⟩, bias_rate·⟨f⟩), as a new array."""
 
     @abc.abstractmethod
@@ -130,7 +126,7 @@ class Learner(abc.ABC):
         random.standard_normal(out=z[:-1])
         return z
 
-    def settle(self, w: np.ndarray) -> np.ndarray:
+    def canonical_state(self, w: np.ndarray) -> np.ndarray:
         """The state in the form in which the next step starts from it."""
         return w
 
@@ -142,21 +138,21 @@ class Learner(abc.ABC):
         self._fields = x, bias, S
         return f, total
 
-    def push(self, w: np.ndarray, time: float, step: float = 1.0) -> Work[np.ndarray]:
+    def force_term(self, w: np.ndarray, time: float, step: float = 1.0) -> Work[np.ndarray]:
         """step · ηκ(⟨fξ⟩, bias_rate·⟨f⟩): the drift without decay or constraint."""
         self.evaluations += 1
         if self._varies:
             state, norm = self.force.state, length(w[:-1])
             state[NORM], state[TIME] = norm, time
-            if self.timetable:
-                state[ERROR] = np.interp(time, self.timetable.times, self.timetable.error)
+            if self.schedule_table:
+                state[ERROR] = np.interp(time, self.schedule_table.times, self.schedule_table.error)
             if self.point.schedule == "inverse_time":
                 self.rate = self._base_rate * inverse_time(norm, time, self.point.schedule_offset)
-        return self.pull(w, step * self.rate)
+        return self.mean_force(w, step * self.rate)
 
     def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:
         """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0."""
-        v = yield from self.push(w, time)
+        v = yield from self.force_term(w, time)
         J, self._multiplier = w[:-1], self.point.weight_decay
         if self.point.constraint != "none":
             self._multiplier = float((J.dot(v[:-1]) + self.point.temperature) / J.dot(J))

@@ -65,11 +65,11 @@ class Lockstep:
                     return
                 works = [work for work, _ in columns]
                 fields = _product([J for _, J in columns], X.T)
-                pulls = _product([work.send(x) for work, x in zip(works, fields, strict=True)], X)
+                mean_forces = _product([work.send(x) for work, x in zip(works, fields, strict=True)], X)
                 columns = []
-                for work, pull in zip(works, pulls, strict=True):
+                for work, mean_force in zip(works, mean_forces, strict=True):
                     try:
-                        columns.append((work, work.send(pull)))
+                        columns.append((work, work.send(mean_force)))
                     except StopIteration:
                         continue
                 self._ask()

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.engine.reasons import UNAVERAGED
 from learndyn.model.clock import nearest_step
 from learndyn.model.point import Point
 from learndyn.simulation import stationarity
 from learndyn.simulation.batch import reasons
-from learndyn.simulation.batch.learner import UNDECIDED, OutOfReach, Work
+from learndyn.simulation.batch.learner import UNDECIDED, Work
 from learndyn.simulation.batch.stepper import Stepper
 from learndyn.simulation.caveats import add_caveat
 
@@ -91,7 +92,7 @@ class Run:
         if stepper.clock < self.mark:
             try:
                 yield from stepper.step(self.mark, self.ends[-1 if self.window < 0 else self.closed])
-            except OutOfReach as obstacle:
+            except Unsupported as obstacle:
                 return self.stop(Status.UNSUPPORTED, str(obstacle))
             size = stepper.w.dot(stepper.w)
             if not size <= LARGEST_Q:

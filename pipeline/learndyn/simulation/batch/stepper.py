@@ -5,10 +5,11 @@ import math
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.reasons import STEP_TOO_LONG
 from learndyn.functions.jit import kernel
 from learndyn.simulation import problem
-from learndyn.simulation.batch.learner import Learner, OutOfReach, Work
+from learndyn.simulation.batch.learner import Learner, Work
 
 
 class Stepper(abc.ABC):
@@ -57,19 +58,19 @@ class GradientDescent(Stepper):
         along = J.dot(move) / Q
         room = point.init_norm**2 - 2 * point.temperature * point.step - (move.dot(move) - along**2 * Q)
         if room < 0:
-            raise OutOfReach(STEP_TOO_LONG)
+            raise Unsupported(STEP_TOO_LONG)
         return 1 + along - math.sqrt(room / Q)
 
     def step(self, mark: float, end: float) -> Work[None]:
         point, learner = self.point, self.learner
-        w = yield from learner.push(self.w, (self.clock + 0.5) * point.step, point.step)
+        w = yield from learner.force_term(self.w, (self.clock + 0.5) * point.step, point.step)
         decay = self._holding_decay(w[:-1]) if point.constraint == "decay" else point.step * point.weight_decay
         _add_decayed(w, self.w, float(decay))
         if self._amplitude:
             w += self._amplitude * learner.isotropic(self.heat)
         if point.constraint == "normalize":
             learner.on_sphere(w)
-        self.w = learner.settle(w)
+        self.w = learner.canonical_state(w)
         self.clock += 1
         if point.averaging_time:
             self.area += w

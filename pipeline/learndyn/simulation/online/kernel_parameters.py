@@ -10,7 +10,7 @@ from learndyn.engine.base import Context
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.force import ERROR, NORM, TIME
 from learndyn.model.point import Point
-from learndyn.model.schedules import inverse_time, needs_timetable
+from learndyn.model.schedules import inverse_time, needs_schedule_table
 from learndyn.simulation.online.draws import helper, sign, uniform, word
 from learndyn.simulation.problem import Stream, generator
 
@@ -39,9 +39,9 @@ def _keys(seed: int, noise_seed: int, N: int) -> tuple[int, ...]:
     return *examples.random_raw(4).tolist(), heat.random_raw()
 
 
-def law_of(point: Point, norm_power: float = 0.0) -> np.ndarray:
+def pack_parameters(point: Point, norm_power: float = 0.0) -> np.ndarray:
     """The point as an array of one record, which is the quickest thing to pass to a kernel."""
-    varying = point.schedule != "constant" or bool(point.rule.asks) or needs_timetable(point)
+    varying = point.schedule != "constant" or bool(point.rule.asks) or needs_schedule_table(point)
     numbers = (*(getattr(point, name) for name in _COPIED), point.init_norm, norm_power, point.N)
     choices = (_LABELS[point.labels], _CONSTRAINTS[point.constraint], point.inputs == "binary")
     keys = _keys(point.seed, point.noise_seed, point.N)
@@ -49,13 +49,15 @@ def law_of(point: Point, norm_power: float = 0.0) -> np.ndarray:
 
 
 def law_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The law, and the timetable of the first `steps` steps as rows (t, rate, λ, E); no rows if none is needed."""
-    if steps == 0 or not needs_timetable(point):
-        return law_of(point), _NO_TABLE
-    if context.timetable is None:
-        raise ValueError("this point needs the theory's timetable, and the context has none")
-    table = context.timetable(point, 0.5 / point.N, steps / point.N)
-    return law_of(point, table.norm_power), np.column_stack([table.times, table.rate, table.decay, table.error])
+    """The law, and the schedule table of the first `steps` steps as rows (t, rate, λ, E); no rows if none is needed."""
+    if steps == 0 or not needs_schedule_table(point):
+        return pack_parameters(point), _NO_TABLE
+    if context.schedule_table is None:
+        raise ValueError("this point needs the theory's schedule table, and the context has none")
+    table = context.schedule_table(point, 0.5 / point.N, steps / point.N)
+    return pack_parameters(point, table.norm_power), np.column_stack(
+        [table.times, table.rate, table.decay, table.error]
+    )
 
 
 @helper()

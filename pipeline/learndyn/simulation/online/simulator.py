@@ -12,7 +12,7 @@ from learndyn.engine.reasons import UNAVERAGED
 from learndyn.exceptions import InputError, RuleError
 from learndyn.model.clock import nearest_step
 from learndyn.model.point import Point
-from learndyn.model.schedules import needs_timetable
+from learndyn.model.schedules import needs_schedule_table
 from learndyn.simulation import stationarity
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import steady_state
@@ -101,7 +101,7 @@ class Simulator(Engine):
         if not point.complete_set:
             if set_size(point) < 1:
                 return "alpha N rounds to an empty training set. Raise alpha or N"
-            if needs_timetable(point):
+            if needs_schedule_table(point):
                 return (
                     "the schedules normalizing and optimal, and rules that ask for the error, come from the theory of "
                     "a complete training set. Use alpha: inf, or another schedule or rule"
@@ -169,7 +169,7 @@ class Simulator(Engine):
                 self.conclude(curves, row, self._settle(request, start, stages, run.rows))
         except RuleError:
             raise
-        except InputError as error:  # the theory has no timetable
+        except InputError as error:  # the theory has no schedule table
             curves.flag(row, Status.UNSUPPORTED, str(error), slice(done, None))
 
     def conclude(self, curves: Curves, row: int, verdict: Verdict) -> None:

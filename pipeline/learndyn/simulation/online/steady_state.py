@@ -21,7 +21,7 @@ _HEBB = BUILTIN_RULES["hebb"]
 _ALWAYS_TOWARDS_TEACHER = {BUILTIN_RULES[name] for name in ("perceptron", "logistic", "backprop")}
 
 
-def foregone(point: Point) -> Verdict | None:
+def known_outcome(point: Point) -> Verdict | None:
     """The verdict at time inf, where it is known without a run."""
     if point.schedule == "inverse_time":
         return Verdict(Status.UNSUPPORTED, _AGEING, {})
@@ -43,7 +43,7 @@ def foregone(point: Point) -> Verdict | None:
 
 def windows(point: Point, request: Request, step: float, step_seconds: float) -> tuple[float, int] | Verdict:
     """Where the first doubling window starts and how many the budget allows, or the verdict if no run is needed."""
-    verdict = foregone(point)
+    verdict = known_outcome(point)
     if verdict:
         return verdict
     drive = point.eta if point.network == "perceptron" else 1.0

@@ -12,7 +12,7 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft import work
 from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, replica
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
-from learndyn.theory.dmft.pilot_run import Survey, ranks, survey
+from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run, ranks
 from learndyn.theory.dmft.run import Record
 
 BEYOND_REACH = (
@@ -37,7 +37,7 @@ class Solution:
     values: Record = field(default_factory=dict)
     uncertainties: Record = field(default_factory=dict)
     seconds: float = 0.0  # nominal
-    doom: float = math.inf  # the time by which the weights have blown up, even if that is beyond reach
+    blow_up_time: float = math.inf  # the time by which the weights have blown up, even if that is beyond reach
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.nd
 
 
 def solve(
-    point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: Survey | None = None,
+    point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: PilotRun | None = None,
     for_last: bool = False,
 ) -> Solution:  # fmt: skip
     """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already.
@@ -177,11 +177,13 @@ def solve(
     if point.step:
         times, further, rank = _descent_reach(point, force, times)
     elif times[-1] > 0:
-        rough = rough or survey(point, force, times[times > 0][0], times[-1])
+        rough = rough or pilot_run(point, force, times[times > 0][0], times[-1])
         pace = rough.times
-        times = times[(times <= pace[-1]) & (times < rough.doom)]
+        times = times[(times <= pace[-1]) & (times < rough.blow_up_time)]
 
-    solution = Solution(0, Status.UNSUPPORTED, BEYOND_REACH, doom=rough.doom if rough and not point.step else math.inf)
+    solution = Solution(
+        0, Status.UNSUPPORTED, BEYOND_REACH, blow_up_time=rough.blow_up_time if rough and not point.step else math.inf
+    )
     judged = slice(-1, None) if for_last else slice(None)
     solver = _Solver(point, force, replace(request, times=(*times, *further)), pace, budget, judged)
     plan = solver.first_plan(rank) if solver.request.times else None

@@ -42,8 +42,8 @@ def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, 
         curves.flag(row, Status.OK, dynamics.LOOSE, when.start + loose)
     if count < len(when):
         curves.flag(row, solution.status, solution.reason, slice(good.stop, when.stop))
-    if solution.doom < math.inf:
-        curves.flag(row, Status.DIVERGED, BLOWN_UP, np.array(curves.request.times) >= solution.doom)
+    if solution.blow_up_time < math.inf:
+        curves.flag(row, Status.DIVERGED, BLOWN_UP, np.array(curves.request.times) >= solution.blow_up_time)
 
 
 def _solve(point: Point, curves: Curves, row: int) -> float:

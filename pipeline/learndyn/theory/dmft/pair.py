@@ -23,7 +23,7 @@ from learndyn.theory.dmft import work
 from learndyn.theory.dmft.basis import enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
 from learndyn.theory.dmft.estimate import SLIDING
-from learndyn.theory.dmft.pilot_run import ranks, survey
+from learndyn.theory.dmft.pilot_run import pilot_run, ranks
 from learndyn.theory.dmft.process import CUTOFF, ONE, ROUNDING, Process, Z, is_stochastic, relaxation
 from learndyn.theory.dmft.run import set_errors, stacked
 from learndyn.theory.dmft.shape import shape_of
@@ -224,8 +224,8 @@ def pilot(point: Point, force: Force, horizon: float, budget: float) -> tuple[np
         rank, blow_up = ranks(point, force, nodes)
         blew_up, directions = blow_up > 0, int(rank[-1])
     else:
-        rough = survey(point, force, math.inf, horizon)
-        nodes, blew_up = rough.times, rough.doom < math.inf
+        rough = pilot_run(point, force, math.inf, horizon)
+        nodes, blew_up = rough.times, rough.blow_up_time < math.inf
         directions = len(nodes) if blew_up else int(ranks(point, force, nodes)[0][-1])
     if blew_up:
         raise OverflowError

@@ -22,7 +22,7 @@ _PROBED = slice(512)
 _REPLICA = 2**20  # none of those that give the result
 
 
-class Survey(NamedTuple):
+class PilotRun(NamedTuple):
     """A rough learning curve. Its times set the pace of every grid.
 
     `memory` is G(t, 0), or NaN if unknown. `remaining` is the distance to the curve's end, relative to |J| there.
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     norm: np.ndarray
     memory: np.ndarray
     remaining: np.ndarray
-    doom: float  # the time by which the weights have surely blown up, or inf
+    blow_up_time: float  # the time by which the weights have surely blown up, or inf
 
 
 def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
@@ -65,7 +65,7 @@ def _rates(process: Process) -> tuple[float, float]:
     return stiffness + (turning if point.constraint != "none" else 0.0), turning
 
 
-def _doom(times: np.ndarray, norm: np.ndarray) -> float:
+def _blow_up_time(times: np.ndarray, norm: np.ndarray) -> float:
     """When |J| is well past all bounds, if it has grown tenfold in each of the last three quarters of the time."""
     rise = np.diff(np.interp(times[-1] * np.arange(1, 5) / 4, times, np.log(norm + 1e-300)))
     if not rise.min() > max(math.log(10), 0.7 * rise.max()):
@@ -73,7 +73,7 @@ def _doom(times: np.ndarray, norm: np.ndarray) -> float:
     return times[-1] * (1 + 1.5 * math.log(math.sqrt(LARGEST_Q) / norm[-1]) / (4 * rise.min()))
 
 
-def survey(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> Survey:
+def pilot_run(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> PilotRun:
     """Run past `horizon`, or as far as the limits allow, in steps that resolve the time `first`."""
     process = _trial(point, force, pace * _MOST_RANK, pace)
     stiffness, turning = _rates(process)
@@ -94,12 +94,12 @@ def survey(point: Point, force: Force, first: float, horizon: float, pace: int =
             break
         stiffness = max(_rates(process)[0], stiffness / 2)
     times, norm, R, bias, start = np.array(trace).T
-    doom = times[-1] if blew_up else _doom(times, norm) if times[-1] < horizon else math.inf
-    if doom < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
-        return survey(point, force, first, horizon, 2)
+    blow_up_time = times[-1] if blew_up else _blow_up_time(times, norm) if times[-1] < horizon else math.inf
+    if blow_up_time < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
+        return pilot_run(point, force, first, horizon, 2)
     with np.errstate(all="ignore"):
         remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
-    return Survey(times, norm, start / (start[0] or np.nan), remaining, doom)
+    return PilotRun(times, norm, start / (start[0] or np.nan), remaining, blow_up_time)
 
 
 def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:

@@ -11,7 +11,7 @@ from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import cavity, dynamics, work
 from learndyn.theory.dmft.dynamics import Solution
-from learndyn.theory.dmft.pilot_run import Survey, survey
+from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.run import Record
 
@@ -35,7 +35,7 @@ def _found(values: Record, uncertainties: Record, caveat: str = "") -> Solution:
     return Solution(1, Status.OK, caveat, values, uncertainties)
 
 
-def _settling_time(point: Point, rough: Survey) -> float | None:
+def _settling_time(point: Point, rough: PilotRun) -> float | None:
     """When the survey seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
     forgotten = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
 
@@ -70,8 +70,8 @@ def _drift(point: Point, solution: Solution) -> Record | None:
 def _run_on(point: Point, force: Force, request: Request) -> Solution:
     rate = max(point.eta * point.kappa + point.temperature, point.weight_decay) or 1.0
     horizon = 64 / point.weight_decay + 4 * point.averaging_time if point.weight_decay else 1e4 / rate
-    rough = survey(point, force, math.inf, horizon)
-    if rough.doom < math.inf:
+    rough = pilot_run(point, force, math.inf, horizon)
+    if rough.blow_up_time < math.inf:
         return Solution(0, Status.DIVERGED, BLOWN_UP)
     settling, spent = _settling_time(point, rough), 0.0
     if settling is None:

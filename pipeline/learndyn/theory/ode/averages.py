@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.exceptions import RuleError
 from learndyn.model.force import ERROR, NORM, TIME, Force
 from learndyn.model.point import Point
@@ -19,10 +20,6 @@ from learndyn.theory.ode.plane import integrate_plane
 
 ROUGH = "the force varies too finely, or grows too fast, to be averaged over the fields; smooth or bound the rule"
 _INFINITE = "divides by 0, or grows too fast, at fields that examples have; make it finite there"
-
-
-class OutOfReach(Exception):
-    """The theory cannot go on from here. The message says why, and what to change."""
 
 
 class Averages:
@@ -64,8 +61,8 @@ class Averages:
             self.force.check()
             if self._total[q.LOST] > tails.NEGLIGIBLE:
                 self.force(self._total[q.LOST_AT], self._total[q.LOST_LABEL], norm, time, error)  # reports a NaN
-                raise OutOfReach(f"rule '{self.point.rule.name}' {_INFINITE}")
-            raise OutOfReach(ROUGH)
+                raise Unsupported(f"rule '{self.point.rule.name}' {_INFINITE}")
+            raise Unsupported(ROUGH)
         return _rotated(moments, cos, sin) if self._linear else moments
 
 

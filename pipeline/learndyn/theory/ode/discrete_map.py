@@ -12,11 +12,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
 from learndyn.engine.reasons import STEP_TOO_LONG
-from learndyn.model.schedules import Timetable
-from learndyn.theory.ode.averages import OutOfReach
-from learndyn.theory.ode.flow import ANGLE, BIAS, LEAST_SIN, ON_AXIS, Flow, State, Terms, Told, coordinates
+from learndyn.model.schedules import ScheduleTable
+from learndyn.theory.ode.flow import ANGLE, BIAS, LEAST_SIN, ON_AXIS, Flow, ScheduleValues, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
 from learndyn.theory.ode.steady import GROWS, Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import SMALL, Students
@@ -43,14 +43,14 @@ def _decay_and_scale(flow: Flow, terms: Terms) -> tuple[float, float]:
     if point.constraint == "normalize":
         return 0.0, 1 / math.sqrt((1 + along) ** 2 + across)
     if across > 1:
-        raise OutOfReach(STEP_TOO_LONG)
+        raise Unsupported(STEP_TOO_LONG)
     return -across / (1 + math.sqrt(1 - across)) - along, 1.0
 
 
 class Descent:
     """The iterates of one point. `table` gives E(t) to a rule that asks for it."""
 
-    def __init__(self, flow: Flow, steps: int, table: Timetable | None = None) -> None:
+    def __init__(self, flow: Flow, steps: int, table: ScheduleTable | None = None) -> None:
         self.flow, self._table = flow, table
         self.status, self.reason = Status.OK, ""
         # Each iterate is (R, P, θ, shift, the factor that took the part across the teacher here from the last one).
@@ -64,7 +64,7 @@ class Descent:
         error = float(np.interp(time, self._table.times, self._table.error)) if self._table else math.nan
         least = 1e-7 if self.flow.point.labels == "linear" and P == 0 else LEAST_SIN
         cos, sin = (R / norm, max(P / norm, least)) if norm else (0.0, 1.0)
-        return self.flow.terms(time, norm, cos, sin, bias, Told(1.0, 0.0, error))
+        return self.flow.terms(time, norm, cos, sin, bias, ScheduleValues(1.0, 0.0, error))
 
     def _advance(self, steps: int) -> None:
         point, s = self.flow.point, self.flow.point.step
@@ -90,7 +90,7 @@ class Descent:
                     return
                 self._iterates.extend((R, P, bias, shift, scale * factor))
                 self.steps += 1
-        except OutOfReach as obstacle:
+        except Unsupported as obstacle:
             self.status, self.reason = Status.UNSUPPORTED, str(obstacle)
 
     def _columns(self, which: slice | np.ndarray) -> np.ndarray:
@@ -126,7 +126,7 @@ class Descent:
         ]
         return np.where(steps[:, None] >= sources, matrix, 0.0)
 
-    def settle(self) -> tuple[Limit, float]:
+    def steady_state(self) -> tuple[Limit, float]:
         """The limit, and the factor per step there.
 
         The map runs until its motion is smooth. From there a flow with the same fixed points takes over.

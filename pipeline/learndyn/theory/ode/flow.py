@@ -15,10 +15,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import owens_t
 
+from learndyn.engine.base import Unsupported
 from learndyn.model import schedules
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
-from learndyn.theory.ode.averages import Averages, OutOfReach, homogeneity
+from learndyn.theory.ode.averages import Averages, homogeneity
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
 
 LENGTH, ANGLE, BIAS = range(3)
@@ -31,8 +32,8 @@ NEAR_HALF = 1e-7  # the cos a that stands for E = 1/2 where the rate diverges; i
 State = Sequence[float]
 
 
-class Told(NamedTuple):
-    """What a student is told as a function of time: see `model.schedules.Timetable`."""
+class ScheduleValues(NamedTuple):
+    """What a student is told as a function of time: see `model.schedules.ScheduleTable`."""
 
     rate: float
     decay: float
@@ -56,8 +57,8 @@ class Terms(NamedTuple):
     time: float
 
     @property
-    def told(self) -> Told:
-        return Told(self.rate, self.decay, self.error)
+    def told(self) -> ScheduleValues:
+        return ScheduleValues(self.rate, self.decay, self.error)
 
     @property
     def damping(self) -> float:
@@ -99,7 +100,7 @@ class Flow:
             return 0.0
         degree = homogeneity(point.rule, point.rule_arguments, point.labels == "linear")
         if degree is None and point.schedule == "optimal":
-            raise OutOfReach(
+            raise Unsupported(
                 "the optimal schedule needs a force that keeps its shape as |J| changes (Mace & Coolen eq. 45), "
                 "and this one does not; set a constraint"
             )
@@ -119,12 +120,12 @@ class Flow:
             longer = self.terms(0.0, 2 * on_sphere.norm, NEAR_HALF, 1.0, on_sphere.bias, on_sphere.told)
             self.adrift = longer.moments[FF] > 3.999 * on_sphere.moments[FF]
         if self.unbounded and self.point.weight_decay and (self.point.temperature or self.point.init_bias):
-            raise OutOfReach(
+            raise Unsupported(
                 "from E = 1/2 this rate makes |J| grow with N, and decay undoes that by t ~ ln N, after which heat "
                 "or the bias acts; set init_error below 0.5, or a constraint"
             )
         if self.unbounded and not math.isclose(kick(_HUGE_NORM, 0.5), kick(_HUGE_NORM / 1e8, 0.5), rel_tol=1e-6):
-            raise OutOfReach(
+            raise Unsupported(
                 "the force diverges at E = 1/2 and does not scale with |J|, so no limit N = inf exists; "
                 "set init_error below 0.5, or a constraint"
             )
@@ -157,11 +158,13 @@ class Flow:
         )
         return max(0.0, 2 * float(both) + ((h < 0) != (k < 0)))
 
-    def terms(self, time: float, norm: float, cos: float, sin: float, bias: float, told: Told | None = None) -> Terms:
+    def terms(
+        self, time: float, norm: float, cos: float, sin: float, bias: float, told: ScheduleValues | None = None
+    ) -> Terms:
         """With `told`, of a student that strays from the theory's curve but is told what holds on it."""
         point = self.point
         if cos < NEAR_HALF / 2 and not told and (self.singular or point.schedule == "optimal"):
-            raise OutOfReach("the error is driven to 1/2, where this rate or force diverges; lower eta or temperature")
+            raise Unsupported("the error is driven to 1/2, where this rate or force diverges; lower eta or temperature")
         error = told.error if told else self.error(norm, cos, sin, bias) if self._asks_error else math.nan
         moments = self.averages(norm, cos, sin, bias, time, error)
         if point.bias_rate:  # a mean force that cancels must not drive the bias by its rounding error
@@ -186,7 +189,7 @@ class Flow:
             return 0.0
         if self.point.schedule == "normalizing":
             if moments[FU] > 1e-12 * math.sqrt(moments[FF]):
-                raise OutOfReach(
+                raise Unsupported(
                     "the force lengthens the weights, so no positive rate keeps |J| fixed; "
                     "use a constraint in place of the normalizing schedule"
                 )
@@ -203,13 +206,13 @@ class Flow:
             tilt = self.point.bias_rate * eta * moments[F] / math.hypot(norm, bias) - math.tanh(y[BIAS]) * stretch
         return [stretch, turn, tilt]
 
-    def at(self, time: float, y: State, told: Told | None = None) -> Terms:
+    def at(self, time: float, y: State, told: ScheduleValues | None = None) -> Terms:
         return self.terms(time, *self.student(y), told)
 
-    def velocity(self, time: float, y: State, told: Told | None = None) -> list[float]:
+    def velocity(self, time: float, y: State, told: ScheduleValues | None = None) -> list[float]:
         return self.rates(y, self.at(time, y, told))
 
-    def jacobian(self, time: float, y: State, told: Told | None = None) -> np.ndarray:
+    def jacobian(self, time: float, y: State, told: ScheduleValues | None = None) -> np.ndarray:
         """∂(dy/dt)/∂y by central differences."""
         _, _, sin, _ = self.student(y)
         # With a bias or real labels, the student can fit the teacher on the scale of the angle alone.

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.exceptions import InputError
 from learndyn.model.point import Point
-from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import Flow
 from learndyn.theory.ode.reach import undefined
 
@@ -18,9 +18,9 @@ def plane_velocity(point: Point, time: float) -> Velocity:
     """(dE/dt, dJ/dt) as a function of (E, J), for a point without biases. NaN where it is not defined."""
     try:
         if reason := undefined(point):
-            raise OutOfReach(reason)
+            raise Unsupported(reason)
         flow = Flow(point, fineness=8 if point.rule.asks else 1)
-    except OutOfReach as obstacle:
+    except Unsupported as obstacle:
         raise InputError(f"There is no flow field: {obstacle}.") from None
 
     def velocity(E: float, J: float) -> tuple[float, float]:
@@ -29,7 +29,7 @@ def plane_velocity(point: Point, time: float) -> Velocity:
         sin = math.sin(math.pi * E)
         try:
             stretch, turn, _ = flow.rates((0.0, 0.0, 0.0), flow.terms(time, J, math.sin(math.pi * (0.5 - E)), sin, 0.0))
-        except OutOfReach:
+        except Unsupported:
             return math.nan, math.nan
         return sin * turn / math.pi, J * stretch
 

@@ -7,9 +7,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.exceptions import RuleError
 from learndyn.model.point import Point
-from learndyn.theory.ode.averages import ROUGH, Averages, OutOfReach
+from learndyn.theory.ode.averages import ROUGH, Averages
 from learndyn.theory.ode.flow import Flow, Terms
 from learndyn.theory.ode.quadrature import FF
 
@@ -56,13 +57,13 @@ def follow(point: Point, integrate: Callable[[Flow], _P]) -> _P:
         path, finer = integrate(Flow(point, coarse)), Averages(point, fine)
         if all(_agree(t.moments, finer(*t[:4], t.time, t.error), t.norm + abs(t.bias)) for t in path.samples(count)):
             return path
-    raise OutOfReach(ROUGH)
+    raise Unsupported(ROUGH)
 
 
 def _slips_through(point: Point, coarse: int, fine: int) -> bool:
     """Whether coarse panels miss a feature of some typical student. That is noise, through which LSODA crawls."""
     rough, finer = Averages(point, coarse), Averages(point, fine)
-    with suppress(OutOfReach, RuleError):  # the trials may go where the student never does
+    with suppress(Unsupported, RuleError):  # the trials may go where the student never does
         for norm, error in zip(np.geomspace(0.5, 3, 8).tolist(), np.linspace(0.45, 0.1, 8).tolist(), strict=True):
             trial = norm, math.cos(math.pi * error), math.sin(math.pi * error), 0.0, norm, error
             if not _agree(rough(*trial), finer(*trial), norm):

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import Curves, Status
 from learndyn.engine.reasons import UNAVERAGED
 from learndyn.exceptions import InputError
 from learndyn.model.clock import nearest_step, window_steps
 from learndyn.model.point import Point
-from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.discrete_map import Descent
 from learndyn.theory.ode.flow import LENGTH, Flow
 from learndyn.theory.ode.memory import Memory, correlation, steady_shrinkage
@@ -18,7 +18,7 @@ from learndyn.theory.ode.reach import follow
 from learndyn.theory.ode.spread import NAMES, spreads, steady_spreads
 from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import Students
-from learndyn.theory.ode.tabulate import timetable
+from learndyn.theory.ode.tabulate import schedule_table
 from learndyn.theory.ode.trajectory import Trajectory
 
 UNBOUNDED = "from E = 1/2 this rate makes |J| grow with N, so Q and R have no limit; the errors do"
@@ -35,7 +35,7 @@ def solve(point: Point, curves: Curves, row: int) -> None:
     try:
         with np.errstate(all="ignore"):  # students on the axis or at the origin give inf and NaN by design
             (_solve_descent if point.mode == "batch" and point.step else _solve_flow)(point, curves, row)
-    except OutOfReach as obstacle:
+    except Unsupported as obstacle:
         curves.flag(row, Status.UNSUPPORTED, str(obstacle))
 
 
@@ -126,7 +126,7 @@ def _put_spreads(path: Trajectory, curves: Curves, row: int, times: np.ndarray, 
     values[times == 0] = 0.0  # the start is met exactly
     if times[-1] > 0 and not point.averaging_time:
         wanted = np.unique(np.r_[times[times > 0], [times[-1] / 10] * ends_steady])
-        with suppress(OutOfReach, InputError, np.linalg.LinAlgError, ArithmeticError):  # it must not cost the curve
+        with suppress(Unsupported, InputError, np.linalg.LinAlgError, ArithmeticError):  # it must not cost the curve
             found = spreads(path, wanted)
             values[times > 0] = found[np.searchsorted(wanted, times[times > 0])]
             if ends_steady:
@@ -142,9 +142,9 @@ def _solve_descent(point: Point, curves: Curves, row: int) -> None:
     last = int(steps.max(initial=0))
     curves.put(row, {"time_reached": np.r_[steps * s, [np.inf] * request.wants_steady_state]})
     try:
-        table = timetable(point, s / 2, last * s) if "error" in point.rule.asks and last else None
+        table = schedule_table(point, s / 2, last * s) if "error" in point.rule.asks and last else None
     except InputError as error:
-        raise OutOfReach(str(error)) from None
+        raise Unsupported(str(error)) from None
     descent = follow(point, lambda flow: Descent(flow, last, table))
     steps = steps[steps <= descent.steps]
     curves.flag(row, descent.status, descent.reason, slice(len(steps), None))
@@ -153,7 +153,7 @@ def _solve_descent(point: Point, curves: Curves, row: int) -> None:
         means = [descent.average(k - window_steps(k, point.averaging_time, s), k) for k in steps.tolist()]
         seen = Students(*np.reshape(means, (-1, 4)).T)
 
-    steady, factor = descent.settle() if request.wants_steady_state else (Limit(Status.PENDING), math.nan)
+    steady, factor = descent.steady_state() if request.wants_steady_state else (Limit(Status.PENDING), math.nan)
     if request.wants_steady_state:
         curves.flag(row, steady.status, steady.reason, -1)
     if steady.row is not None:

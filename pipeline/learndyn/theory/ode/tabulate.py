@@ -4,12 +4,12 @@ import functools
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
-from learndyn.model.schedules import Timetable
-from learndyn.theory.ode.averages import OutOfReach
+from learndyn.model.schedules import ScheduleTable
 from learndyn.theory.ode.reach import follow, undefined
 from learndyn.theory.ode.trajectory import Trajectory
 
@@ -17,25 +17,25 @@ _ACCURACY = 1e-5
 _NO_EFFECT = ("N", "seed", "noise_seed", "inputs", "batch_size", "batch_ratio", "step", "averaging_time", "input_noise")
 
 
-def timetable(point: Point, first: float, last: float) -> Timetable:
+def schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
     """The rate, the constraint's decay and E(t) from t = first > 0 to last, good to 1e-5 when interpolated linearly.
 
     Batch learning gets those of the gradient flow, whatever its step. If the weights blow up, the last values are
     held from then on. Raises InputError where the theory gives no table.
     """
     if not 0 < first < np.inf or not last < np.inf:
-        raise InputError("a timetable needs finite times above 0.")
+        raise InputError("a schedule table needs finite times above 0.")
     plain = point._replace(**{name: Point._field_defaults[name] for name in _NO_EFFECT})
     try:
         if not point.complete_set or point.network != "perceptron":
-            raise OutOfReach(
+            raise Unsupported(
                 "this schedule or rule needs the theory's E(t), which is known for a perceptron at alpha = inf only"
             )
         if reason := undefined(point):
-            raise OutOfReach(reason)
+            raise Unsupported(reason)
         with np.errstate(all="ignore"):
             return _tabulate(plain, first, max(last, 2 * first))
-    except OutOfReach as obstacle:
+    except Unsupported as obstacle:
         raise InputError(str(obstacle)) from None
 
 
@@ -57,10 +57,10 @@ def _columns(path: Trajectory, times: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=64)
-def _tabulate(point: Point, first: float, last: float) -> Timetable:
+def _tabulate(point: Point, first: float, last: float) -> ScheduleTable:
     path = follow(point, lambda flow: Trajectory(flow, last))
     if path.status == Status.UNSUPPORTED:
-        raise OutOfReach(path.reason)
+        raise Unsupported(path.reason)
     knots = np.array(path.knots)
     times = np.union1d(np.geomspace(first, last, 2 + int(8 * np.log(last / first))), knots[knots > first])
     table = _columns(path, times)
@@ -80,4 +80,4 @@ def _tabulate(point: Point, first: float, last: float) -> Timetable:
             break
     times, kept = np.unique(times, return_index=True)
     rate, decay, error = table[kept].T.copy()
-    return Timetable(times, rate, decay, error, path.flow.norm_power)
+    return ScheduleTable(times, rate, decay, error, path.flow.norm_power)

@@ -15,8 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
-from learndyn.theory.ode.averages import OutOfReach
 from learndyn.theory.ode.flow import ANGLE, BIAS, LENGTH, NEAR_HALF, ON_AXIS, Flow, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF
 from learndyn.theory.ode.singular import at_origin, driven, instant, leave_axis
@@ -81,8 +81,8 @@ class Trajectory:
                     if self._done or self.end >= until:
                         return
                     self._run_leg()
-            raise OutOfReach(RESTLESS)
-        except OutOfReach as obstacle:
+            raise Unsupported(RESTLESS)
+        except Unsupported as obstacle:
             self.status, self.reason = Status.UNSUPPORTED, str(obstacle)
 
     def __call__(self, times: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ class Trajectory:
             times = np.array(self.knots)[np.linspace(1, len(self.knots) - 1, count).astype(int)]
             for time, y in zip(times.tolist(), self(times)[:, :3].tolist(), strict=True):
                 if y[LENGTH] > -math.inf:
-                    with suppress(OutOfReach):  # where the trajectory ended
+                    with suppress(Unsupported):  # where the trajectory ended
                         yield self.flow.at(time, y)
 
     @property
@@ -141,7 +141,7 @@ class Trajectory:
             if not self._stuck:
                 return y
             if self.flow.point.rule.asks or (self.flow.point.bias_rate and bias):
-                raise OutOfReach("the weights chatter about J = 0, where the force jumps; set step above 0")
+                raise Unsupported("the weights chatter about J = 0, where the force jumps; set step above 0")
         if self._stuck or self._largest:
             self.collapse = self.end
         self._origin = True
@@ -227,7 +227,7 @@ class Trajectory:
             self.knots.append(self.end)
             previous, self._y = self._y, solver.y.tolist()
             if len(self.knots) > (MOST_STEPS if self.end > 1e-3 else MOST_STEPS // 10):
-                raise OutOfReach(RESTLESS)
+                raise Unsupported(RESTLESS)
             # At rest to rounding, LSODA has no error from which to choose its method or step, and may crawl.
             if len(leg.pieces) % 400 == 0 and not self._stiff and self._held_back():
                 self._stiff = True
@@ -246,15 +246,15 @@ class Trajectory:
         if not self._origin and self._velocity(self.end, self._y)[LENGTH] * self.end > 1e6:
             self.status, self.reason, self._done = Status.DIVERGED, BLOWN_UP, True
         else:
-            raise OutOfReach("the equations of motion become singular; change the rule, the schedule or the start")
+            raise Unsupported("the equations of motion become singular; change the rule, the schedule or the start")
 
     def _meet(self, time: float, failure: Exception) -> None:
         """The velocity failed at a trial state: creep up on it, since the true curve may pass it by."""
-        if not isinstance(failure, OutOfReach | _LeavesRest):
+        if not isinstance(failure, Unsupported | _LeavesRest):
             raise failure
         if time - self.end > 1e-10 * time and time > 1e-20:
             self._obstacle = (time, (time - self.end) / 16)
-        elif isinstance(failure, OutOfReach):
+        elif isinstance(failure, Unsupported):
             raise failure
         else:
             self._obstacle, self.collapse = (math.inf, math.inf), math.inf

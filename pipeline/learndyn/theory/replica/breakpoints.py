@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.model.force import CONTINUED, Force
 from learndyn.model.point import Point
 from learndyn.theory import tails
-from learndyn.theory.replica.closure import OutOfReach
 
 _MOST_LANDMARKS = 16
 _SAMPLES_PER_SCALE = 50
@@ -65,7 +65,7 @@ class FoldedForce:
         if self.force.state[CONTINUED] == 1:
             _check_size(tails.weighted(self.force, u, 1.0, chance, *self._asked))
         if self._sound and chance[(u < self._sound[0]) | (u > self._sound[1])].sum() > _UNSCANNED:
-            raise OutOfReach(_INTRICATE)
+            raise Unsupported(_INTRICATE)
 
     def landmarks(self, low: float, high: float, scale: float, reach: float = 0.0) -> Landmarks:
         """Scan from `low` to `high` for what is narrow compared with `scale`, and more coarsely `reach` beyond."""
@@ -84,14 +84,14 @@ class FoldedForce:
         if not self._sound:
             try:
                 return self._scan(u, negligible, scale)
-            except OutOfReach:
+            except Unsupported:
                 if not tails.faults(self.force, 1.0, *self._asked).size:
                     raise
         spoilt = u[tails.is_near(tails.faults(self.force, 1.0, *self._asked), u)]
         low, high = self._sound = spoilt[spoilt < 0].max(initial=-math.inf), spoilt[spoilt > 0].min(initial=math.inf)
         u = u[(low < u) & (u < high)]
         if u.size < 2 * _SAMPLES_PER_SCALE:
-            raise OutOfReach(_INTRICATE)
+            raise Unsupported(_INTRICATE)
         return self._scan(u, negligible, scale)
 
     def _scan(self, u: np.ndarray, negligible: float, scale: float) -> Landmarks:
@@ -99,7 +99,7 @@ class FoldedForce:
         size = np.max(np.abs([F, *_neighbours(F, 1), *_neighbours(F, _SAMPLES_PER_SCALE)]), axis=0)
         uneven = np.abs(self(u, -1.0) - F) > 1e-9 * size + negligible
         if np.any(uneven[1:] & uneven[:-1]):  # a tie at a single field carries no weight
-            raise OutOfReach("the replica solvers need a rule with f(−x, −S) = −f(x, S); use solver 'dmft'")
+            raise Unsupported("the replica solvers need a rule with f(−x, −S) = −f(x, S); use solver 'dmft'")
         sharp: list[float] = []
         steep = []
         for i in _peaks(_bend(u, F), 2.5e-4 * size + negligible, _SAMPLES_PER_SCALE // 2):
@@ -141,9 +141,9 @@ class FoldedForce:
 
 def _check_count(count: int) -> None:
     if count > _MOST_LANDMARKS:
-        raise OutOfReach(_INTRICATE)
+        raise Unsupported(_INTRICATE)
 
 
 def _check_size(F: np.ndarray) -> None:
     if not np.all(np.abs(F) < 1e100):
-        raise OutOfReach("the force overflows at fields that examples can reach; bound it, or ask for earlier times")
+        raise Unsupported("the force overflows at fields that examples can reach; bound it, or ask for earlier times")

@@ -15,11 +15,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.model.point import Point
-
-
-class OutOfReach(Exception):
-    """The solution cannot be trusted from here on. The message says why, and what to change."""
 
 
 class Dynamics(NamedTuple):
@@ -67,9 +64,9 @@ class Closure(abc.ABC):
 
     def check_resolution(self) -> None:
         if not self.C > 1e-200:
-            raise OutOfReach("the weights have shrunk to nothing; ask for earlier times, or lower weight_decay")
+            raise Unsupported("the weights have shrunk to nothing; ask for earlier times, or lower weight_decay")
         if math.atan2(math.sqrt(self.C), abs(self.R)) < math.pi * self.least_error * (1 - 1e-9):
-            raise OutOfReach(self.unresolved)
+            raise Unsupported(self.unresolved)
 
     @abc.abstractmethod
     def advance(self, time: float) -> None:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Status
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.theory.replica.closure import Closure, OutOfReach
+from learndyn.theory.replica.closure import Closure
 
 _SETTLED = 1e-4
 _LEVELS = np.linspace(-6, 6, 601)
@@ -36,7 +37,7 @@ def _field_density(state: Closure, edges: np.ndarray) -> np.ndarray:
 def _settle(state: Closure, point: Point) -> None:
     """Go on until |J|, its angle and the training error all stay put over two spans of 2/λ in a row."""
     if point.weight_decay == 0 or "time" in point.rule.asks:
-        raise OutOfReach(
+        raise Unsupported(
             "the replica solvers verify a steady state only with weight_decay above 0 and a rule that does not "
             "ask for time; ask for a late time instead"
         )
@@ -51,7 +52,7 @@ def _settle(state: Closure, point: Point) -> None:
         quiet = quiet + 1 if np.abs(signature() - before).max() < _SETTLED else 0
         if quiet == 2 or state.Q > LARGEST_Q:
             return
-    raise OutOfReach("the weights were still changing after 64/weight_decay; ask for a late time instead")
+    raise Unsupported("the weights were still changing after 64/weight_decay; ask for a late time instead")
 
 
 def trace(closure: type[Closure], point: Point, curves: Curves, row: int) -> None:
@@ -72,5 +73,5 @@ def trace(closure: type[Closure], point: Point, curves: Curves, row: int) -> Non
             curves.flag(row, Status.OK, state.caveat(), when)
             if "fields" in request.outputs:
                 curves.put(row, {"field_density": _field_density(state, request.field_edges)}, when)
-    except OutOfReach as obstacle:
+    except Unsupported as obstacle:
         curves.flag(row, Status.UNSUPPORTED, str(obstacle), slice(when, None))

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.point import Point
 from learndyn.theory.replica.breakpoints import FoldedForce
-from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
+from learndyn.theory.replica.closure import Closure, teacher_nodes
 from learndyn.theory.replica.mesh import Layout, remap
 from learndyn.theory.replica.saddle import Saddle
 from learndyn.theory.replica.transport import Grid, march
@@ -105,7 +106,7 @@ class LargeAlpha(Closure):
         force = self.folded.force
         while self.time < time and self.Q <= LARGEST_Q:
             if self.work > _MOST_WORK:
-                raise OutOfReach(
+                raise Unsupported(
                     "the grid needs too many steps, as the weights move fast for their length; ask for earlier "
                     "times, lower eta or weight_decay, or use solver 'replica_gaussian'"
                 )

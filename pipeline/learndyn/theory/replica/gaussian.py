@@ -14,10 +14,11 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.point import Point
 from learndyn.theory.replica.breakpoints import FoldedForce
-from learndyn.theory.replica.closure import Closure, OutOfReach, teacher_nodes
+from learndyn.theory.replica.closure import Closure, teacher_nodes
 
 _MOST_EVALUATIONS = 40_000
 _PANELS = np.array([-8, -6, -4.5, -3, -2, -1, 0, 1, 2, 3, 4.5, 6, 8])
@@ -81,7 +82,7 @@ class ConditionallyGaussian(Closure):
     def _rates(self, time: float, state: np.ndarray) -> np.ndarray:
         self._evaluations += 4 if self.folded.varies else 1
         if self._evaluations > _MOST_EVALUATIONS:
-            raise OutOfReach(
+            raise Unsupported(
                 "the equations need too many steps, as the weights move fast for their length; ask for earlier "
                 "times, or lower eta or weight_decay"
             )
@@ -120,7 +121,7 @@ class ConditionallyGaussian(Closure):
                 solver.max_step = 0.02 * (1 + self.time)
             solver.step()
             if solver.status == "failed":
-                raise OutOfReach("the equations become singular; ask for earlier times, or use solver 'dmft'")
+                raise Unsupported("the equations become singular; ask for earlier times, or use solver 'dmft'")
             self.time, self._state, self._step = solver.t, solver.y, solver.h_abs
             self.R, self.C = self._unpack(self._state)[:2]
             self.check_resolution()

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.theory.replica.breakpoints import Landmarks
-from learndyn.theory.replica.closure import OutOfReach
 
 _MOST_CELLS = 4000
 _GROWTH = 0.03  # of the width, from one cell to the next
@@ -55,7 +55,7 @@ class Layout(NamedTuple):
         u = np.union1d(np.clip(self.centres[:, None] + self.radii[:, None] * offsets, low, high), ends)
         count = np.r_[0, np.cumsum(np.diff(u) / self.widths((u[1:] + u[:-1]) / 2))]
         if not count[-1] < _MOST_CELLS:
-            raise OutOfReach("the fields spread over too many scales for the grid; lower eta, or use solver 'dmft'")
+            raise Unsupported("the fields spread over too many scales for the grid; lower eta, or use solver 'dmft'")
         at = np.asarray(np.interp(ends, u, count))
         faces = [ends]
         for first, last in pairwise(at):

@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from learndyn.engine.base import Unsupported
 from learndyn.functions.jit import kernel
-from learndyn.theory.replica.closure import OutOfReach
 
 # Φ is 0/0 at r = 0. Towards r = 1, z given u gets narrower than the nodes' spacing.
 _LEAST, _MOST = 1e-6, 0.98
@@ -120,7 +120,7 @@ class Saddle:
             tolerance = 1e-5 * math.sqrt(r) / max(weight * self.weights.size, 1e-2)
             mismatch, sweeps = _scale(d, p, r, tolerance, potential, mean_z)
             if sweeps >= _MOST_SWEEPS:
-                raise OutOfReach("the saddle point was not found; use solver 'replica_large_alpha' or 'dmft'")
+                raise Unsupported("the saddle point was not found; use solver 'replica_large_alpha' or 'dmft'")
             self.work += d.size * (sweeps + 20) / 8
             total += weight * mismatch
         return self.alpha * total - r
