@@ -13,7 +13,7 @@ import learndyn
 from learndyn.analysis.explosion import EXPLODING
 from learndyn.execution.in_process import compute_engine_plan
 from learndyn.runner.job import Job
-from learndyn.runner.storing import gather_datasets, restore
+from learndyn.runner.stages import gather_datasets, restore
 from learndyn.storage import table
 from learndyn.storage.collect import find_missing
 from learndyn.storage.status import remarks

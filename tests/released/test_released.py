@@ -17,7 +17,7 @@ from learndyn.model.parameters import SEEDS
 from learndyn.model.point import Point
 from learndyn.planning.engines import GROUPS, engines
 from learndyn.runner.job import Job
-from learndyn.runner.storing import gather_datasets
+from learndyn.runner.stages import gather_datasets
 from tests.released.pins import CONFIGS, PINS, RELEASED, numbers, places, points
 
 PINNED = json.loads(PINS.read_text())

@@ -10,7 +10,7 @@ import learndyn
 from learndyn.execution.worker import TaskSpec, run_task
 from learndyn.planning.tasks import make_tasks
 from learndyn.runner.job import Job
-from learndyn.runner.storing import gather_datasets, write_results
+from learndyn.runner.stages import gather_datasets, write_results
 from learndyn.storage import blocks, table
 
 CONFIG = """\

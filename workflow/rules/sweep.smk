@@ -5,6 +5,7 @@ failure, which must never happen to the cache or to the last good store.
 """
 
 from learndyn.runner.session import MARKERS, Session
+from learndyn.runner.stages import run_stage
 
 session = Session.of(config, workflow)
 STAGE = MARKERS + "/{sweep}/"
@@ -28,7 +29,7 @@ rule plan:
     resources:
         mem_mb=1000,
     run:
-        session.run("plan", wildcards.sweep, log[0])
+        run_stage(session, "plan", wildcards.sweep, log[0])
 
 
 for stage in ("simulate", "solve"):
@@ -47,7 +48,7 @@ for stage in ("simulate", "solve"):
         resources:
             mem_mb=4000,
         run:
-            session.run(params.stage, wildcards.sweep, log[0])
+            run_stage(session, params.stage, wildcards.sweep, log[0])
 
 
 rule collect:
@@ -62,7 +63,7 @@ rule collect:
     resources:
         mem_mb=2000,
     run:
-        session.run("collect", wildcards.sweep, log[0])
+        run_stage(session, "collect", wildcards.sweep, log[0])
 
 
 rule aggregate:
@@ -76,7 +77,7 @@ rule aggregate:
     resources:
         mem_mb=2000,
     run:
-        session.run("aggregate", wildcards.sweep, log[0])
+        run_stage(session, "aggregate", wildcards.sweep, log[0])
 
 
 rule plot:
@@ -90,4 +91,4 @@ rule plot:
     resources:
         mem_mb=1000,
     run:
-        session.run("plot", wildcards.sweep, log[0])
+        run_stage(session, "plot", wildcards.sweep, log[0])

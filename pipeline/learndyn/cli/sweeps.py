@@ -68,7 +68,7 @@ def status(config: Path, out: Path, partial: bool) -> None:
         "\n".join([*lines, f"{'a' if job.is_running() else 'no'} run is active; {job.shown(job.store)} {store}"])
     )
     if partial:
-        from learndyn.runner.storing import write_partial_store
+        from learndyn.runner.stages import write_partial_store
 
         write_partial_store(job)
         click.echo(f"partial store: {job.shown(job.partial_store)}")

@@ -66,7 +66,7 @@ class Point(NamedTuple):
         return self.labels in ("sign", "linear")
 
     @property
-    def start(self) -> tuple[float, float]:
+    def start_overlaps(self) -> tuple[float, float]:
         """(R, P) at t = 0: the parts of J along B and across it. Exact at E = 0, 1/2 and 1."""
         E = self.init_error
         cosine, sine = math.sin(math.pi * (0.5 - E)), math.sin(math.pi * min(E, 1 - E))

@@ -12,9 +12,8 @@ from learndyn.config.sweep import Sweep
 from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
 from learndyn.model.parameters import PARAMETERS
-from learndyn.planning.audit import Audit
 from learndyn.planning.engines import choose
-from learndyn.planning.grid import Grid, Points, seeds
+from learndyn.planning.grid import Audit, Grid, Points, seeds
 from learndyn.planning.keys import KEY, point_key
 
 SAMPLING_NOISE = (

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import functools
 import os
 import signal
 import sys
@@ -21,8 +20,6 @@ from learndyn.config.parse import blame
 from learndyn.exceptions import InputError, RunError
 from learndyn.runner.job import Job
 from learndyn.runner.progress import Display
-from learndyn.runner.shared_files import await_results
-from learndyn.runner.stages import STAGES
 from learndyn.runner.streams import protect_streams
 from learndyn.storage.files import read_json, write_atomically
 
@@ -147,14 +144,6 @@ class Session:
                 self._workers.abort()  # so that the stages beside this one end too
             raise
         Path(log).write_text(f"done in {time.monotonic() - began:.2f} s\n")
-
-    def run(self, stage: str, sweep: str, log: str) -> None:
-        job = self.jobs[sweep]
-        title, waits = f"{job.name}: {stage}", stage in ("simulate", "solve")
-        for earlier in ("simulate", "solve") if stage == "collect" else ():
-            action = functools.partial(await_results, job, earlier)
-            self.work(action, log, title=f"{job.name}: waiting for the file system to show new results", waits=True)
-        self.work(lambda: STAGES[stage](job, self), log, title=title, waits=waits)
 
     def close(self) -> None:
         workers, self._workers = self._workers, None

@@ -5,18 +5,25 @@ Each may run in a process of its own, so all that one leaves for the next is on 
 
 from __future__ import annotations
 
+import functools
+import pickle
 import shutil
+import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from learndyn.exceptions import InputError
 from learndyn.planning.tasks import Task, make_tasks
 from learndyn.runner.job import Job
-from learndyn.runner.report import Report
-from learndyn.runner.storing import aggregate, collect, restore
-from learndyn.storage.files import read_json, recover, storage_error, write_arrays, write_json
+from learndyn.runner.report import Report, only_in_store, recorded_failures
+from learndyn.runner.session import Session
+from learndyn.runner.shared_files import await_results
+from learndyn.storage.checksums import CheckedFiles, attributes_of, update_attributes
+from learndyn.storage.files import read_json, recover, remove, storage_error, write_arrays, write_atomically, write_json
 
 if TYPE_CHECKING:
-    from learndyn.runner.session import Session
+    import xarray as xr
 
 
 def plan(job: Job, session: Session) -> None:
@@ -84,6 +91,130 @@ def solve(job: Job, session: Session) -> None:
     _compute("solve", ("theory", "phase"), job, session)
 
 
+def restore(job: Job) -> int:
+    """Put back into the cache what only the store still holds. Returns the number of points."""
+    count = 0
+    for engine_plan, keys, curves, mends in only_in_store(job):
+        job.cache.cache_folder(engine_plan.engine, engine_plan.request).write(keys, curves, mends=mends)
+        count += len(keys)
+    return count
+
+
+def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
+    """What is finished of the job, by the names of its parts."""
+    from learndyn.storage.collect import gather
+    from learndyn.storage.datasets import to_dataset
+
+    failures, plan = recorded_failures(job), job.plan
+    tables = [gather(job.cache, group_plan, failures) for group_plan in plan.group_plans]
+    if any(table.has_pending for table in tables) and restore(job):
+        tables = [gather(job.cache, group_plan, failures) for group_plan in plan.group_plans]
+    return {
+        group_plan.name: to_dataset(plan.sweep, group_plan, table)
+        for group_plan, table in zip(plan.group_plans, tables, strict=True)
+    }
+
+
+def _computed(job: Job) -> dict[str, int]:
+    """By group, the number of points that this run has computed."""
+    records = [read_json(job.record(stage)) for stage in ("simulate", "solve")]
+    return {group: count for record in records for group, count in record.get("computed", {}).items()}
+
+
+def _is_unchanged(job: Job) -> bool:
+    """Whether writing the store again would change nothing but its counts of points."""
+    if any(_computed(job).values()) or recorded_failures(job) or not job.has_its_store():
+        return False
+    return CheckedFiles.of(job.store).content == read_json(job.record("aggregate")).get("content")
+
+
+def _recount(job: Job) -> None:
+    """Note in the store that this run reused everything."""
+    record = read_json(job.record("aggregate"))
+    reused = record["points_computed"] + record["points_reused"]
+    counts = {"points_computed": 0, "points_reused": reused, "boundaries_computed": 0, "config_file": job.source}
+    update_attributes(job.store, counts)
+    write_json(job.record("aggregate"), record | counts)
+
+
+def collect(job: Job, session: Session) -> None:
+    """Verify and label the results. Of a large sweep, only their places in the cache are handed on."""
+    if not _is_unchanged(job):
+        write_atomically(job.state / "collected.pickle", pickle.dumps(gather_datasets(job)))
+
+
+def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dict[str, Any]:
+    """Write the whole store, block by block. Returns what there is to say of it."""
+    import dask
+    import xarray as xr
+
+    from learndyn.storage.aggregate import aggregate
+    from learndyn.storage.provenance import attributes
+    from learndyn.storage.restore import keep_boundaries
+    from learndyn.storage.status import abridged, remarks, unfinished
+    from learndyn.storage.store import write_store
+
+    sweep, counts = job.plan.sweep, _computed(job)
+    with dask.config.set(scheduler="synchronous"):
+        groups = aggregate(sweep, collected)
+        tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
+        computed = sum(counts.get(group, 0) for group in sweep.compute)
+        covered = sum(
+            len(engine_plan.cells) * engine_plan.seed_count for engine_plan in job.plan.engine_plans(*sweep.compute)
+        )
+        facts = {
+            "config_file": job.source,
+            "fingerprint": job.fingerprint,
+            "points_computed": computed,
+            "points_reused": covered - computed - sum(unfinished(tallies[group]) for group in sweep.compute),
+            "boundaries_computed": counts.get("phase", 0),
+        }
+        tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(job.plan) | facts), **groups})
+        write_store(tree, path, functools.partial(keep_boundaries, job.plan, job.cache))
+    lines = [f"{name}: {line}" for name, found in tallies.items() for line in abridged(found)]
+    return facts | {"remarks": lines, "finished": not any(map(unfinished, tallies.values()))}
+
+
+def _has_partial_store(job: Job) -> bool:
+    """The name is also that of the store of a config called <name>.partial.yaml."""
+    return Path(attributes_of(job.partial_store).get("config_file", "")).stem == job.name
+
+
+def write_partial_store(job: Job) -> None:
+    """Write what is finished so far, beside the store."""
+    if job.partial_store.exists() and not _has_partial_store(job):
+        raise InputError(
+            f"{job.shown(job.partial_store)} holds other results than those of {job.shown_config}. Move it away."
+        )
+    write_results(job, gather_datasets(job), job.partial_store)
+
+
+def _save_damaged_store(job: Job) -> list[str]:
+    """Its sound files may hold the only values of points that have now failed. Returns what to say of that."""
+    if not (recorded_failures(job) and job.is_damaged()):
+        return []
+    copy = job.store.with_name(f"{job.store.name}.damaged-{time.strftime('%Y%m%d-%H%M%S')}")
+    shutil.copytree(job.store, copy, dirs_exist_ok=True)
+    return [f"the earlier store was damaged, and is kept as {job.shown(copy)}"]
+
+
+def aggregate(job: Job, session: Session) -> None:
+    """Add the statistics and the boundaries, and swap the new store in."""
+    if _is_unchanged(job):
+        _recount(job)
+        return
+    handed_on = job.state / "collected.pickle"  # gone if Snakemake is made to rerun this stage alone
+    collected = pickle.loads(handed_on.read_bytes()) if handed_on.exists() else gather_datasets(job)
+    remarks = _save_damaged_store(job)
+    record = write_results(job, collected, job.store)
+    record["remarks"] += remarks
+    if _has_partial_store(job):
+        remove(job.partial_store)
+    record |= {"store": job.store.name, "content": CheckedFiles.of(job.store).content}
+    write_json(job.record("aggregate"), record | {"finished_at": time.time()})
+    handed_on.unlink(missing_ok=True)
+
+
 def plot(job: Job, session: Session) -> None:
     """Draw the store's overview, unless the pictures there are already of these numbers."""
     if job.has_its_plots():
@@ -105,3 +236,13 @@ def plot(job: Job, session: Session) -> None:
 STAGES: dict[str, Callable[[Job, Session], None]] = {
     stage.__name__: stage for stage in (plan, simulate, solve, collect, aggregate, plot)
 }
+
+
+def run_stage(session: Session, stage: str, sweep: str, log: str) -> None:
+    """Do what Snakemake's rule of that name stands for."""
+    job = session.jobs[sweep]
+    title, waits = f"{job.name}: {stage}", stage in ("simulate", "solve")
+    for earlier in ("simulate", "solve") if stage == "collect" else ():
+        action = functools.partial(await_results, job, earlier)
+        session.work(action, log, title=f"{job.name}: waiting for the file system to show new results", waits=True)
+    session.work(lambda: STAGES[stage](job, session), log, title=title, waits=waits)

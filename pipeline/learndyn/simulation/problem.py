@@ -45,7 +45,7 @@ def start(point: Point, B: np.ndarray) -> np.ndarray:
     """J(0), with exactly the length and the angle to B that the point asks for."""
     across = generator(point, Stream.START).standard_normal(point.N)
     across -= (across @ B) * B
-    R, P = point.start
+    R, P = point.start_overlaps
     return R * B + P * across / np.linalg.norm(across)
 
 

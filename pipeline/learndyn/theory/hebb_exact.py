@@ -76,7 +76,7 @@ def _decay(point: Point, t: float) -> tuple[float, float, float]:
 
 def _student(point: Point, time: float) -> _Student:
     t = nearest_step(time, point.step) * point.step if point.step and time < math.inf else time
-    (R0, P0), eta = np.array(point.start), np.float64(point.eta)
+    (R0, P0), eta = np.array(point.start_overlaps), np.float64(point.eta)
     with np.errstate(over="ignore", invalid="ignore"):
         g, a1, a2 = _decay(point, t)
         drive = eta * point.kappa * a1
@@ -174,7 +174,7 @@ def _two_time(point: Point, students: list[_Student]) -> dict[str, np.ndarray]:
             for delay in (0.0, point.step)
         )
         earlier = np.minimum.outer(np.arange(t.size), np.arange(t.size))
-        across = point.start[1] ** 2 * np.outer(g, g) + np.outer(drive, drive) / point.alpha + memory * noise[earlier]
+        across = point.start_overlaps[1] ** 2 * np.outer(g, g) + np.outer(drive, drive) / point.alpha + memory * noise[earlier]
         return {"correlation": np.outer(R, R) + across, "response": np.where(t[:, None] >= t, response, 0.0)}
 
 

@@ -42,7 +42,7 @@ def explicit_pass(point, draws, h, n):
     """The effective process with explicit orthonormal vectors in double precision. Returns R, Q, θ and the fields."""
     M, alpha, force, next_hits = draws.size, point.alpha, Force(point), draws.hits()
     U, rho, directions, gaussian = [], [], [], []
-    (R, P), bias = point.start, point.init_bias
+    (R, P), bias = point.start_overlaps, point.init_bias
     W = np.zeros(3 * n + 6)  # one coordinate for each U_i from the left, for the start and each heat from the right
     W[-1] = P
 

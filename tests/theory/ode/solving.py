@@ -24,7 +24,7 @@ class Solution:
 def online_runs(p, time, N, runs, table=None):
     """(R, P, θ) of many students. With Gaussian inputs these three are a Markov chain, exactly."""
     rng, force = np.random.default_rng(1), Force(p)
-    R, P, bias = (np.full(runs, float(value)) for value in (*p.start, p.init_bias))
+    R, P, bias = (np.full(runs, float(value)) for value in (*p.start_overlaps, p.init_bias))
     for k in range(round(time * N)):
         t, norm = (k + 0.5) / N, np.hypot(R, P)
         z, w, heat_along, heat_across, rest = rng.standard_normal((5, runs))
@@ -53,7 +53,7 @@ def weight_paths(p, steps, N, runs):
     rng, force = np.random.default_rng(2), Force(p)
     dt, M = (1 / N, 1) if p.mode == "online" else (p.step, round(p.batch_ratio * N))
     J, bias = np.zeros((steps + 1, runs, N)), np.full((steps + 1, runs), p.init_bias)
-    J[0, :, :2] = p.start
+    J[0, :, :2] = p.start_overlaps
     for k in range(steps):
         xi = rng.standard_normal((runs, M, N))
         f = force(np.einsum("rmn,rn->rm", xi, J[k]) + bias[k, :, None], np.sign(xi[..., 0] + p.teacher_bias))

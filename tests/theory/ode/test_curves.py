@@ -75,7 +75,7 @@ def test_hebb_from_every_start(mode, init_norm, init_error, temperature):
     t, eta, decay, kept = np.array([1e-6, 0.5, 3, 40, np.inf]), 0.8, 0.2, 0.8
     start = {"init_norm": init_norm, "init_error": init_error}
     solution = Solution(mode, "hebb", t, eta=eta, weight_decay=decay, temperature=temperature, label_noise=0.1, **start)
-    R0, P0 = point(mode, "hebb", **start).start
+    R0, P0 = point(mode, "hebb", **start).start_overlaps
     R = R0 * np.exp(-decay * t) - eta * kept * C * np.expm1(-decay * t) / decay
     noise = (mode == "online") * eta**2 + 2 * temperature
     P = np.sqrt(P0**2 * np.exp(-2 * decay * t) - noise * np.expm1(-2 * decay * t) / (2 * decay))

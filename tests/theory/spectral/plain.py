@@ -10,7 +10,7 @@ from scipy.special import ndtr
 def by_quad(point, t, accuracy=1e-11, breaks=True):
     """Q, R, gen_error and train_error of the flow with sign labels, `reduction: sum` and η = 1, one quad each."""
     alpha, decay, T, Q0 = point.alpha, point.weight_decay, point.temperature, point.init_norm**2
-    R0, c, root = point.start[0], math.sqrt(2 / math.pi), math.sqrt(point.alpha)
+    R0, c, root = point.start_overlaps[0], math.sqrt(2 / math.pi), math.sqrt(point.alpha)
     edge, cuts = (1 - root) ** 2, list(np.geomspace(1e-7, 1, 15)) if breaks else None
 
     def factors(u):
@@ -53,7 +53,7 @@ def by_steps(point, steps, nodes=600):
     rho = np.r_[max(1 - alpha, 0), 2 * alpha * np.sin(angle) ** 2 / (u * nodes)]
     u, g = np.r_[0, u], point.eta * point.kappa / alpha
     m, c = math.erf(phi / math.sqrt(2)), math.sqrt(2 / math.pi) * math.exp(-(phi**2) / 2)
-    a, (R0, P0) = 1 - s * (g * u + point.weight_decay), point.start
+    a, (R0, P0) = 1 - s * (g * u + point.weight_decay), point.start_overlaps
 
     history = [(R0 + 0 * u, 0 * u, 0 * u, P0 + 0 * u, point.init_bias + 0 * u)]
     for _ in range(steps):
@@ -81,7 +81,7 @@ def by_network(point, steps, N, seed):
     S = {"sign": np.sign(y), "linear": y, "random": rng.choice([-1.0, 1.0], p)}[point.labels]
     S = np.where(rng.random(p) < point.label_noise, -S, S)
     J, theta, history = np.zeros(N), point.init_bias, []
-    J[:2] = point.start
+    J[:2] = point.start_overlaps
     for _ in range(steps + 1):
         history.append(np.r_[J, theta])
         f = point.eta * point.kappa * (S - X @ J - theta) / p

@@ -256,5 +256,5 @@ def test_a_point_does_not_depend_on_its_companions(points):
 @given(POINTS)
 def test_the_start_knows_nothing_of_the_training_set(p):
     curves = compute(SPECTRAL, p, [0])
-    for name, value in measure(p._replace(alpha=INF), *p.start, p.init_bias).items():
+    for name, value in measure(p._replace(alpha=INF), *p.start_overlaps, p.init_bias).items():
         assert curves[name][0, 0] == pytest.approx(value, abs=1e-12, nan_ok=True), name

@@ -62,9 +62,9 @@ class _Basis:
         return Modes(k, point.step, self.quiet)
 
     def start(self, point: Point) -> np.ndarray:
-        if point.start not in self._starts:
-            self._starts[point.start] = problem.start(point, self.set.B) @ self.V
-        c = self._starts[point.start]
+        if point.start_overlaps not in self._starts:
+            self._starts[point.start_overlaps] = problem.start(point, self.set.B) @ self.V
+        c = self._starts[point.start_overlaps]
         return c if self.quiet is None else c + self.quiet * point.init_bias / math.sqrt(point.bias_rate)
 
     def held_bias(self, point: Point) -> float:

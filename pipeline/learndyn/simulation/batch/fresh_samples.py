@@ -141,7 +141,7 @@ class ChainLearner(GaussianLearner):
 
     def _teacher_and_start(self) -> tuple[np.ndarray, np.ndarray]:
         B, J = np.zeros((2, self._AXES))
-        B[0], J[:2] = 1.0, self.point.start
+        B[0], J[:2] = 1.0, self.point.start_overlaps
         return B, J
 
     def isotropic(self, random: np.random.Generator) -> np.ndarray:

@@ -66,7 +66,7 @@ class _Walker(Learner):
     def __init__(self, point: Point, steps: int, context: Context) -> None:
         super().__init__(point)
         self.law, self.table = law_and_table(point, steps, context)
-        self.state = {"student": np.array([*point.start, point.init_bias], float)}
+        self.state = {"student": np.array([*point.start_overlaps, point.init_bias], float)}
 
     def advance(self, first: int, last: int) -> int:
         return _walk(self.law, self.table, self.force.address, self.force.state, self.state["student"], first, last)

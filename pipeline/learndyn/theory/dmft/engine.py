@@ -59,7 +59,7 @@ def _solve(point: Point, curves: Curves, row: int) -> float:
         if point.step:
             reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
     if reached[0] == 0:  # the start knows nothing of the training set
-        start = measure(point._replace(alpha=math.inf), *point.start, point.init_bias)
+        start = measure(point._replace(alpha=math.inf), *point.start_overlaps, point.init_bias)
         curves.put(row, start | {f"{name}_uncertainty": 0 * start[name] for name in OBSERVABLES}, reached == 0)
     curves.put(row, {"time_reached": reached})
     if request.wants_steady_state:

@@ -86,7 +86,7 @@ class Process:
         capacity = 2 * steps + self._block + 5 if is_stochastic(point) else 64
         self.basis = Basis(draws.size, capacity, CUTOFF)
         self.count, self.time = 0, 0.0
-        self.R, P = point.start
+        self.R, P = point.start_overlaps
         self.bias = point.init_bias
         self._W, self._length = np.zeros(capacity), 1  # coordinate 0 belongs to the start
         self._W[0] = P

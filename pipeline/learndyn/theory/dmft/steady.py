@@ -118,6 +118,6 @@ def forecast(point: Point, request: Request) -> Cost:
         if not (point.temperature and (point.step or point.averaging_time)):
             return Cost((0.03, 0.12, 0.4)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
     # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.
-    forgetting = 0.15 * point.eta * point.kappa if point.start[1] or not point.weight_decay else 0.0
+    forgetting = 0.15 * point.eta * point.kappa if point.start_overlaps[1] or not point.weight_decay else 0.0
     horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time
     return work.forecast(point, Request(tuple(horizon * _PROBES), request.outputs - {"two_time"}))

@@ -54,7 +54,7 @@ class Descent:
         self.flow, self._table = flow, table
         self.status, self.reason = Status.OK, ""
         # Each iterate is (R, P, θ, shift, the factor that took the part across the teacher here from the last one).
-        self._iterates = array("d", (*flow.point.start, flow.point.init_bias, 0.0, 1.0))
+        self._iterates = array("d", (*flow.point.start_overlaps, flow.point.init_bias, 0.0, 1.0))
         self.steps, self.collapsed = 0, False
         self._advance(steps)
 

@@ -6,7 +6,7 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
 from learndyn.theory.ode.discrete_map import MOST_STEPS
-from learndyn.theory.ode.reach import undefined
+from learndyn.theory.ode.flow import undefined
 from learndyn.theory.ode.solve import solve
 from learndyn.theory.tails import has_faults
 

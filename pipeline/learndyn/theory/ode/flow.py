@@ -73,6 +73,24 @@ def coordinates(R: float, P: float, bias: float) -> list[float]:
     return [math.log(norm), angle, math.asinh(bias / norm)]
 
 
+def undefined(point: Point) -> str | None:
+    """Why the point's schedule or rule has no meaning, as far as its parameters tell."""
+    if not point.has_teacher and ("error" in point.rule.asks or point.schedule == "optimal"):
+        return "this rule or schedule needs the error, which needs a teacher; use sign or linear labels"
+    if point.schedule not in ("normalizing", "optimal"):
+        return None
+    if point.mode != "online":
+        return f"the {point.schedule} schedule balances the noise of on-line learning; set mode: online"
+    if point.init_norm == 0:
+        return f"the {point.schedule} schedule needs a student with a direction; set init_norm above 0"
+    if point.schedule == "optimal":
+        if point.init_error > 0.5 or point.label_noise > 0.5:
+            return "no positive rate is optimal at an error or a label_noise above 1/2; lower it"
+        if point.bias_rate or point.init_bias:
+            return "the optimal schedule is that of a student without a bias; set bias_rate and init_bias to 0"
+    return None
+
+
 class Flow:
     """The velocity of one point.
 

@@ -8,8 +8,7 @@ import numpy as np
 from learndyn.engine.base import Unsupported
 from learndyn.exceptions import InputError
 from learndyn.model.point import Point
-from learndyn.theory.ode.flow import Flow
-from learndyn.theory.ode.reach import undefined
+from learndyn.theory.ode.flow import Flow, undefined
 
 Velocity = Callable[[float, float], tuple[float, float]]
 

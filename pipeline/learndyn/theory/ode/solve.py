@@ -14,7 +14,7 @@ from learndyn.model.point import Point
 from learndyn.theory.ode.discrete_map import Descent
 from learndyn.theory.ode.flow import LENGTH, Flow
 from learndyn.theory.ode.memory import Memory, correlation, steady_shrinkage
-from learndyn.theory.ode.reach import follow
+from learndyn.theory.ode.refinement import follow
 from learndyn.theory.ode.spread import NAMES, spreads, steady_spreads
 from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import Students
@@ -40,7 +40,7 @@ def solve(point: Point, curves: Curves, row: int) -> None:
 
 
 def _start(point: Point) -> Students:
-    return Students(*np.array([[*point.start, point.init_bias, 0.0]]).T)
+    return Students(*np.array([[*point.start_overlaps, point.init_bias, 0.0]]).T)
 
 
 def _solve_flow(point: Point, curves: Curves, row: int) -> None:

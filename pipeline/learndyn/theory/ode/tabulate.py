@@ -10,7 +10,8 @@ from learndyn.exceptions import InputError
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
 from learndyn.model.schedules import ScheduleTable
-from learndyn.theory.ode.reach import follow, undefined
+from learndyn.theory.ode.flow import undefined
+from learndyn.theory.ode.refinement import follow
 from learndyn.theory.ode.trajectory import Trajectory
 
 _ACCURACY = 1e-5

@@ -122,7 +122,7 @@ class Trajectory:
         point = self.flow.point
         if point.init_norm == 0:
             return self._leave_origin(point.init_bias)
-        y = coordinates(*point.start, point.init_bias)
+        y = coordinates(*point.start_overlaps, point.init_bias)
         if self.flow.singular:
             y[ANGLE] = -NEAR_HALF
         if self.flow.unbounded or not point.bias_rate:

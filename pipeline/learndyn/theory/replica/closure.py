@@ -56,7 +56,7 @@ class Closure(abc.ABC):
     def __init__(self, point: Point) -> None:
         self.dynamics = Dynamics.of(point)
         self.time = 0.0
-        self.R, self.C = float(point.start[0]), float(point.start[1]) ** 2
+        self.R, self.C = float(point.start_overlaps[0]), float(point.start_overlaps[1]) ** 2
 
     @property
     def Q(self) -> float:

@@ -41,7 +41,7 @@ def _find(point: Point, request: Request, pieces: Pieces) -> Found:
         search = ColdSearch(Equilibria(point), request.error, optimum.decay, pieces)
     if request.find == "lambda_dip":
         return search.dip(request.dip_depth)
-    if request.error == "gen_error" and point.start[0] > 0:  # decay erases what the start knew
+    if request.error == "gen_error" and point.start_overlaps[0] > 0:  # decay erases what the start knew
         onset = Found(
             {"lambda_ot": math.inf, "lambda_ot_mechanism": Mechanism.DIP}, Status.UNBOUNDED, reasons.ALWAYS_OVERTRAINED
         )

@@ -48,9 +48,9 @@ class Pair:
         self._basis = Basis(point.alpha, weight, [z**power for power in range(4)], capacity, ranks, np.float32)
         self._drift = functools.partial(self._basis.drift, tolerance=tolerance, within_span=point.alpha <= 1)
         self._start = np.zeros(capacity)
-        self._start[self._basis.add(z.ravel())] = point.start[0]
-        if point.start[1]:
-            self._start[self._basis.add()] = point.start[1]
+        self._start[self._basis.add(z.ravel())] = point.start_overlaps[0]
+        if point.start_overlaps[1]:
+            self._start[self._basis.add()] = point.start_overlaps[1]
         self._state = np.array([self._start, 0 * self._start])  # J of the later student, and d
 
     def _velocity(self, state: np.ndarray) -> np.ndarray:

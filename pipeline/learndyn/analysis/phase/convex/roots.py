@@ -28,7 +28,7 @@ def ladder(point: Point, optimum: float) -> list[float]:
     stiffness = max(curvature, 0.01) * (1 + math.sqrt(point.alpha)) ** 2
     anchor = optimum if 0 < optimum < math.inf else stiffness / 30
     # A start along the teacher, however short, decides the error once λ has made J* shorter still.
-    top = max(9 * anchor, 10 * stiffness, 100 * stiffness / abs(point.start[0] or math.inf))
+    top = max(9 * anchor, 10 * stiffness, 100 * stiffness / abs(point.start_overlaps[0] or math.inf))
     above = 3.0 ** np.arange(math.ceil(math.log(top / anchor, 3)), 0, -1)
     return (anchor * np.r_[above, 1.7, 1.2, 0.9, 0.6, 0.3, 0.1, 0.03, 0.01]).tolist()
 

@@ -130,7 +130,7 @@ def _null_drop(flow: Transient, resolvent: Resolvent) -> float:
         component = math.sqrt(alpha) * basis.weights @ (force * (own - held * field))
         field += component * (basis.Y[partner] - force / math.sqrt(alpha))
     lever = alpha * basis.weights * (field + own) * ~held
-    at_start = flow.point.start[0] * solution[0] - lever @ flow.steady_force / decay  # as λJ* = α⟨f ξ⟩
+    at_start = flow.point.start_overlaps[0] * solution[0] - lever @ flow.steady_force / decay  # as λJ* = α⟨f ξ⟩
     return at_start * math.exp(-decay * flow.time) + lever @ flow.impulse
 
 
@@ -166,9 +166,9 @@ def _at_decay(flow: Transient, resolvent: Resolvent) -> Tail:
     point, decay, c = flow.point, flow.point.weight_decay, flow.curvature
     free = 1 - point.alpha * (1 - flat_share(flow))
     pole = free * resolvent.respond(1.0 * is_held(flow), free) if free > 0 else np.zeros(2)
-    is_resolved = flat_share(flow) > LEAST_FLAT_SHARE or (point.start[0] and not flow.readout.pull.any())
+    is_resolved = flat_share(flow) > LEAST_FLAT_SHARE or (point.start_overlaps[0] and not flow.readout.pull.any())
     first = _null_drop(flow, resolvent) if free > 0 and is_resolved else 0.0
-    second = -flow.readout.by_square * max(free, 0) * (point.start[1] * math.exp(-decay * flow.time)) ** 2
+    second = -flow.readout.by_square * max(free, 0) * (point.start_overlaps[1] * math.exp(-decay * flow.time)) ** 2
     rate, latest, limit, mechanism = decay, WINDOW, math.nan, Mechanism.NULL_SPACE
     if first:
         limit = first / abs(pole[1])

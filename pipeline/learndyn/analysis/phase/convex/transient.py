@@ -62,9 +62,9 @@ class Transient:
         self.basis.add(z.ravel())
         self.basis.add(w.ravel(), self.steady_force)
         self.d = np.zeros(self.basis.capacity)
-        self.d[:2] = point.start[0] - cavity.R, -cavity.P
-        if point.start[1]:
-            self.d[self.basis.add()] = point.start[1]
+        self.d[:2] = point.start_overlaps[0] - cavity.R, -cavity.P
+        if point.start_overlaps[1]:
+            self.d[self.basis.add()] = point.start_overlaps[1]
 
         self.readout: Readout = FreshExamples(cavity, z.size)
         if noise is not None:

@@ -1,4 +1,4 @@
-"""What the equations cover, and the check that the quadrature saw all of the force."""
+"""The check that the quadrature saw all of the force."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -13,24 +13,6 @@ from learndyn.model.point import Point
 from learndyn.theory.ode.averages import ROUGH, Averages
 from learndyn.theory.ode.flow import Flow, Terms
 from learndyn.theory.ode.quadrature import FF
-
-
-def undefined(point: Point) -> str | None:
-    """Why the point's schedule or rule has no meaning, as far as its parameters tell."""
-    if not point.has_teacher and ("error" in point.rule.asks or point.schedule == "optimal"):
-        return "this rule or schedule needs the error, which needs a teacher; use sign or linear labels"
-    if point.schedule not in ("normalizing", "optimal"):
-        return None
-    if point.mode != "online":
-        return f"the {point.schedule} schedule balances the noise of on-line learning; set mode: online"
-    if point.init_norm == 0:
-        return f"the {point.schedule} schedule needs a student with a direction; set init_norm above 0"
-    if point.schedule == "optimal":
-        if point.init_error > 0.5 or point.label_noise > 0.5:
-            return "no positive rate is optimal at an error or a label_noise above 1/2; lower it"
-        if point.bias_rate or point.init_bias:
-            return "the optimal schedule is that of a student without a bias; set bias_rate and init_bias to 0"
-    return None
 
 
 class _Path(Protocol):
