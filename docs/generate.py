@@ -65,7 +65,7 @@ def coverage(group: str) -> str:
     always = {"mode", "rule", "margin", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
     relevant = [name for name, p in PARAMETERS.items() if p.side in ("both", group) and name not in always]
     rows = [
-        (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.uses), code(sorted(e.outputs)))
+        (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.reads), code(sorted(e.outputs)))
         for e in engines(group)
     ]
     return table(("Engine", "Method and reach", "Must be at their defaults", "Outputs"), rows)

@@ -3,6 +3,7 @@
 from learndyn.engine.base import Context
 from learndyn.engine.curves import Request
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.parameters import COMPONENTS
 from learndyn.model.point import Point
 
 
@@ -10,6 +11,7 @@ def point(mode, rule, **parameters):
     """A Point from a built-in rule's name or a @rule function, with the rule's keywords among the rest."""
     frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()
     arguments = tuple(float(parameters.pop(name, default)) for name, default in frozen.keywords.items())
+    parameters |= {name: table[parameters[name]] for name, table in COMPONENTS.items() if name in parameters}
     return Point(mode, frozen, arguments, **parameters)
 
 

@@ -14,7 +14,7 @@ from scipy.special import log_ndtr
 
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.parameters import PARAMETERS
+from learndyn.model.parameters import COMPONENTS, PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rules import RuleFunction
 from learndyn.theory.ode.portrait import Velocity, plane_velocity, zero_curves
@@ -29,7 +29,7 @@ def _check(name: str, value: Any) -> Any:
     if parameter.choices:
         if value not in parameter.choices:
             raise InputError(f"{name}: {value!r} is unknown. {suggest(value, parameter.choices)}")
-        return value
+        return COMPONENTS[name][value] if name in COMPONENTS else value
     if not isinstance(value, int | float | np.integer | np.floating) or not math.isfinite(value):
         raise InputError(f"{name} must be one finite number, not {value!r}.")
     if not parameter.low <= value <= parameter.high or (parameter.above and value == parameter.low):
@@ -51,7 +51,7 @@ def _case(point: Point) -> tuple[str, str, str]:
     """(mode, schedule, the name of the rule if it is a built-in one)."""
     if not (point.eta > 0 and point.init_norm > 0):
         raise InputError("The closed forms need eta and init_norm above 0.")
-    return point.mode, point.schedule, point.rule.name if point.rule in BUILTIN_RULES.values() else ""
+    return point.mode, point.schedule.name, point.rule.name if point.rule in BUILTIN_RULES.values() else ""
 
 
 def _x_minus_sin(x: np.ndarray) -> np.ndarray:

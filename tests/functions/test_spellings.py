@@ -14,7 +14,8 @@ from scipy.special import erf, erfc, erfcx, expit  # noqa: F401  (named in the r
 
 from learndyn import InputError, rule
 from learndyn.config.rule_file import load_rules
-from learndyn.model.force import Force, was_miscompiled
+from learndyn.functions.compiled import was_miscompiled
+from learndyn.model.force import Force
 from tests.points import point
 
 DIGITS, LARGE = 2, 100_000

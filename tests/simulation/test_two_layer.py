@@ -33,7 +33,7 @@ def descend(p, steps):
 
 def targets(p, X):
     y = X @ problem.teacher(p) + p.teacher_bias
-    return {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}[p.labels]
+    return {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}[p.labels.name]
 
 
 @pytest.mark.parametrize("alpha", [3.0, np.inf])

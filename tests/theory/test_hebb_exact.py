@@ -41,7 +41,7 @@ def simulate(p, times, edges, rng, N=300):
     """A plain loop. The weights are rotated so that B is the first axis."""
     xi = rng.standard_normal((round(p.alpha * N), N))
     y = xi[:, 0] + p.teacher_bias
-    S = np.sign(y) if p.labels == "sign" else rng.choice([-1.0, 1.0], len(y))
+    S = np.sign(y) if p.labels.name == "sign" else rng.choice([-1.0, 1.0], len(y))
     S *= np.where(rng.random(len(y)) < p.label_noise, -1, 1)
     J, bias, step = np.r_[p.start_overlaps, np.zeros(N - 2)], p.init_bias, p.step or 1 / N
     seen, weights, done = [], [], 0

@@ -19,6 +19,8 @@ from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import RuleError
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT
+from learndyn.model.teachers import LINEAR
 from learndyn.simulation.caveats import add_caveat
 
 EXPLODING = (
@@ -33,7 +35,7 @@ _QUANTILES = ndtri((np.arange(32) + 0.5) / 32)
 def _first_force(start: Point) -> float:
     """F: the largest root-mean-square force on a student of the first length, or of length 1."""
     force, sizes = Force(start), []
-    label = _QUANTILES + start.teacher_bias if start.labels == "linear" else np.ones(1)
+    label = _QUANTILES + start.teacher_bias if start.labels == LINEAR else np.ones(1)
     for norm in (start.init_norm, 1.0):
         for time in np.geomspace(1e-3, 1e9, 13) if "time" in start.rule.asks else [0.0]:
             try:
@@ -53,7 +55,7 @@ def _terms(point: Point, F: float) -> tuple[float, ...]:
         ratio = point.batch_size / point.N if point.batch_size else point.batch_ratio
         sampling = (point.step or 1.0) / min(ratio, point.alpha * point.batch_fraction)
     start = 1 + point.init_norm + abs(point.init_bias)
-    if point.schedule != "constant" or "error" in point.rule.asks:  # these rightly scale the force with |J|
+    if point.schedule != CONSTANT or "error" in point.rule.asks:  # these rightly scale the force with |J|
         start = math.inf
     speed = drive * (1 + point.alpha**-0.5) * (1 + point.bias_rate)
     diffusion = 2 * point.temperature + drive * drive * sampling

@@ -1,7 +1,8 @@
 """The one interface between the sweep and whatever computes points."""
 
 import abc
-from collections.abc import Callable, Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
 
 Kind = Literal["simulation", "theory", "phase"]
 
@@ -58,6 +59,11 @@ class Context:
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
 
+def choices(**values: Iterable[str]) -> dict[str, frozenset[str]]:
+    """An engine's `accepts`."""
+    return {name: frozenset(accepted) for name, accepted in values.items()}
+
+
 class Engine(abc.ABC):
     """A simulator or a solver.
 
@@ -74,8 +80,15 @@ class Engine(abc.ABC):
     outputs: ClassVar[frozenset[str]] = frozenset()
     best_task_size: ClassVar[int] = 1  # so many points that share work run faster together, however long they take
 
-    # The parameters that the engine honours, besides mode, rule and seeds. A point that sets any other is refused.
+    # The numbers that the engine honours, besides the seeds. A point that sets any other is refused.
     uses: ClassVar[frozenset[str]]
+    # The values of each choice that it has been tested with, as names or traits. Others must be at their defaults.
+    accepts: ClassVar[Mapping[str, frozenset[str]]] = {}
+
+    @functools.cached_property
+    def reads(self) -> frozenset[str]:
+        """The parameters on which its results may depend."""
+        return self.uses.union(self.accepts)
 
     def refusal(self, point: Point, request: Request) -> str | None:
         """Why the engine cannot compute a point, and what to change. Called for every point: keep it quick."""

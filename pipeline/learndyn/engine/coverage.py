@@ -7,6 +7,7 @@ from typing import Any
 
 from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
+from learndyn.model.components import Component
 from learndyn.model.parameters import ALLOWANCES, SEEDS
 from learndyn.model.point import Point
 
@@ -24,21 +25,27 @@ def discover(package: str) -> tuple[Engine, ...]:
 
 def settings(point: Point) -> dict[str, Any]:
     """The parameters that differ from their defaults, seeds aside."""
-    return {name: point[position] for position, name, default in _DEFAULTS if point[position] != default}
+    return {name: point[i] for i, name, default in _DEFAULTS if point[i] is not default and point[i] != default}
+
+
+def _unaccepted(engine: Engine, point: Point) -> str | None:
+    for name, accepted in engine.accepts.items():
+        value = getattr(point, name)
+        if not (value.is_among(accepted) if isinstance(value, Component) else value in accepted):
+            return f"does not cover {name}: {value}, but only {', '.join(sorted(accepted))}"
+    return None
 
 
 def _refusal(engine: Engine, point: Point, request: Request, demanded: set[str]) -> str | None:
-    if reason := engine.refusal(point, request):
-        return reason
-    if not demanded <= engine.uses:
-        return f"does not cover {', '.join(sorted(demanded - engine.uses))}"
-    return None
+    unread = demanded - engine.reads
+    reason = _unaccepted(engine, point) or engine.refusal(point, request)
+    return reason or (f"does not cover {', '.join(sorted(unread))}" if unread else None)
 
 
 def first_covering(engines: Sequence[Engine], point: Point, request: Request) -> Engine | str:
     """The first engine that honours every parameter of the point, or else why none does."""
     demanded = settings(point).keys() - _NEVER_IGNORED
     for engine in engines:
-        if demanded <= engine.uses and engine.refusal(point, request) is None:
+        if demanded <= engine.reads and not (_unaccepted(engine, point) or engine.refusal(point, request)):
             return engine
     return "; ".join(f"{engine.name}: {_refusal(engine, point, request, demanded)}" for engine in engines)

@@ -9,7 +9,7 @@ from learndyn.cluster import allocation
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import Curves, Status
 from learndyn.execution.evaluate import evaluate
-from learndyn.model.force import compile_rule
+from learndyn.functions.compiled import compile_function
 from learndyn.planning.keys import row_ids
 from learndyn.planning.plan import EnginePlan, GroupPlan, make_plan
 from learndyn.planning.tasks import make_tasks, too_large
@@ -44,7 +44,7 @@ def compute_group(sweep: Sweep) -> xr.Dataset:
     """The one group that the sweep asks for. Whatever is not `ok` is logged as a warning."""
     plan = make_plan(sweep)
     for rule in sweep.user_rules():
-        compile_rule(rule)
+        compile_function(rule)
     (group_plan,) = plan.group_plans
     dataset = compute_group_plan(sweep, group_plan)
     for line in plan.notes + abridged(remarks(dataset)):

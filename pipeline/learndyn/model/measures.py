@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import erf, ndtr, owens_t
 
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, SIGN
 
 _PANEL = np.polynomial.legendre.leggauss(10)
 
@@ -37,9 +38,9 @@ def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias
 def _label_moments(point: Point) -> tuple[float, float, float]:
     """⟨S⟩, ⟨S z⟩ and ⟨S²⟩ of the training labels."""
     phi, kept = point.teacher_bias, 1 - 2 * point.label_noise
-    if point.labels == "linear":
+    if point.labels == LINEAR:
         return kept * phi, kept, 1 + phi**2
-    if point.labels == "sign":
+    if point.labels == SIGN:
         return kept * erf(phi / np.sqrt(2)), kept * np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2), 1.0
     return 0.0, 0.0, 1.0
 
@@ -58,7 +59,7 @@ def _tanh_loss(point: Point, R: float, P: float, bias: float) -> float:
     half = np.diff(edges)[:, None] / 2
     u = edges[:-1, None] + half * (nodes + 1)
     y = cosine * u + phi
-    clean = {"linear": y, "sign": erf(y / (np.sqrt(2) * sine))}.get(point.labels, 0.0)
+    clean = {LINEAR: y, SIGN: erf(y / (np.sqrt(2) * sine))}.get(point.labels, 0.0)
     output = np.tanh(norm * u + bias)
     integrand = output * (output - 2 * (1 - 2 * point.label_noise) * clean) * np.exp(-(u**2) / 2)
     return 0.5 * (_label_moments(point)[2] + np.sum(half * weights * integrand) / np.sqrt(2 * np.pi))

@@ -5,7 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from learndyn.model.components import Component
 from learndyn.model.point import Point
+from learndyn.model.schedules import INVERSE_TIME, SCHEDULES
+from learndyn.model.students import STUDENTS, TWO_LAYER
+from learndyn.model.teachers import TEACHERS
 
 Side = Literal["both", "simulation", "theory"]
 
@@ -38,7 +42,8 @@ class Parameter:
     @property
     def default(self) -> Any:
         """None if there is no default."""
-        return 0.0 if self.name == "margin" else Point._field_defaults.get(self.name)
+        value = 0.0 if self.name == "margin" else Point._field_defaults.get(self.name)
+        return value.name if isinstance(value, Component) else value
 
 
 _BATCH = Scope("batch learning", lambda p: p.mode == "batch")
@@ -49,8 +54,8 @@ _FLOW = Scope(f"{_BATCH_ON_SET.text} with step = 0", lambda p: _BATCH_ON_SET.hol
 _FREE_LENGTH = Scope("learning without a constraint", lambda p: p.constraint == "none")
 _NONZERO_START = Scope("a start with init_norm > 0", lambda p: p.init_norm > 0)
 _TEACHER = Scope("sign and linear labels", lambda p: p.has_teacher)
-_INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == "inverse_time")
-_TWO_LAYER = Scope("network: two_layer", lambda p: p.network == "two_layer")
+_INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
+_TWO_LAYER = Scope("network: two_layer", lambda p: p.network == TWO_LAYER)
 
 _LARGEST_SEED = 2**32 - 1
 
@@ -81,14 +86,13 @@ _TABLE = (
     Parameter("init_norm", "length of the weights at t = 0", symbol="J_0", low=0, high=1e12),
     Parameter("init_error", "angle between student and teacher at t = 0, over pi", symbol="E_0",
               low=0, high=1, scope=_NONZERO_START),
-    Parameter("labels", "how examples are labelled", str, choices=("sign", "linear", "random", "parity")),
+    Parameter("labels", "how examples are labelled", str, choices=(*TEACHERS,)),
     Parameter("label_noise", "chance that a training label is flipped", symbol=r"\epsilon", low=0, high=1),
     Parameter("teacher_bias", "teacher's bias", symbol=r"\phi", aliases=("φ",), scope=_TEACHER),
     Parameter("bias_rate", "learning rate of the student's bias, relative to eta", low=0),
     Parameter("init_bias", "student's bias at t = 0", symbol=r"\theta_0"),
     Parameter("margin", "margin of the perceptron and AdaTron rules"),
-    Parameter("schedule", "time dependence of the learning rate, which eta multiplies", str,
-              choices=("constant", "inverse_time", "normalizing", "optimal")),
+    Parameter("schedule", "time dependence of the learning rate, which eta multiplies", str, choices=(*SCHEDULES,)),
     Parameter("schedule_offset", "offset of the inverse_time schedule", symbol="t_0",
               low=0, above=True, scope=_INVERSE_TIME),
     Parameter("constraint", "how the weights are held at length init_norm", str,
@@ -100,7 +104,7 @@ _TABLE = (
     Parameter("input_noise", "input noise of the test error", symbol=r"\Delta", aliases=("Δ",), low=0),
     Parameter("averaging_time", "window over which the weights are averaged", symbol=r"\tau",
               aliases=("τ",), low=0),
-    Parameter("network", "student's architecture", str, choices=("perceptron", "two_layer")),
+    Parameter("network", "student's architecture", str, choices=(*STUDENTS,)),
     Parameter("hidden", "number of hidden units", int, symbol="L", low=1, high=10**5, scope=_TWO_LAYER),
     Parameter("tolerance", "uncertainty of gen_error that a sampling solver aims for",
               low=1e-6, high=0.1, side="theory"),
@@ -114,6 +118,7 @@ _TABLE = (
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 ALIASES = {alias: parameter.name for parameter in _TABLE for alias in parameter.aliases}
 SEEDS = ("seed", "noise_seed")
+COMPONENTS = {"labels": TEACHERS, "schedule": SCHEDULES, "network": STUDENTS}  # the built-in values, by name
 
 # These allow an error and demand nothing, so an engine that is exact anyway need not read them.
 ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})

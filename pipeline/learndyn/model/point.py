@@ -1,12 +1,13 @@
 """One setting of every parameter: what an engine computes."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from learndyn.model.rules import Rule
+from learndyn.model.components import Component, Trait
+from learndyn.model.rules import Rule
+from learndyn.model.schedules import CONSTANT
+from learndyn.model.students import PERCEPTRON
+from learndyn.model.teachers import SIGN
 
 
 class Point(NamedTuple):
@@ -30,19 +31,19 @@ class Point(NamedTuple):
     solver: str = "auto"
     init_norm: float = 1.0
     init_error: float = 0.5
-    labels: str = "sign"
+    labels: Component = SIGN
     label_noise: float = 0.0
     teacher_bias: float = 0.0
     bias_rate: float = 0.0
     init_bias: float = 0.0
-    schedule: str = "constant"
+    schedule: Component = CONSTANT
     schedule_offset: float = 1.0
     constraint: str = "none"
     step: float = 0.0
     batch_fraction: float = 1.0
     input_noise: float = 0.0
     averaging_time: float = 0.0
-    network: str = "perceptron"
+    network: Component = PERCEPTRON
     hidden: int = 10
     tolerance: float = 1e-3
     flow_tolerance: float = 1e-4
@@ -63,7 +64,7 @@ class Point(NamedTuple):
     @property
     def has_teacher(self) -> bool:
         """Whether the labels come from the teacher vector B."""
-        return self.labels in ("sign", "linear")
+        return Trait.HAS_TEACHER in self.labels.traits
 
     @property
     def start_overlaps(self) -> tuple[float, float]:

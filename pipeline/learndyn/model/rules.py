@@ -1,38 +1,25 @@
 """A learning rule: the force f(x, S), written once for every simulator and solver."""
 
-from __future__ import annotations
-
 import functools
-import hashlib
 import inspect
 import math
-import numbers
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, overload
 
 from learndyn.exceptions import RuleError
-from learndyn.functions.capture import Captured, capture, listing, scalar_function, unwrapped
+from learndyn.functions.definition import Decorated, Signature, UserFunction
 
-ASKABLE = ("norm", "time", "error")
 RULE_OUTPUTS = ("sign", "linear", "tanh")
-
-# The names that the first release refused as keywords. Never add to them: a later name stays a rule's if it has it.
-_OBSERVABLES = "Q R bias gen_error train_error test_error loss"
-_VARIABLES = f"""{_OBSERVABLES} time_reached Q_spread R_spread gen_error_spread rate_min rate_max rate_decay rate_bias
-    correlation response field_density lambda_opt lambda_ot lambda_ot_lower_bound dip_threshold error_opt
-    early_stopping_gain early_stopping_time""".split()
-_VARIABLES += [
-    f"{name}_uncertainty" for name in f"{_OBSERVABLES} correlation response field_density lambda_opt".split()
-]
-_OTHERS = """mode rule eta alpha weight_decay temperature reduction seed noise_seed N batch_size batch_ratio inputs
-    solver init_norm init_error labels label_noise teacher_bias bias_rate init_bias margin schedule schedule_offset
-    constraint step batch_fraction input_noise averaging_time network hidden tolerance flow_tolerance precision
-    η α lambda λ T seeds φ Δ τ time waiting_time x y case error status reason solver_used approximate method
-    n_seeds best_time best_error outputs"""
-_TAKEN = {*_OTHERS.split(), *(name + suffix for name in _VARIABLES for suffix in ("", "_mean", "_sem", "_z"))}
+FORCE = Signature(
+    "rule",
+    inputs=("x", "label"),
+    positional=2,
+    supplied=("norm", "time", "error"),
+    demand="its first two arguments must be the field and the label: write (x, label, ...).",
+    probes=tuple((math.sinh(-2.31 + i * 4.74 / 23), label) for i in range(24) for label in (-1.0, 1.0)),
+)
 
 # How strongly a word in an argument's name suggests the student's field, or if negative the label.
 _LEANINGS = {
@@ -46,38 +33,10 @@ _LEANINGS = {
 
 
 @dataclass(frozen=True)
-class Rule:
-    """A frozen rule, as engines get it. Two are equal if their code, helpers and constants are."""
+class Rule(UserFunction):
+    """A frozen rule. `output` is the student's answer."""
 
-    name: str
-    digest: str
-    output: str = field(compare=False)
-    arguments: tuple[str, ...] = field(compare=False, repr=False)  # those after x and label
-    keywords: dict[str, float] = field(compare=False, repr=False)
-    code: Captured = field(compare=False, repr=False)
-
-    @functools.cached_property
-    def asks(self) -> frozenset[str]:
-        """Which of `norm`, `time` and `error` the force depends on."""
-        return frozenset(self.arguments) & frozenset(ASKABLE)
-
-    @property
-    def origin(self) -> str:
-        """The rule's name, file and line, for messages."""
-        return _origin(self.name, self.code.file, self.code.line + _decorator_lines(self.code.text))
-
-    @property
-    def source(self) -> str:
-        """The rule with its helpers and constants."""
-        return listing(self.code)
-
-
-def _origin(name: str, file: str, line: int) -> str:
-    return f"rule '{name}' ({Path(file).name}, line {line})"
-
-
-def _decorator_lines(text: str) -> int:
-    return next((i for i, line in enumerate(text.split("\n")) if line.lstrip().startswith("def ")), 0)
+    output: str = field(default="sign", compare=False)
 
 
 def _leaning(name: str) -> int:
@@ -85,73 +44,29 @@ def _leaning(name: str) -> int:
     return max((lean for lean, known in _LEANINGS.items() if set(words) & set(known.split())), key=abs, default=0)
 
 
-def _keywords(arguments: list[inspect.Parameter]) -> dict[str, float]:
-    if any(a.kind == a.VAR_POSITIONAL for a in arguments[:2]):
-        raise RuleError("its arguments have no names. If it is a decorator's wrapper, put @functools.wraps above that.")
-    if len(arguments) < 2 or any(a.name in ASKABLE for a in arguments[:2]):
-        raise RuleError("its first two arguments must be the field and the label: write (x, label, ...).")
-    first, second = (argument.name for argument in arguments[:2])
-    if first == "label" or _leaning(second) - _leaning(first) >= 2:
-        raise RuleError(
-            f"its first two arguments must be the student's field and the label, and ({first}, {second}) looks like "
-            f"the other order. Write ({second}, {first}), or if the order is right, name them (x, label)."
-        )
-    keywords = {}
-    for argument in arguments[2:]:
-        name, default = argument.name, argument.default
-        if name in ASKABLE:
-            continue
-        if name == "margin" and default != 0:
-            raise RuleError("'margin' is already a parameter, with default 0. Write margin=0.0, or rename it.")
-        if name in _TAKEN and name != "margin":
-            raise RuleError(f"its keyword '{name}' collides with a name that learndyn uses. Rename it.")
-        if not isinstance(default, numbers.Real) or math.isnan(default):
-            raise RuleError(
-                f"its argument '{name}' needs a number as default, as in {name}=1.0. "
-                f"Only {', '.join(ASKABLE)} are supplied by learndyn."
-            )
-        keywords[name] = float(default)
-    return keywords
+class RuleFunction(Decorated):
+    """What `@rule` returns."""
 
-
-class RuleFunction:
-    """What `@rule` returns: still the plain function, and frozen into a Rule at each use.
-
-    Freezing late lets helpers be defined below the rule, and notices a constant changed in a notebook.
-    """
+    signature = FORCE
 
     def __init__(self, function: Callable[..., float], output: str) -> None:
-        plain = unwrapped(scalar_function(function) or function)
-        if not inspect.isfunction(plain):
-            raise RuleError(f"A rule must be a plain function f(x, label), not {function!r}.")
-        functools.update_wrapper(self, plain)
-        self.py_func: Any = plain
-        self.name: str = self.py_func.__name__.strip("<>")
+        super().__init__(function)
         self.output = output
-        self._arguments = list(inspect.signature(self.py_func).parameters.values())
-        try:
-            if output not in RULE_OUTPUTS:
+        if output not in RULE_OUTPUTS:
+            with self.located():
                 raise RuleError(f"output={output!r} is unknown. Use one of: {', '.join(RULE_OUTPUTS)}.")
-            self._keywords = _keywords(self._arguments)
-        except RuleError as error:
-            raise self._located(error) from None
 
-    def __call__(self, *args: float, **kwargs: float) -> float:
-        return self.py_func(*args, **kwargs)
-
-    def _located(self, error: RuleError) -> RuleError:
-        code = self.py_func.__code__
-        return RuleError(f"{_origin(self.name, code.co_filename, code.co_firstlineno)}: {error}")
+    def _check_inputs(self, first: list[inspect.Parameter]) -> None:
+        super()._check_inputs(first)
+        a, b = (argument.name for argument in first)
+        if a == "label" or _leaning(b) - _leaning(a) >= 2:
+            raise RuleError(
+                f"its first two arguments must be the student's field and the label, and ({a}, {b}) looks like "
+                f"the other order. Write ({b}, {a}), or if the order is right, name them (x, label)."
+            )
 
     def freeze(self) -> Rule:
-        """The rule as it stands now."""
-        try:
-            code = capture(self.py_func)
-        except RuleError as error:
-            raise self._located(error) from None
-        digest = hashlib.sha256(f"{self.output}\n{listing(code, bare=True)}".encode()).hexdigest()[:24]
-        arguments = tuple(argument.name for argument in self._arguments[2:])
-        return Rule(self.name, digest, self.output, arguments, self._keywords, code)
+        return Rule(**vars(self._frozen(self.output)), output=self.output)
 
 
 @overload

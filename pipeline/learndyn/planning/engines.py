@@ -8,7 +8,7 @@ from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
 from learndyn.theory.solvers import choose_solver, solvers
 
 GROUPS = ("simulation", "theory", "phase")

@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from learndyn.config.sweep import Sweep
-from learndyn.model.parameters import PARAMETERS, SEEDS, contradiction
+from learndyn.model.parameters import COMPONENTS, PARAMETERS, SEEDS, contradiction
 from learndyn.model.point import Point
 
 SLAB = 20_000  # points in memory at a time
@@ -54,7 +54,12 @@ class Grid:
             tuple([default if keywords[k][i] is None else keywords[k][i] for k, default in rule.keywords.items()])
             for i, rule in enumerate(rules)
         ]
-        others = (column(name, _DEFAULTS[name]) for name in Point._fields[3:])
+        others = (
+            map(COMPONENTS[name].__getitem__, column(name, _DEFAULTS[name].name))
+            if name in COMPONENTS
+            else column(name, _DEFAULTS[name])
+            for name in Point._fields[3:]
+        )
         return list(map(Point._make, zip(column("mode"), rules, arguments, *others, strict=True)))
 
     def idle(self, point: Point) -> list[str]:

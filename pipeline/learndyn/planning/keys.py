@@ -8,7 +8,7 @@ from learndyn.engine.base import Engine
 from learndyn.engine.coverage import settings
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
-from learndyn.model.schedules import needs_schedule_table
+from learndyn.model.rates import needs_schedule_table
 from learndyn.planning.engines import schedule_table_revision
 
 KEY = np.dtype([("point", "V16"), ("seed", "<u4"), ("noise_seed", "<u4")])
@@ -17,7 +17,9 @@ KEY = np.dtype([("point", "V16"), ("seed", "<u4"), ("noise_seed", "<u4")])
 def point_key(engine: Engine, point: Point) -> bytes:
     """A digest of what the engine reads of a point, seeds aside. Defaults are left out, so new parameters are free."""
     named = point._replace(solver="auto") if point.solver == engine.name else point  # the cache folder names it already
-    used = sorted(item for item in settings(named).items() if item[0] in engine.uses)
+    used = sorted(
+        (name, getattr(value, "key", value)) for name, value in settings(named).items() if name in engine.reads
+    )
     if engine.kind == "simulation" and needs_schedule_table(point):
         used.append(("timetable", schedule_table_revision()))
     text = repr((point.mode, point.rule.digest, point.rule_arguments, used))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from learndyn.engine.curves import Status
-from learndyn.model.force import compile_rule
+from learndyn.functions.compiled import compile_function
 from learndyn.planning.keys import KEY, cache_folder_name, row_ids
 from learndyn.planning.plan import EnginePlan, GroupPlan
 from learndyn.planning.tasks import make_tasks
@@ -102,7 +102,7 @@ class Report:
             for _, engine_plan, mask in self.missing:
                 points = engine_plan.points[np.unique(np.flatnonzero(mask) // engine_plan.seed_count)]
                 for rule in own & {point.rule for point in points}:
-                    compile_rule(rule)
+                    compile_function(rule)
 
     def _remarks(self) -> list[str]:
         lines = [f"note: {note}" for note in self.job.plan.notes]

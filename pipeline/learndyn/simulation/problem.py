@@ -9,6 +9,7 @@ import enum
 import numpy as np
 
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, PARITY, RANDOM
 
 
 class Stream(enum.IntEnum):
@@ -73,12 +74,12 @@ def parities(inputs: np.ndarray) -> np.ndarray:
 
 def labels(point: Point, z: np.ndarray, parity: np.ndarray | None = None) -> np.ndarray:
     """The training labels, from z = B·ξ or, for `labels: parity`, the product of each input's signs."""
-    if point.labels == "parity":
+    if point.labels == PARITY:
         assert parity is not None
         S = parity.astype(float)
-    elif point.labels == "random":
+    elif point.labels == RANDOM:
         S = np.where(generator(point, Stream.RANDOM_LABELS).random(len(z)) < 0.5, 1.0, -1.0)
     else:
         y = z + point.teacher_bias
-        S = y if point.labels == "linear" else np.where(y > 0, 1.0, -1.0)
+        S = y if point.labels == LINEAR else np.where(y > 0, 1.0, -1.0)
     return np.where(generator(point, Stream.LABEL_FLIPS).random(len(z)) < point.label_noise, -S, S)

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost
+from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
+from learndyn.functions.compiled import NORM, TIME
 from learndyn.functions.jit import kernel
-from learndyn.model.force import NORM, TIME, force_at
+from learndyn.model.force import force_at
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, PARITY, RANDOM
 from learndyn.simulation import problem
 from learndyn.simulation.online.draws import normal, sign, word
 from learndyn.simulation.online.kernel_parameters import GOOD, ending, fresh_label, pack_parameters
@@ -150,8 +152,8 @@ class _Network(Learner):
             return np.concatenate([np.tanh(piece @ weights[:, 1:].T) @ weights[:, 0] for piece in pieces])
 
         x, y = fields(probe.inputs), probe.z + point.teacher_bias
-        S = probe.parity if point.labels == "parity" else y if point.labels == "linear" else np.where(y > 0, 1.0, -1.0)
-        kept = 0.0 if point.labels == "random" else 1 - 2 * point.label_noise  # the mean training label is kept · S
+        S = probe.parity if point.labels == PARITY else y if point.labels == LINEAR else np.where(y > 0, 1.0, -1.0)
+        kept = 0.0 if point.labels == RANDOM else 1 - 2 * point.label_noise  # the mean training label is kept · S
         error = _error(x, S)
         train_error = (1 - kept) / 2 + kept * error if point.complete_set else _error(fields(self.inputs), self.S)
         output = np.tanh(x) if point.rule.output == "tanh" else x
@@ -159,7 +161,7 @@ class _Network(Learner):
         return np.array(
             [
                 student @ student,
-                np.nan if point.labels == "random" else error,
+                np.nan if point.labels == RANDOM else error,
                 train_error,
                 np.nan if point.rule.output == "sign" else loss,
             ]
@@ -170,14 +172,12 @@ class TwoLayer(Simulator):
     name = "two_layer"
     summary = "On-line, network: two_layer: back-propagation of the rule's force through a layer of tanh units"
     rank = 30
-    uses = frozenset(
-        {"network", "hidden", "eta", "weight_decay", "alpha", "N", "inputs", "labels", "label_noise", "teacher_bias"}
-        | {"margin"}
+    uses = frozenset({"hidden", "eta", "weight_decay", "alpha", "N", "label_noise", "teacher_bias"})
+    accepts = choices(
+        network={"two_layer"}, labels={"sign", "linear", "random", "parity"}, inputs={"gaussian", "binary"}
     )
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if point.network != "two_layer":
-            return "it simulates network: two_layer only"
         if point.eta == 0:
             return "a step of a two-layer network takes the time eta. Set eta above 0"
         if "error" in point.rule.asks:

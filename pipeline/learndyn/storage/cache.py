@@ -22,7 +22,7 @@ import numpy as np
 from learndyn.analysis.explosion import warn_of_explosions
 from learndyn.engine.base import MENDS, Checkpoints, Engine
 from learndyn.engine.curves import Curves, Request, Status
-from learndyn.model.force import was_miscompiled
+from learndyn.functions.compiled import was_miscompiled
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.planning.keys import cache_folder_name, row_ids

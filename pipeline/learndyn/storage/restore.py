@@ -18,8 +18,8 @@ from learndyn.engine.base import MENDS
 from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import InputError
 from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.rules import Rule
-from learndyn.model.schedules import needs_schedule_table
+from learndyn.model.rates import needs_schedule_table
+from learndyn.model.rules import FORCE, Rule
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.planning.engines import schedule_table_revision
 from learndyn.planning.keys import cache_folder_name
@@ -29,7 +29,7 @@ from learndyn.storage.cache import AbsentRule, Cache, CacheFolder, review
 from learndyn.storage.collect import find_missing
 from learndyn.storage.store import open_store
 
-_ABSENT = AbsentRule("", "", output="sign", arguments=(), keywords={}, code=BUILTIN_RULES["hebb"].code)
+_ABSENT = AbsentRule("", "", FORCE, arguments=(), keywords={}, code=BUILTIN_RULES["hebb"].code)
 
 
 class Restored(NamedTuple):

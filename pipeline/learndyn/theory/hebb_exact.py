@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel, ndtr, sici
 
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.clock import nearest_step
@@ -174,7 +174,11 @@ def _two_time(point: Point, students: list[_Student]) -> dict[str, np.ndarray]:
             for delay in (0.0, point.step)
         )
         earlier = np.minimum.outer(np.arange(t.size), np.arange(t.size))
-        across = point.start_overlaps[1] ** 2 * np.outer(g, g) + np.outer(drive, drive) / point.alpha + memory * noise[earlier]
+        across = (
+            point.start_overlaps[1] ** 2 * np.outer(g, g)
+            + np.outer(drive, drive) / point.alpha
+            + memory * noise[earlier]
+        )
         return {"correlation": np.outer(R, R) + across, "response": np.where(t[:, None] >= t, response, 0.0)}
 
 
@@ -215,16 +219,15 @@ class HebbExact(Engine):
     outputs = frozenset({"fields", "two_time"})
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "step", "init_norm", "init_error",
-        "labels", "label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise",
+        "label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise",
     })  # fmt: skip
+    accepts = choices(labels={"sign", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.rule != BUILTIN_RULES["hebb"]:
             return "it solves only the built-in rule 'hebb'; use solver 'dmft'"
         if point.complete_set:
             return "it needs a finite alpha; use solver 'ode' at alpha = inf"
-        if point.labels == "linear":
-            return "it needs labels of ±1; use solver 'dmft' for linear labels"
         return None
 
     def cost(self, point: Point, request: Request) -> Cost:

@@ -8,6 +8,7 @@ from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.model.students import PERCEPTRON
 
 
 @functools.cache
@@ -18,9 +19,17 @@ def solvers(name: str | None = None) -> tuple[Engine, ...]:
     return tuple(engine for engine in solvers() if engine.name == name or (name == "auto" and engine.exact))
 
 
+def accepted_by_any_solver() -> dict[str, frozenset[str]]:
+    """The `accepts` of an engine that passes its points on to the solvers."""
+    accepted = {"network": frozenset({PERCEPTRON.name})}
+    for name, values in (item for solver in solvers() for item in solver.accepts.items()):
+        accepted[name] = accepted.get(name, frozenset()) | values
+    return accepted
+
+
 def choose_solver(point: Point, request: Request) -> Engine | str:
     """The solver that the point names, or for `auto` the cheapest exact one. A text says why there is none."""
-    if point.network != "perceptron":
+    if point.network != PERCEPTRON:
         return f"there is no theory for network: {point.network}"
     return first_covering(solvers(point.solver), point, request)
 

@@ -26,7 +26,7 @@ class Plain:
         norm = np.linalg.norm(J)
         f = weights * self.force(self.X @ J + w[-1], self.S, norm=norm, time=t)
         rate = p.eta * p.kappa
-        if p.schedule == "inverse_time":
+        if p.schedule.name == "inverse_time":
             rate *= 2 * math.sqrt(2 * math.pi) * norm / (t + p.schedule_offset)
         dJ = rate * (f @ self.X) / len(f) - p.weight_decay * J
         return np.append(dJ, p.bias_rate * rate * f.mean())

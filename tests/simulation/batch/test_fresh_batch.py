@@ -8,7 +8,7 @@ from learndyn.engine.base import Context
 from learndyn.engine.curves import Request, Status
 from learndyn.exceptions import InputError
 from learndyn.model.force import Force
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.batch.fresh_batch import FreshBatch
 from tests.points import compute, point
@@ -32,7 +32,7 @@ def plain_loop(p, steps, count):
         X = np.sign(X) if p.inputs == "binary" else X
         y = X @ B + p.teacher_bias
         coins = np.sign(random.standard_normal(y.shape))
-        S = {"sign": np.sign(y), "linear": y, "random": coins, "parity": np.sign(X).prod(axis=2)}[p.labels]
+        S = {"sign": np.sign(y), "linear": y, "random": coins, "parity": np.sign(X).prod(axis=2)}[p.labels.name]
         S = np.where(random.random(S.shape) < p.label_noise, -S, S)
         f = force(np.einsum("cmn,cn->cm", X, J) + bias[:, None], S)
         J += p.step * (p.eta * np.einsum("cm,cmn->cn", f, X) / p.batch_size - p.weight_decay * J)

@@ -50,7 +50,7 @@ def training_set(point):
 def fresh_inputs(point, steps):
     if point.inputs == "gaussian":
         return normals(words(point, "input", steps * point.N)).reshape(steps, point.N)
-    if point.network == "two_layer":
+    if point.network.name == "two_layer":
         return signs(words(point, "input", steps * point.N)).reshape(steps, point.N)
     blocks, size = -(-steps // BLOCK), -(-point.N // 64)
     bits = words(point, "input", blocks * size * BLOCK).reshape(blocks, size, BLOCK).swapaxes(1, 2)
@@ -66,7 +66,7 @@ def examples(point, steps):
     X = fresh_inputs(point, steps)
     y = X @ problem.teacher(point) + point.teacher_bias
     labels = {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}
-    S = labels.get(point.labels, signs(words(point, "label", steps)))
+    S = labels.get(point.labels.name, signs(words(point, "label", steps)))
     return X, np.where(uniforms(words(point, "flip", steps)) < point.label_noise, -S, S)
 
 
@@ -79,7 +79,7 @@ def iterates(point, steps, table=None):
     for k, (xi, S) in enumerate(zip(*examples(point, steps), strict=True)):
         t, norm = (k + 0.5) / N, np.linalg.norm(J)
         eta, decay, error = point.eta, point.weight_decay, np.nan
-        if point.schedule == "inverse_time":
+        if point.schedule.name == "inverse_time":
             eta *= 2 * np.sqrt(2 * np.pi) * norm / (t + point.schedule_offset)
         if table:
             eta *= np.interp(t, table.times, table.rate) * norm**table.norm_power

@@ -9,8 +9,8 @@ import pytest
 from scipy.special import ndtr
 
 from learndyn.engine.base import Context
+from learndyn.model.rates import ScheduleTable
 from learndyn.model.rules import rule
-from learndyn.model.schedules import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.online.weights import Weights
 from tests.points import compute, point

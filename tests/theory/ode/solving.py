@@ -29,9 +29,9 @@ def online_runs(p, time, N, runs, table=None):
         t, norm = (k + 0.5) / N, np.hypot(R, P)
         z, w, heat_along, heat_across, rest = rng.standard_normal((5, runs))
         y = z + p.teacher_bias
-        S = (y if p.labels == "linear" else np.sign(y)) * np.where(rng.random(runs) < p.label_noise, -1, 1)
+        S = (y if p.labels.name == "linear" else np.sign(y)) * np.where(rng.random(runs) < p.label_noise, -1, 1)
         eta, decay, x = p.eta, p.weight_decay, R * z + P * w + bias
-        if p.schedule == "inverse_time":
+        if p.schedule.name == "inverse_time":
             eta = eta * 2 * np.sqrt(2 * np.pi) * norm / (t + p.schedule_offset)
         if table:
             eta = eta * np.interp(t, table.times, table.rate) * norm**table.norm_power

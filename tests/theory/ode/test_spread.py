@@ -8,7 +8,7 @@ from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.measures import measure
-from learndyn.model.schedules import needs_schedule_table
+from learndyn.model.rates import needs_schedule_table
 from learndyn.theory.ode import schedule_table, solve
 from tests.points import point
 from tests.theory.ode.solving import Solution, assert_mean, online_runs

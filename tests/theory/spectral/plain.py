@@ -78,7 +78,7 @@ def by_network(point, steps, N, seed):
     rng, s, p = np.random.default_rng(seed), point.step, round(point.alpha * N)
     X = rng.standard_normal((p, N))
     y = X[:, 0] + point.teacher_bias
-    S = {"sign": np.sign(y), "linear": y, "random": rng.choice([-1.0, 1.0], p)}[point.labels]
+    S = {"sign": np.sign(y), "linear": y, "random": rng.choice([-1.0, 1.0], p)}[point.labels.name]
     S = np.where(rng.random(p) < point.label_noise, -S, S)
     J, theta, history = np.zeros(N), point.init_bias, []
     J[:2] = point.start_overlaps

@@ -7,7 +7,7 @@ import numpy as np
 from learndyn.analysis.phase import reasons, tails
 from learndyn.analysis.phase.approach import NEGLIGIBLE, Approach, time_span
 from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, roots, scan
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
@@ -141,6 +141,7 @@ class AdalinePhase(Engine):
     revision = 1 + 1000 * Spectral.revision
     rank = 10
     uses = PARAMETERS - {"teacher_bias", "bias_rate", "init_bias", "step", "averaging_time"} | {"solver"}
+    accepts = choices(labels={"sign", "linear", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if request.find == "lambda_dip":

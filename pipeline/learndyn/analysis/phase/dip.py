@@ -16,9 +16,10 @@ from learndyn.analysis.phase.search import last_negative
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.steady import CHANGING
-from learndyn.theory.solvers import choose_solver, solvers
+from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
 
 _STEADY = Request((math.inf,))
 _RUNGS = 10 ** np.arange(-6, 4.1, 0.5)  # values of λ, in units of the typical one
@@ -143,7 +144,8 @@ class DipPhase(Engine):
     kind = "phase"
     summary = "lambda_dip for any rule, from the solver that has its curves; with dmft, from two paired students"
     rank = 30
-    uses = frozenset(Point._fields) | {"margin"}  # the solver decides
+    uses = frozenset(Point._fields)  # the solver decides
+    accepts = accepted_by_any_solver()
 
     @property
     def revision(self) -> int:  # type: ignore[override]
@@ -159,7 +161,7 @@ class DipPhase(Engine):
             return None
         if isinstance(solver := _solver(point), str):
             return f"no solver has the steady state ({solver})"
-        if isinstance(solver, Dmft) and (point.schedule != "constant" or "time" in point.rule.asks):
+        if isinstance(solver, Dmft) and (point.schedule != CONSTANT or "time" in point.rule.asks):
             return CHANGING
         return None if solver.exact else "an approximate theory cannot resolve a dip. Use solver: auto"
 

@@ -16,10 +16,11 @@ from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
+from learndyn.model.teachers import SIGN
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.shape import shape_of
-from learndyn.theory.solvers import choose_solver, solvers
+from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
 
 WORK_LIMIT = 180.0  # nominal seconds a point, after which nothing more is solved
 
@@ -64,7 +65,7 @@ def _likely_optimum(point: Point) -> float:
     """A guess at λ_opt, which sets the length of the curves. Labels that can be fitted want less decay as α grows."""
     if is_stochastic(point):  # its curves are short in any case
         return math.inf
-    if point.label_noise or point.labels != "sign" or point.complete_set or point.rule.output == "linear":
+    if point.label_noise or point.labels != SIGN or point.complete_set or point.rule.output == "linear":
         return 0.3 * typical_decay(point)
     return _OPTIMA.get(point.rule.name, 0.15) * typical_decay(point) / max(point.alpha, 1) ** 1.5
 
@@ -251,7 +252,8 @@ class GeneralPhase(Engine):
     kind = "phase"
     summary = "lambda_opt and a lower bound on lambda_ot for any rule, from the solver that has its steady state"
     rank = 20
-    uses = frozenset(Point._fields) | {"margin"}  # the solver decides
+    uses = frozenset(Point._fields)  # the solver decides
+    accepts = accepted_by_any_solver()
 
     @property
     def revision(self) -> int:  # type: ignore[override]

@@ -12,7 +12,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.engine.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.model.builtin_rules import BUILTIN_RULES
@@ -154,9 +154,10 @@ class Eigenmodes(Engine):
     rank = 10
     outputs = frozenset({"fields", "two_time"})
     uses = frozenset(
-        {"eta", "alpha", "weight_decay", "temperature", "reduction", "N", "inputs", "init_norm", "init_error"}
-        | {"labels", "label_noise", "teacher_bias", "bias_rate", "init_bias", "step", "input_noise", "averaging_time"}
+        {"eta", "alpha", "weight_decay", "temperature", "reduction", "N", "init_norm", "init_error"}
+        | {"label_noise", "teacher_bias", "bias_rate", "init_bias", "step", "input_noise", "averaging_time"}
     )
+    accepts = choices(labels={"sign", "linear", "random", "parity"}, inputs={"gaussian", "binary"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         return set_refusal(point) or (None if point.rule == _ADALINE else "it simulates the rule adaline only")

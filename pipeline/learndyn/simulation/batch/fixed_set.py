@@ -18,7 +18,7 @@ from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.batch.flow import AdaptiveFlow
 from learndyn.simulation.batch.langevin import NoisyFlow
-from learndyn.simulation.batch.learner import PARAMETERS, UNDECIDED, Learner, Work
+from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, UNDECIDED, Learner, Work
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
 from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
@@ -130,6 +130,7 @@ class Descent(Engine):
     best_task_size = 64
     outputs = frozenset({"fields", "two_time"})
     uses = PARAMETERS | {"reduction", "batch_fraction", "flow_tolerance", "precision"}
+    accepts = ACCEPTS
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if reason := set_refusal(point):

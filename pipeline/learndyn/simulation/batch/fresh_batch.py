@@ -12,11 +12,12 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.exceptions import InputError, RuleError
 from learndyn.model.point import Point
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
+from learndyn.model.teachers import PARITY
 from learndyn.simulation.batch import fresh_samples
 from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
 from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
-from learndyn.simulation.batch.learner import PARAMETERS
+from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent
@@ -36,7 +37,7 @@ def _step(point: Point) -> float:
 def _learner_type(point: Point, request: Request) -> type[FreshLearner]:
     if point.inputs == "binary":
         return fresh_samples.BinaryLearner
-    if point.labels == "parity":
+    if point.labels == PARITY:
         return fresh_samples.ExplicitGaussianLearner
     if point.averaging_time or "two_time" in request.outputs:
         return fresh_samples.GaussianLearner
@@ -44,7 +45,7 @@ def _learner_type(point: Point, request: Request) -> type[FreshLearner]:
 
 
 def _seconds_per_evaluation(point: Point) -> float:
-    per_input = 2e-10 if point.inputs == "binary" else 1.2e-8 if point.labels == "parity" else 0.0
+    per_input = 2e-10 if point.inputs == "binary" else 1.2e-8 if point.labels == PARITY else 0.0
     per_weight = 1e-7 if point.inputs == "binary" else 3e-8 if point.averaging_time else 0.0
     return 6e-5 + batch_size(point) * (3e-8 + per_input * point.N) + per_weight * point.N
 
@@ -68,6 +69,7 @@ class FreshBatch(Engine):
     rank = 20
     outputs = frozenset({"fields", "two_time"})
     uses = PARAMETERS | {"batch_size"}
+    accepts = ACCEPTS
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or not point.complete_set:

@@ -11,7 +11,8 @@ from learndyn.engine.curves import Request
 from learndyn.functions.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
+from learndyn.model.teachers import LINEAR, PARITY, RANDOM
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.observe import field_density, overlaps
@@ -61,10 +62,10 @@ class FreshLearner(Learner):
 
     def _labels(self, chunk: _Chunk) -> np.ndarray:
         point, size = self.point, len(chunk.z)
-        if point.labels == "random":
+        if point.labels == RANDOM:
             return np.copysign(1.0, self.examples.random(size) - 0.5)
         y = chunk.z + point.teacher_bias if chunk.parity is None else chunk.parity
-        S = y if point.labels == "linear" else 2.0 * (y > 0) - 1.0
+        S = y if point.labels == LINEAR else 2.0 * (y > 0) - 1.0
         return np.where(self.examples.random(size) < point.label_noise, -S, S) if point.label_noise else S
 
     def _complete(self, mean_force: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
@@ -203,7 +204,7 @@ class BinaryLearner(FreshLearner):
         both = np.zeros(8 * places, complex)  # one look-up then serves both fields
         both[:N] = J + 1j * self.B
         fields, parity = _look_up(both.reshape(places, 8) @ _SIGNS.T, inputs), None
-        if self.point.labels == "parity":
+        if self.point.labels == PARITY:
             inputs[-1] |= 256 - 2 ** (N - 8 * (places - 1))  # spare bits stand for +1
             parity = 1.0 - 2 * (np.bitwise_count(np.bitwise_xor.reduce(inputs)) % 2)
         return _Chunk(fields.real.copy(), fields.imag, parity, lambda f: (_tally(f, inputs) @ _SIGNS).ravel()[:N])

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from learndyn.engine.base import Unsupported
+from learndyn.model.schedules import INVERSE_TIME
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.batch.reasons import COLLAPSE
@@ -74,7 +75,7 @@ class NoisyFlow(Stepper):
         point, learner = self.point, self.learner
         if h > self.longest:
             return False
-        if point.schedule == "inverse_time" and h > (self.clock + point.schedule_offset) / 4:
+        if point.schedule == INVERSE_TIME and h > (self.clock + point.schedule_offset) / 4:
             return False
         if point.rule.asks - {"norm"} and h > max(self.clock / 8, FIRST_STEP):
             return False

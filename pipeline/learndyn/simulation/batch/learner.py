@@ -12,22 +12,32 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
+from learndyn.engine.base import choices
 from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
+from learndyn.functions.compiled import ERROR, NORM, TIME
 from learndyn.functions.jit import kernel
-from learndyn.model.force import ERROR, NORM, TIME, Force, force_at
+from learndyn.model.force import Force, force_at
 from learndyn.model.point import Point
+from learndyn.model.rates import ScheduleTable, inverse_time
 from learndyn.model.rules import Rule
-from learndyn.model.schedules import ScheduleTable, inverse_time
+from learndyn.model.schedules import CONSTANT, INVERSE_TIME
+from learndyn.model.teachers import LINEAR
 
 _Result = TypeVar("_Result")
 Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
 
 # What both stepping engines honour.
 PARAMETERS = frozenset(
-    {"eta", "alpha", "weight_decay", "temperature", "N", "inputs", "init_norm", "init_error", "labels", "label_noise"}
-    | {"teacher_bias", "bias_rate", "init_bias", "schedule", "schedule_offset", "constraint", "step", "input_noise"}
+    {"eta", "alpha", "weight_decay", "temperature", "N", "init_norm", "init_error", "label_noise"}
+    | {"teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step", "input_noise"}
     | {"averaging_time"}
+)
+ACCEPTS = choices(
+    labels={"sign", "linear", "random", "parity"},
+    schedule={"constant", "inverse_time"},
+    constraint={"none", "decay", "normalize"},
+    inputs={"gaussian", "binary"},
 )
 
 # Beside the variables of a state: whether numerical error decides its train_error.
@@ -96,13 +106,13 @@ class Learner(abc.ABC):
         self.point, self.schedule_table, self.force = point, schedule_table, Force(point)
         self.evaluations = 0
         self.rate = self._base_rate = point.eta * point.kappa
-        self._varies = bool(point.rule.asks) or point.schedule != "constant"
+        self._varies = bool(point.rule.asks) or point.schedule != CONSTANT
         self._multiplier = 0.0
 
     @functools.cached_property
     def jumps(self) -> bool:
         """Whether the force is discontinuous in x."""
-        return _jumps(self.point.rule, self.point.rule_arguments, self.point.labels == "linear")
+        return _jumps(self.point.rule, self.point.rule_arguments, self.point.labels == LINEAR)
 
     @abc.abstractmethod
     def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
@@ -146,7 +156,7 @@ class Learner(abc.ABC):
             state[NORM], state[TIME] = norm, time
             if self.schedule_table:
                 state[ERROR] = np.interp(time, self.schedule_table.times, self.schedule_table.error)
-            if self.point.schedule == "inverse_time":
+            if self.point.schedule == INVERSE_TIME:
                 self.rate = self._base_rate * inverse_time(norm, time, self.point.schedule_offset)
         return self.mean_force(w, step * self.rate)
 

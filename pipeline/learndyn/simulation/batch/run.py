@@ -25,8 +25,6 @@ _MOST_WINDOWS = 30
 
 def stepping_refusal(point: Point, request: Request, step: float) -> str | None:
     """What no stepping engine can do. `step` is 0 if it is not known in advance."""
-    if point.schedule in ("normalizing", "optimal"):
-        return f"schedule: {point.schedule} is defined for on-line learning only. Use constant or inverse_time"
     span = request.horizon + point.averaging_time * request.wants_steady_state
     if step and span > MOST_STEPS * step:
         return f"it takes at most {MOST_STEPS:.0e} steps. Use shorter times, or a larger step"

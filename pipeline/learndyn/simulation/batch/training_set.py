@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
+from learndyn.model.components import Component
 from learndyn.model.point import Point
+from learndyn.model.teachers import PARITY
 from learndyn.simulation import problem
 
 
@@ -24,7 +26,7 @@ class TrainingSet:
         self.X = problem.inputs(point)
         self.B = problem.teacher(point)
         self.z = self.X @ self.B
-        self._labels: dict[tuple[str, float, float], np.ndarray] = {}
+        self._labels: dict[tuple[Component, float, float], np.ndarray] = {}
 
     @functools.cached_property
     def _parity(self) -> np.ndarray:
@@ -34,5 +36,5 @@ class TrainingSet:
         """S, which points with the same inputs need not share."""
         key = point.labels, point.teacher_bias, point.label_noise
         if key not in self._labels:
-            self._labels[key] = problem.labels(point, self.z, self._parity if point.labels == "parity" else None)
+            self._labels[key] = problem.labels(point, self.z, self._parity if point.labels == PARITY else None)
         return self._labels[key]

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost
+from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Request
 from learndyn.functions.jit import kernel
 from learndyn.model.force import force_at
@@ -80,13 +80,16 @@ class Chain(Simulator):
     summary = "On-line, fresh Gaussian inputs: the exact Markov chain of (R, P, bias), at a cost per step free of N"
     rank = 10
     uses = frozenset(
-        {"eta", "weight_decay", "temperature", "N", "init_norm", "init_error", "labels", "label_noise", "teacher_bias"}
-        | {"bias_rate", "init_bias", "margin", "schedule", "schedule_offset", "constraint", "input_noise"}
+        {"eta", "weight_decay", "temperature", "N", "init_norm", "init_error", "label_noise", "teacher_bias"}
+        | {"bias_rate", "init_bias", "schedule_offset", "input_noise"}
+    )
+    accepts = choices(
+        labels={"sign", "linear", "random"},
+        schedule={"constant", "inverse_time", "normalizing", "optimal"},
+        constraint={"none", "decay", "normalize"},
     )
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if point.labels == "parity":
-            return "parity labels depend on more than the two fields"
         if "two_time" in request.outputs:
             return "the output 'two_time' needs the weights"
         return super().refusal(point, request)

@@ -6,6 +6,7 @@ import numpy as np
 
 from learndyn.functions.jit import kernel
 from learndyn.model.point import Point
+from learndyn.model.teachers import PARITY
 from learndyn.simulation import problem
 from learndyn.simulation.online import packed
 from learndyn.simulation.online.packed import BLOCK
@@ -72,4 +73,4 @@ class Examples:
         """The point's training labels."""
         if point.complete_set:
             return np.empty(0)
-        return problem.labels(point, self.z, self.parity if point.labels == "parity" else None)
+        return problem.labels(point, self.z, self.parity if point.labels == PARITY else None)

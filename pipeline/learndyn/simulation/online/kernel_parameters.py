@@ -8,9 +8,10 @@ import numpy as np
 
 from learndyn.engine.base import Context
 from learndyn.engine.curves import LARGEST_Q
-from learndyn.model.force import ERROR, NORM, TIME
+from learndyn.functions.compiled import ERROR, NORM, TIME
 from learndyn.model.point import Point
-from learndyn.model.schedules import inverse_time, needs_schedule_table
+from learndyn.model.rates import inverse_time, needs_schedule_table
+from learndyn.model.schedules import CONSTANT, INVERSE_TIME
 from learndyn.simulation.online.draws import helper, sign, uniform, word
 from learndyn.simulation.problem import Stream, generator
 
@@ -41,11 +42,11 @@ def _keys(seed: int, noise_seed: int, N: int) -> tuple[int, ...]:
 
 def pack_parameters(point: Point, norm_power: float = 0.0) -> np.ndarray:
     """The point as an array of one record, which is the quickest thing to pass to a kernel."""
-    varying = point.schedule != "constant" or bool(point.rule.asks) or needs_schedule_table(point)
+    varying = point.schedule != CONSTANT or bool(point.rule.asks) or needs_schedule_table(point)
     numbers = (*(getattr(point, name) for name in _COPIED), point.init_norm, norm_power, point.N)
-    choices = (_LABELS[point.labels], _CONSTRAINTS[point.constraint], point.inputs == "binary")
+    choices = (_LABELS[point.labels.name], _CONSTRAINTS[point.constraint], point.inputs == "binary")
     keys = _keys(point.seed, point.noise_seed, point.N)
-    return np.array([(*numbers, *choices, point.schedule == "inverse_time", varying, *keys)], _LAW)
+    return np.array([(*numbers, *choices, point.schedule == INVERSE_TIME, varying, *keys)], _LAW)
 
 
 def law_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,9 @@ from learndyn.engine.reasons import UNAVERAGED
 from learndyn.exceptions import InputError, RuleError
 from learndyn.model.clock import nearest_step
 from learndyn.model.point import Point
-from learndyn.model.schedules import needs_schedule_table
+from learndyn.model.rates import needs_schedule_table
+from learndyn.model.schedules import NORMALIZING
+from learndyn.model.students import PERCEPTRON
 from learndyn.simulation import stationarity
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import steady_state
@@ -43,7 +45,7 @@ Start = Callable[[Point, int, Sequence[np.ndarray] | None], Learner]
 def _holds_length_blindly(point: Point) -> bool:
     """Whether Q is meant to stay at init_norm², though nothing rescales the weights."""
     unforced = point.eta == 1 and point.weight_decay == point.temperature == 0 and point.init_norm > 0
-    return point.constraint == "decay" or (point.schedule == "normalizing" and unforced)
+    return point.constraint == "decay" or (point.schedule == NORMALIZING and unforced)
 
 
 class _Stages:
@@ -141,7 +143,7 @@ class Simulator(Engine):
             ratio, allowed = curves["Q"][row] / point.init_norm**2, 1 + 10 / np.sqrt(point.N)
             too_short = (ratio < 1 / allowed) & (not point.averaging_time)  # an average is shorter anyway
             add_caveat(curves, row, _STRAYED, (ratio > allowed) | too_short)
-        if point.network != "perceptron":
+        if point.network != PERCEPTRON:
             if outputs:
                 add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
             return

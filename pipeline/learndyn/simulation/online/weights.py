@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost
+from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
@@ -95,7 +95,13 @@ class Weights(Simulator):
     summary = "On-line, any inputs and any alpha: all N weights, with binary inputs kept as bits"
     rank = 20
     outputs = frozenset({"fields", "two_time"})
-    uses = Chain.uses | {"alpha", "inputs", "averaging_time"}
+    uses = Chain.uses | {"alpha", "averaging_time"}
+    accepts = choices(
+        labels={"sign", "linear", "random", "parity"},
+        schedule={"constant", "inverse_time", "normalizing", "optimal"},
+        constraint={"none", "decay", "normalize"},
+        inputs={"gaussian", "binary"},
+    )
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.N > MOST_WEIGHTS:

@@ -17,9 +17,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from learndyn.engine.curves import Request
-from learndyn.model.force import CONTINUED, Force
+from learndyn.functions.compiled import CONTINUED
+from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT
+from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 from learndyn.theory.dmft import recovery, site
 from learndyn.theory.dmft.draws import labels, sobol_normals
@@ -45,7 +48,7 @@ class Equilibrium(NamedTuple):
 
 def is_gradient_descent(point: Point) -> bool:
     """Whether learning descends one fixed cost."""
-    return point.schedule == "constant" and point.constraint == "none" and not point.rule.asks and point.eta > 0
+    return point.schedule == CONSTANT and point.constraint == "none" and not point.rule.asks and point.eta > 0
 
 
 def has_equilibrium(point: Point) -> bool:
@@ -66,7 +69,7 @@ class Equations:
     def __init__(self, point: Point, force: Force) -> None:
         self.point, self.force, self.rise = point, force, shape_of(point).rise
         self.drive = point.eta * point.kappa
-        self.fewest, self.most = _NODES[1 + (point.labels == "linear") + (point.temperature > 0)]
+        self.fewest, self.most = _NODES[1 + (point.labels == LINEAR) + (point.temperature > 0)]
 
     def cavity(self, unknowns: np.ndarray) -> Cavity:
         slope, log_P, log_chi = np.clip(unknowns[:3], -80, 80)

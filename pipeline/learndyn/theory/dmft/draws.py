@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 
 _SOBOL_DIMENSIONS = 26
 _SOBOL, _NORMALS, _HITS, _PROBES = range(4)
@@ -42,7 +43,7 @@ def labels(point: Point, z: np.ndarray, chance: np.ndarray) -> np.ndarray:
     if not point.has_teacher:
         return np.where(chance < 0, -1.0, 1.0)
     y = z + point.teacher_bias
-    clean = y if point.labels == "linear" else np.where(y < 0, -1.0, 1.0)
+    clean = y if point.labels == LINEAR else np.where(y < 0, -1.0, 1.0)
     return np.where(chance < ndtri(point.label_noise), -clean, clean)
 
 

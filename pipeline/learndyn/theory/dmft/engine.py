@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.engine.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.clock import nearest_step
@@ -81,10 +81,15 @@ class Dmft(Engine):
     rank = 40
     outputs = frozenset({"two_time", "fields"})
     uses = frozenset({
-        "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "labels", "label_noise",
-        "teacher_bias", "bias_rate", "init_bias", "margin", "schedule", "schedule_offset", "constraint", "step",
+        "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
+        "teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step",
         "batch_fraction", "input_noise", "averaging_time", "solver", "tolerance",
     })  # fmt: skip
+    accepts = choices(
+        labels={"sign", "linear", "random", "parity"},
+        schedule={"constant", "inverse_time"},
+        constraint={"none", "decay", "normalize"},
+    )
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.complete_set:
@@ -93,8 +98,6 @@ class Dmft(Engine):
             return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
         if "error" in point.rule.asks:
             return "a rule that asks for 'error' has a theory only at alpha = inf"
-        if point.schedule not in ("constant", "inverse_time"):
-            return f"schedule '{point.schedule}' is defined only at alpha = inf; use 'constant' or 'inverse_time'"
         if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.outputs else _MOST_TIMES):
             return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
         return None

@@ -15,8 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from learndyn.engine.curves import LARGEST_Q, Request
+from learndyn.functions.compiled import NORM, TIME
 from learndyn.model.clock import window_steps
-from learndyn.model.force import NORM, TIME, Force
+from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work

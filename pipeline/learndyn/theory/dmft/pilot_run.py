@@ -8,6 +8,7 @@ import numpy as np
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.process import Process, is_stochastic, learning_rate
 from learndyn.theory.dmft.shape import shape_of
@@ -77,7 +78,7 @@ def pilot_run(point: Point, force: Force, first: float, horizon: float, pace: in
     """Run past `horizon`, or as far as the limits allow, in steps that resolve the time `first`."""
     process = _trial(point, force, pace * _MOST_RANK, pace)
     stiffness, turning = _rates(process)
-    fastest = max(stiffness, point.weight_decay, 1 / point.schedule_offset * (point.schedule != "constant"), 1e-300)
+    fastest = max(stiffness, point.weight_decay, 1 / point.schedule_offset * (point.schedule != CONSTANT), 1e-300)
     onset = min(max(1 / max(turning, 1e-300), 0.05 * min(first, 1 / fastest)), 1 / fastest, horizon)
     longest = horizon / 16 if "time" in point.rule.asks else math.inf
     if point.mode == "online":

@@ -24,9 +24,11 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.engine.curves import LARGEST_Q
-from learndyn.model import schedules
-from learndyn.model.force import NORM, TIME, Force
+from learndyn.functions.compiled import NORM, TIME
+from learndyn.model import rates
+from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.schedules import INVERSE_TIME
 from learndyn.theory.dmft.basis import Basis, enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
 
@@ -59,8 +61,8 @@ def is_stochastic(point: Point) -> bool:
 
 def learning_rate(point: Point, norm: float, time: float) -> float:
     """η with its schedule."""
-    if point.schedule == "inverse_time":
-        return point.eta * schedules.inverse_time(norm, time, point.schedule_offset)
+    if point.schedule == INVERSE_TIME:
+        return point.eta * rates.inverse_time(norm, time, point.schedule_offset)
     return point.eta
 
 

@@ -20,6 +20,7 @@ from scipy.special import ndtr
 
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
@@ -30,7 +31,7 @@ _BESIDE = 1e-9  # the distance from a jump at which its sides are read
 
 def has_kink(point: Point) -> bool:
     """Whether the point is one that may recover its teacher exactly."""
-    return point.labels == "linear" and not point.temperature and shape_of(point) == (math.inf, 0.0)
+    return point.labels == LINEAR and not point.temperature and shape_of(point) == (math.inf, 0.0)
 
 
 def _fitting_line(force: Force) -> tuple[float, float]:

@@ -9,8 +9,9 @@ The change of its kicks gives all of K at once: K(k, l) = α⟨Δf_k u_l⟩/ε_l
 
 import numpy as np
 
+from learndyn.functions.compiled import NORM, TIME
 from learndyn.functions.jit import kernel
-from learndyn.model.force import NORM, TIME, Force, force_at
+from learndyn.model.force import Force, force_at
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.process import Step

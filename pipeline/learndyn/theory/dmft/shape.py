@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.model.force import CONTINUED, Force
+from learndyn.functions.compiled import CONTINUED
+from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 
 
@@ -58,4 +60,4 @@ def _shape(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Shape:
 
 def shape_of(point: Point) -> Shape:
     """The shape of the point's force for |x| < 74, but for where it is no number or noise."""
-    return _shape(point.rule, point.rule_arguments, point.labels == "linear")
+    return _shape(point.rule, point.rule_arguments, point.labels == LINEAR)

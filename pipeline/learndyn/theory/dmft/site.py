@@ -17,6 +17,7 @@ from scipy.special import ndtr
 from learndyn.functions.jit import kernel
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.tails import continued_at
 
 _TAIL = 8.5  # standard deviations
@@ -54,7 +55,7 @@ def nodes(point: Point, cavity: Cavity, n: int) -> Nodes:
     """A quadrature with n nodes along each continuous axis."""
     R, P, _, bias = cavity
     phi, flip, along = point.teacher_bias, point.label_noise, R or 1e-300
-    if point.labels == "linear":
+    if point.labels == LINEAR:
         (z, z_weight), (w, w_weight) = _stretched(n, -phi, P / abs(along)), _stretched(n, 0.0, math.inf)
         label = z + phi
         if flip:

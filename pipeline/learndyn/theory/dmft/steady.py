@@ -9,6 +9,8 @@ from learndyn.engine.base import Cost
 from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.dmft import cavity, dynamics, work
 from learndyn.theory.dmft.dynamics import Solution
 from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run
@@ -102,7 +104,7 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
 
 def solve(point: Point, force: Force, request: Request) -> Solution:
     """The steady state, or why there is none."""
-    if point.schedule != "constant" or "time" in point.rule.asks:
+    if point.schedule != CONSTANT or "time" in point.rule.asks:
         return Solution(0, Status.UNSUPPORTED, CHANGING)
     if cavity.has_equilibrium(point) and (found := cavity.equilibrium(point, force, request)):
         return _found(found.values, found.uncertainties, "" if found.convex else NOT_CONVEX)
@@ -114,7 +116,7 @@ def solve(point: Point, force: Force, request: Request) -> Solution:
 def forecast(point: Point, request: Request) -> Cost:
     """The cost of `solve`, guessed without looking at the force."""
     if point.mode == "batch" and point.batch_fraction == 1 and cavity.is_gradient_descent(point):
-        axes = (point.temperature > 0) + (point.labels == "linear")
+        axes = (point.temperature > 0) + (point.labels == LINEAR)
         if not (point.temperature and (point.step or point.averaging_time)):
             return Cost((0.03, 0.12, 0.4)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
     # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.

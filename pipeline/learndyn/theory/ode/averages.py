@@ -11,9 +11,11 @@ import numpy as np
 
 from learndyn.engine.base import Unsupported
 from learndyn.exceptions import RuleError
-from learndyn.model.force import ERROR, NORM, TIME, Force
+from learndyn.functions.compiled import ERROR, NORM, TIME
+from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 from learndyn.theory.ode import quadrature as q
 from learndyn.theory.ode.plane import integrate_plane
@@ -35,7 +37,7 @@ class Averages:
         self._scratch = (_marks(point.rule, point.rule_arguments), *_scratch(), self._total)
         self._flip = float(point.label_noise) if point.has_teacher else 0.5
         self._asks = bool(point.rule.asks)
-        self._linear = point.labels == "linear"
+        self._linear = point.labels == LINEAR
         self._slopes = _affine_slopes(point.rule, point.rule_arguments) if self._linear else None
         self._faulty = self._linear and not self._slopes and tails.has_faults(point)
 

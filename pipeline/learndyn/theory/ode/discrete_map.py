@@ -15,7 +15,8 @@ import numpy as np
 from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
 from learndyn.engine.reasons import STEP_TOO_LONG
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.flow import ANGLE, BIAS, LEAST_SIN, ON_AXIS, Flow, ScheduleValues, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
 from learndyn.theory.ode.steady import GROWS, Limit, Watch, late_time, limit
@@ -62,7 +63,7 @@ class Descent:
         R, P, bias = self._iterates[5 * k : 5 * k + 3]
         time, norm = (k + 0.5) * self.flow.point.step, math.hypot(R, P)
         error = float(np.interp(time, self._table.times, self._table.error)) if self._table else math.nan
-        least = 1e-7 if self.flow.point.labels == "linear" and P == 0 else LEAST_SIN
+        least = 1e-7 if self.flow.point.labels == LINEAR and P == 0 else LEAST_SIN
         cos, sin = (R / norm, max(P / norm, least)) if norm else (0.0, 1.0)
         return self.flow.terms(time, norm, cos, sin, bias, ScheduleValues(1.0, 0.0, error))
 
@@ -131,7 +132,7 @@ class Descent:
 
         The map runs until its motion is smooth. From there a flow with the same fixed points takes over.
         """
-        patience = self.steps + (_PATIENCE // 10 if self.flow.point.labels == "linear" else _PATIENCE)
+        patience = self.steps + (_PATIENCE // 10 if self.flow.point.labels == LINEAR else _PATIENCE)
         while self.status == Status.OK and self.steps < patience:
             self._advance(self.steps + 16 + self.steps // 8 if self.steps < _PATIENCE else self.steps + 5000)
             if self.status != Status.OK or self._cycling():

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.discrete_map import MOST_STEPS
 from learndyn.theory.ode.flow import undefined
 from learndyn.theory.ode.solve import solve
@@ -22,9 +23,14 @@ class Ode(Engine):
     rank = 10
     outputs = frozenset({"two_time", "fields"})
     uses = frozenset(
-        {"eta", "weight_decay", "temperature", "init_norm", "init_error", "margin", "solver"}
-        | {"labels", "label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "averaging_time"}
-        | {"schedule", "schedule_offset", "constraint", "step", "batch_ratio"}
+        {"eta", "weight_decay", "temperature", "init_norm", "init_error", "solver"}
+        | {"label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "averaging_time"}
+        | {"schedule_offset", "step", "batch_ratio"}
+    )
+    accepts = choices(
+        labels={"sign", "linear", "random", "parity"},
+        schedule={"constant", "inverse_time", "normalizing", "optimal"},
+        constraint={"none", "decay", "normalize"},
     )
 
     def refusal(self, point: Point, request: Request) -> str | None:
@@ -40,7 +46,7 @@ class Ode(Engine):
         return undefined(point)
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
-        return refused and has_faults(point, noise=point.labels == "linear")  # along one line, noise was weighed
+        return refused and has_faults(point, noise=point.labels == LINEAR)  # along one line, noise was weighed
 
     def cost(self, point: Point, request: Request) -> Cost:
         count = len(request.times)
@@ -50,7 +56,7 @@ class Ode(Engine):
         else:
             calls, memory = 2000.0 if request.wants_steady_state or request.horizon > 1e3 else 600.0, 1e7
             calls += count * (200 if point.averaging_time else 15 if point.mode == "online" else 0)
-        seconds = 1e-3 + calls * (4e-4 if point.labels == "linear" and point.rule.name != "adaline" else 2.5e-5)
+        seconds = 1e-3 + calls * (4e-4 if point.labels == LINEAR and point.rule.name != "adaline" else 2.5e-5)
         pairs = count**2 if "two_time" in request.outputs else 0
         bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
         return Cost(seconds + 5e-8 * pairs + 1e-6 * bins, memory=memory + 2e4 * count + 60.0 * pairs + 200.0 * bins)

@@ -16,9 +16,11 @@ import numpy as np
 from scipy.special import owens_t
 
 from learndyn.engine.base import Unsupported
-from learndyn.model import schedules
+from learndyn.model import rates
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
+from learndyn.model.schedules import CONSTANT, INVERSE_TIME, NORMALIZING, OPTIMAL
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.averages import Averages, homogeneity
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
 
@@ -33,7 +35,7 @@ State = Sequence[float]
 
 
 class ScheduleValues(NamedTuple):
-    """What a student is told as a function of time: see `model.schedules.ScheduleTable`."""
+    """What a student is told as a function of time: see `model.rates.ScheduleTable`."""
 
     rate: float
     decay: float
@@ -75,15 +77,15 @@ def coordinates(R: float, P: float, bias: float) -> list[float]:
 
 def undefined(point: Point) -> str | None:
     """Why the point's schedule or rule has no meaning, as far as its parameters tell."""
-    if not point.has_teacher and ("error" in point.rule.asks or point.schedule == "optimal"):
+    if not point.has_teacher and ("error" in point.rule.asks or point.schedule == OPTIMAL):
         return "this rule or schedule needs the error, which needs a teacher; use sign or linear labels"
-    if point.schedule not in ("normalizing", "optimal"):
+    if point.schedule not in (NORMALIZING, OPTIMAL):
         return None
     if point.mode != "online":
         return f"the {point.schedule} schedule balances the noise of on-line learning; set mode: online"
     if point.init_norm == 0:
         return f"the {point.schedule} schedule needs a student with a direction; set init_norm above 0"
-    if point.schedule == "optimal":
+    if point.schedule == OPTIMAL:
         if point.init_error > 0.5 or point.label_noise > 0.5:
             return "no positive rate is optimal at an error or a label_noise above 1/2; lower it"
         if point.bias_rate or point.init_bias:
@@ -108,16 +110,16 @@ class Flow:
         self._asks_error = "error" in point.rule.asks
         self.norm_power = self._norm_power()
         self.singular = self.unbounded = self.adrift = False
-        if point.init_error == 0.5 and point.init_norm > 0 and (self._asks_error or point.schedule == "optimal"):
+        if point.init_error == 0.5 and point.init_norm > 0 and (self._asks_error or point.schedule == OPTIMAL):
             self._examine_start()
 
     def _norm_power(self) -> float:
         """The power of J in the rate that makes the angle's motion independent of J (eqs. 46, 47)."""
         point = self.point
-        if point.schedule not in ("normalizing", "optimal") or point.constraint != "none":
+        if point.schedule not in (NORMALIZING, OPTIMAL) or point.constraint != "none":
             return 0.0
-        degree = homogeneity(point.rule, point.rule_arguments, point.labels == "linear")
-        if degree is None and point.schedule == "optimal":
+        degree = homogeneity(point.rule, point.rule_arguments, point.labels == LINEAR)
+        if degree is None and point.schedule == OPTIMAL:
             raise Unsupported(
                 "the optimal schedule needs a force that keeps its shape as |J| changes (Mace & Coolen eq. 45), "
                 "and this one does not; set a constraint"
@@ -181,16 +183,16 @@ class Flow:
     ) -> Terms:
         """With `told`, of a student that strays from the theory's curve but is told what holds on it."""
         point = self.point
-        if cos < NEAR_HALF / 2 and not told and (self.singular or point.schedule == "optimal"):
+        if cos < NEAR_HALF / 2 and not told and (self.singular or point.schedule == OPTIMAL):
             raise Unsupported("the error is driven to 1/2, where this rate or force diverges; lower eta or temperature")
         error = told.error if told else self.error(norm, cos, sin, bias) if self._asks_error else math.nan
         moments = self.averages(norm, cos, sin, bias, time, error)
         if point.bias_rate:  # a mean force that cancels must not drive the bias by its rounding error
             moments[F] = math.copysign(max(abs(moments[F]) - 1e-14 * math.sqrt(moments[FF]), 0.0), moments[F])
         eta, rate = point.eta, 1.0
-        if point.schedule == "inverse_time":
-            eta *= schedules.inverse_time(norm, time, point.schedule_offset)
-        elif point.schedule != "constant":
+        if point.schedule == INVERSE_TIME:
+            eta *= rates.inverse_time(norm, time, point.schedule_offset)
+        elif point.schedule != CONSTANT:
             scale = norm**self.norm_power
             rate = told.rate if told else self._scheduled(norm, cos, sin, moments) / scale
             eta *= rate * scale
@@ -205,14 +207,14 @@ class Flow:
     def _scheduled(self, norm: float, cos: float, sin: float, moments: list[float]) -> float:
         if moments[FF] == 0:
             return 0.0
-        if self.point.schedule == "normalizing":
+        if self.point.schedule == NORMALIZING:
             if moments[FU] > 1e-12 * math.sqrt(moments[FF]):
                 raise Unsupported(
                     "the force lengthens the weights, so no positive rate keeps |J| fixed; "
                     "use a constraint in place of the normalizing schedule"
                 )
-            return max(0.0, schedules.normalizing(norm * moments[FU], moments[FF]))
-        return schedules.optimal(norm, cos, sin * moments[FV], moments[FF])
+            return max(0.0, rates.normalizing(norm * moments[FU], moments[FF]))
+        return rates.optimal(norm, cos, sin * moments[FV], moments[FF])
 
     def rates(self, y: State, terms: Terms) -> list[float]:
         """dy/dt from the terms at y."""
@@ -234,7 +236,7 @@ class Flow:
         """∂(dy/dt)/∂y by central differences."""
         _, _, sin, _ = self.student(y)
         # With a bias or real labels, the student can fit the teacher on the scale of the angle alone.
-        narrow = max(sin, 1e-8) if self.biased or self.point.labels == "linear" else 1.0
+        narrow = max(sin, 1e-8) if self.biased or self.point.labels == LINEAR else 1.0
         turn = min(1.0, max(abs(y[ANGLE]), NEAR_HALF)) if self.singular and not told else 1.0
         matrix = np.zeros((3, 3))
         for k in self.moving:
@@ -248,5 +250,5 @@ class Flow:
 
     def damping(self, time: float, y: State) -> float:
         """γ, which on the axis is the limit of small angles."""
-        furthest = 13.0 if self.point.labels == "linear" else 200.0  # nearer in, real labels lose it to rounding
+        furthest = 13.0 if self.point.labels == LINEAR else 200.0  # nearer in, real labels lose it to rounding
         return self.at(time, [y[LENGTH], min(max(y[ANGLE], -furthest), furthest), y[BIAS]]).damping

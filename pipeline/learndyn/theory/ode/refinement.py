@@ -10,6 +10,7 @@ import numpy as np
 from learndyn.engine.base import Unsupported
 from learndyn.exceptions import RuleError
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.averages import ROUGH, Averages
 from learndyn.theory.ode.flow import Flow, Terms
 from learndyn.theory.ode.quadrature import FF
@@ -28,7 +29,7 @@ def follow(point: Point, integrate: Callable[[Flow], _P]) -> _P:
 
     Only features that move need this: a scan of the rule has marked the others.
     """
-    if point.labels == "linear":
+    if point.labels == LINEAR:
         ladder, count = [(1, 3), (3, 8)], 4
     elif point.rule.asks:
         ladder, count = [(1, 24), (24, 100)], 12

@@ -5,6 +5,7 @@ R and P² are regular there, so one tiny Euler step in them takes the student of
 
 import math
 
+from learndyn.model.schedules import CONSTANT
 from learndyn.theory.ode.flow import ANGLE, Flow, Terms
 from learndyn.theory.ode.quadrature import FF, FV, F
 
@@ -34,6 +35,6 @@ def at_origin(flow: Flow, time: float, bias: float) -> tuple[float, float, float
     point = flow.point
     error = flow.error(0.0, 0.0, 1.0, bias) if "error" in point.rule.asks else math.nan
     moments = flow.averages(0.0, 0.0, 1.0, bias, time, error)
-    eta = point.eta if point.schedule == "constant" else 0.0  # inverse_time is proportional to J
+    eta = point.eta if point.schedule == CONSTANT else 0.0  # inverse_time is proportional to J
     drive, mean = (m if abs(m) > 1e-13 * math.sqrt(moments[FF]) else 0.0 for m in (moments[FV], moments[F]))
     return eta * drive, flow.online * eta * eta * moments[FF] + 2 * point.temperature, point.bias_rate * eta * mean

@@ -9,7 +9,9 @@ from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
-from learndyn.model.schedules import ScheduleTable
+from learndyn.model.rates import ScheduleTable
+from learndyn.model.schedules import NORMALIZING, OPTIMAL
+from learndyn.model.students import PERCEPTRON
 from learndyn.theory.ode.flow import undefined
 from learndyn.theory.ode.refinement import follow
 from learndyn.theory.ode.trajectory import Trajectory
@@ -28,7 +30,7 @@ def schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
         raise InputError("a schedule table needs finite times above 0.")
     plain = point._replace(**{name: Point._field_defaults[name] for name in _NO_EFFECT})
     try:
-        if not point.complete_set or point.network != "perceptron":
+        if not point.complete_set or point.network != PERCEPTRON:
             raise Unsupported(
                 "this schedule or rule needs the theory's E(t), which is known for a perceptron at alpha = inf only"
             )
@@ -51,7 +53,7 @@ def _columns(path: Trajectory, times: np.ndarray) -> np.ndarray:
         gone = states[:, 0] == -np.inf
         norm, bias = np.where(gone, 0.0, norm), np.where(gone, states[:, 3], bias)
         table[:, 2] = disagreement(norm * cos, norm * sin, bias, point.teacher_bias)
-    if point.schedule in ("normalizing", "optimal") or point.constraint == "decay":
+    if point.schedule in (NORMALIZING, OPTIMAL) or point.constraint == "decay":
         table[:, :2] = [flow.at(t, y).told[:2] for t, y in zip(times.tolist(), states[:, :3].tolist(), strict=True)]
         table[:, 1] *= point.constraint == "decay"
     return table

@@ -17,6 +17,7 @@ import numpy as np
 
 from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.flow import ANGLE, BIAS, LENGTH, NEAR_HALF, ON_AXIS, Flow, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF
 from learndyn.theory.ode.singular import at_origin, driven, instant, leave_axis
@@ -171,7 +172,7 @@ class Trajectory:
             return TOLERANCE, TOLERANCE
         terms, flow = self._terms, self.flow
         length = 1e-15 * self._scale() / terms.norm
-        narrow = (flow.biased or flow.point.labels == "linear") and abs(self._y[ANGLE]) < ON_AXIS / 2
+        narrow = (flow.biased or flow.point.labels == LINEAR) and abs(self._y[ANGLE]) < ON_AXIS / 2
         angle = max(length, 1e-15 / terms.sin if narrow else 0.0)
         least = 100 * TOLERANCE if flow.unbounded else TOLERANCE
         return min(max(least, length), 1e-4), min(max(TOLERANCE, angle), 1e-4)
@@ -283,7 +284,7 @@ class Trajectory:
             self._y = self._leave_origin(0.0 if vanished else terms.bias)
             return True
         # Beyond this the angle is lost: to rounding with a bias or real labels, else nearly to underflow.
-        furthest = 24.0 if flow.biased or flow.point.labels == "linear" else 200.0
+        furthest = 24.0 if flow.biased or flow.point.labels == LINEAR else 200.0
         if (furthest < abs(y[ANGLE]) < ON_AXIS / 2 and abs(y[ANGLE]) > abs(previous[ANGLE])) or (
             abs(previous[ANGLE]) < ON_AXIS / 2 <= abs(y[ANGLE])
         ):

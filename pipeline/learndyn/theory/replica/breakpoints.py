@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.engine.base import Unsupported
-from learndyn.model.force import CONTINUED, Force
+from learndyn.functions.compiled import CONTINUED
+from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory import tails
 

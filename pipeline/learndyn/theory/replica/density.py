@@ -111,7 +111,7 @@ class LargeAlpha(Closure):
                     "times, lower eta or weight_decay, or use solver 'replica_gaussian'"
                 )
             stiffness = self._close()
-            longest = 1e-3 * (1 + self.time) if "time" in force.rule.asks else math.inf
+            longest = 1e-3 * (1 + self.time) if "time" in force.definition.asks else math.inf
             self.time, steps = march(
                 self.grid, self.dynamics, force.address, force.state, self.folded.varies, self.masses,
                 self.overlaps, self.time, float(time), longest, stiffness, 100 if self.folded.varies else 400,

@@ -117,7 +117,7 @@ class ConditionallyGaussian(Closure):
             first_step=min(self._step, time - self.time),
         )
         while solver.status == "running" and self.Q <= LARGEST_Q:
-            if "time" in self.folded.force.rule.asks:
+            if "time" in self.folded.force.definition.asks:
                 solver.max_step = 0.02 * (1 + self.time)
             solver.step()
             if solver.status == "failed":

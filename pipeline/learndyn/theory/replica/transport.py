@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.functions.compiled import ERROR, NORM, TIME
 from learndyn.functions.jit import kernel
-from learndyn.model.force import ERROR, NORM, TIME
 from learndyn.theory.replica.closure import Dynamics
 from learndyn.theory.tails import continued_at
 

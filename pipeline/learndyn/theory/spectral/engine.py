@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.engine.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.model.builtin_rules import BUILTIN_RULES
@@ -79,6 +79,7 @@ class Spectral(Engine):
     rank = 20
     outputs = frozenset({"two_time", "fields"})
     uses = PARAMETERS | {"solver"}
+    accepts = choices(labels={"sign", "linear", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or (point.rule is not _ADALINE and point.rule != _ADALINE):

@@ -11,12 +11,13 @@ import numpy as np
 from scipy.special import erf
 
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, SIGN
 
 _NUMBERS = (
     "alpha", "eta", "weight_decay", "temperature", "init_norm", "init_error", "label_noise", "teacher_bias",
     "bias_rate", "init_bias", "step", "averaging_time", "input_noise",
 )  # fmt: skip
-PARAMETERS = frozenset({*_NUMBERS, "reduction", "labels"})
+PARAMETERS = frozenset({*_NUMBERS, "reduction"})
 _numbers = operator.itemgetter(*map(Point._fields.index, _NUMBERS))
 
 
@@ -52,8 +53,8 @@ class Setting(NamedTuple):
         columns = table.reshape(-1, len(_NUMBERS)).T.copy()[..., None]
         alpha, eta, decay, T, J0, E0, noise, phi, bias_rate, theta0, step, window, input_noise = columns
         summed = np.array([p.reduction == "sum" for p in points])[:, None]
-        linear = np.array([p.labels == "linear" for p in points])[:, None]
-        teacher = linear | np.array([p.labels == "sign" for p in points])[:, None]
+        linear = np.array([p.labels == LINEAR for p in points])[:, None]
+        teacher = linear | np.array([p.labels == SIGN for p in points])[:, None]
 
         g = np.where(summed, eta, eta / alpha)
         R0, P0 = J0 * np.sin(np.pi * (0.5 - E0)), J0 * np.sin(np.pi * np.minimum(E0, 1 - E0))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
+from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 
 _GRID = np.sinh(np.linspace(-4, 4, 1000))
@@ -87,4 +88,4 @@ def _landmarks(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Landma
 
 def landmarks_of(point: Point) -> Landmarks:
     """The landmarks of the point's force, for fields up to 27 in size."""
-    return _landmarks(point.rule, point.rule_arguments, point.labels == "linear")
+    return _landmarks(point.rule, point.rule_arguments, point.labels == LINEAR)

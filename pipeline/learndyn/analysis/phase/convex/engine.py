@@ -13,7 +13,7 @@ from learndyn.analysis.phase.convex.warm import WarmSearch
 from learndyn.analysis.phase.dip import DipPhase
 from learndyn.analysis.phase.general import GeneralPhase
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.engine.base import Context, Cost, Engine
+from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
@@ -59,15 +59,8 @@ class ConvexPhase(Engine):
     summary = "lambda_opt, lambda_ot and lambda_dip of any convex rule in batch gradient flow at finite alpha"
     revision = 1 + 1000 * Dmft.revision
     rank = 15
-    uses = Dmft.uses - {
-        "schedule",
-        "schedule_offset",
-        "constraint",
-        "step",
-        "batch_fraction",
-        "averaging_time",
-        "tolerance",
-    }
+    uses = Dmft.uses - {"schedule_offset", "step", "batch_fraction", "averaging_time", "tolerance"}
+    accepts = choices(labels={"sign", "linear", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         return why_no_optimum(point, request) if request.find == "lambda_opt" else why_no_boundary(point, request)

@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 
 from learndyn.analysis.phase.convex.curvature import FoldedForce, landmarks_of
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, SIGN
 from learndyn.theory.dmft.site import Cavity
 
 _REACH = 7.5  # standard deviations
@@ -39,7 +40,7 @@ class Nodes(NamedTuple):
 
 def flip_chance(point: Point) -> float:
     """The chance that the label, with which fields are folded, differs from the sign of z."""
-    return point.label_noise if point.labels == "sign" else 0.5
+    return point.label_noise if point.labels == SIGN else 0.5
 
 
 def _steady_fields(force: FoldedForce, branch: float, h: np.ndarray, chi: float) -> np.ndarray:
@@ -89,7 +90,7 @@ def _branch_nodes(point: Point, cavity: Cavity, branch: float, overlap: float, o
 
 def place_nodes(point: Point, cavity: Cavity, order: int, marks: np.ndarray) -> Nodes:
     """The nodes of all branches, `order` to a panel. Panels also end at the steady fields `marks`."""
-    if point.labels == "linear":  # x − S has the part R − 1 along z, or R + 1 if the label is flipped
+    if point.labels == LINEAR:  # x − S has the part R − 1 along z, or R + 1 if the label is flipped
         branches = [(0.0, cavity.R - 1, 1 - point.label_noise), (0.0, cavity.R + 1, point.label_noise)]
     else:
         branches = [(branch, cavity.R, 1.0) for branch in landmarks_of(point).kinks]

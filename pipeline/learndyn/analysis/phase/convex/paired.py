@@ -17,6 +17,7 @@ from learndyn.analysis.phase.convex.examples import Nodes, draw_fields
 from learndyn.analysis.phase.convex.readout import angle_error
 from learndyn.analysis.phase.convex.transient import fastest_rate
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 
 MOST_STEPS = 100  # of a grid; the work grows as their square
 _STRIDE = 1.2  # a step times the fastest rate
@@ -35,7 +36,7 @@ class Pair:
 
     def __init__(self, point: Point, steps: int, examples: int, seed: int, tolerance: float = _TOLERANCE) -> None:
         flips = point.label_noise
-        if point.labels == "linear":  # the force takes x − S, and the label S is z or −z
+        if point.labels == LINEAR:  # the force takes x − S, and the label S is z or −z
             rows = [(share, 0.0, 0.5, sign) for share, sign in ((1 - flips, 1), (flips, -1)) if share]
         else:
             rows = [(1 / len(landmarks_of(point).kinks), branch, flips, 0) for branch in landmarks_of(point).kinks]

@@ -6,6 +6,7 @@ from learndyn.analysis.phase import reasons
 from learndyn.analysis.phase.convex.curvature import landmarks_of
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR
 from learndyn.theory.dmft.cavity import is_gradient_descent
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.shape import shape_of
@@ -39,9 +40,9 @@ def why_no_boundary(point: Point, request: Request) -> str | None:
         return reason
     if shape_of(point).jumps or any(len(kinks) > _MOST_KINKS for kinks in landmarks_of(point).kinks.values()):
         return f"it needs a force without jumps, and with at most {_MOST_KINKS} kinks"
-    if point.labels == "linear" and not landmarks_of(point).is_one_dimensional:
+    if point.labels == LINEAR and not landmarks_of(point).is_one_dimensional:
         return "with linear labels it needs a force that depends on label - x alone"
-    if request.error != "gen_error" and (point.temperature or point.labels == "linear"):
+    if request.error != "gen_error" and (point.temperature or point.labels == LINEAR):
         return "at T > 0, and with linear labels, it covers gen_error alone"
     if request.error == "gen_error" and point.label_noise >= 0.5:
         return "it needs label_noise below 1/2"
