@@ -1,5 +1,8 @@
 """Run one engine directly, without the sweep."""
 
+import dataclasses
+
+from learndyn.config.functions import KINDS
 from learndyn.engine.base import Context
 from learndyn.engine.curves import Request
 from learndyn.model.builtin_rules import BUILTIN_RULES
@@ -8,11 +11,17 @@ from learndyn.model.point import Point
 
 
 def point(mode, rule, **parameters):
-    """A Point from a built-in rule's name or a @rule function, with the rule's keywords among the rest."""
+    """A Point from names or decorated functions, with the functions' keywords among the rest."""
+
+    def arguments(choice):
+        return tuple(float(parameters.pop(name, default)) for name, default in choice.keywords.items())
+
+    for name in COMPONENTS.keys() & parameters.keys():
+        value = parameters[name]
+        component = COMPONENTS[name][value] if isinstance(value, str) else KINDS[name].as_choice(value.freeze())
+        parameters[name] = dataclasses.replace(component, arguments=arguments(component))
     frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()
-    arguments = tuple(float(parameters.pop(name, default)) for name, default in frozen.keywords.items())
-    parameters |= {name: table[parameters[name]] for name, table in COMPONENTS.items() if name in parameters}
-    return Point(mode, frozen, arguments, **parameters)
+    return Point(mode, frozen, arguments(frozen), **parameters)
 
 
 def compute(engine, points, times, context=None, **wanted):

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from learndyn.exceptions import InputError, RunError
     from learndyn.figures.plots import plot
     from learndyn.model.rules import rule
+    from learndyn.model.schedules import schedule
+    from learndyn.model.teachers import teacher
     from learndyn.results.description import info
     from learndyn.results.merging import merge
     from learndyn.results.queries import query
@@ -30,8 +32,10 @@ __all__ = [
     "query",
     "rule",
     "run",
+    "schedule",
     "simulate",
     "solve",
+    "teacher",
 ]
 
 # Imported on first use, so that `learndyn --help` and a worker load only what they need.
@@ -39,6 +43,8 @@ _HOMES = {
     "InputError": "exceptions",
     "RunError": "exceptions",
     "rule": "model.rules",
+    "schedule": "model.schedules",
+    "teacher": "model.teachers",
     "info": "results.description",
     "merge": "results.merging",
     "plot": "figures.plots",

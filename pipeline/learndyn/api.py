@@ -34,7 +34,7 @@ def simulate(time: Any, **parameters: Any) -> xr.Dataset:
         A time, a list, or a range such as ``{"start": 0, "stop": 10, "num": 11}``. ``inf`` is the steady state.
     **parameters
         The keys of a config's grid, and `cases`, `outputs`, `rules`. A list or a range becomes a dimension.
-        `rule` may be a function.
+        `rule`, `labels` and `schedule` may be functions.
 
     Returns
     -------

@@ -111,7 +111,10 @@ def test_a_rule_files_neighbour_is_read_afresh_even_if_it_was_imported(tmp_path,
     monkeypatch.syspath_prepend(tmp_path)
     imported = importlib.import_module("shape")
     (tmp_path / "shape.py").write_text("W = 5.25")
-    assert "W = 5.25" in loaded(tmp_path, "rules: r.py\n" + CLEAN.replace("adaline", "mine")).rules["mine"].source
+    assert (
+        "W = 5.25"
+        in loaded(tmp_path, "rules: r.py\n" + CLEAN.replace("adaline", "mine")).choices["rule"]["mine"].source
+    )
     assert sys.modules.pop("shape") is imported
 
 

@@ -13,7 +13,7 @@ import scipy.stats
 from scipy.special import erf, erfc, erfcx, expit  # noqa: F401  (named in the rules' text)
 
 from learndyn import InputError, rule
-from learndyn.config.rule_file import load_rules
+from learndyn.config.rule_file import load_functions
 from learndyn.functions.compiled import was_miscompiled
 from learndyn.model.force import Force
 from tests.points import point
@@ -183,7 +183,7 @@ CLEAN = "# règle\nfrom learndyn import rule\n\n@rule\ndef mine(x, label, é=1.0
 def test_a_rule_file_however_it_was_saved(tmp_path, saved):
     (tmp_path / "clean.py").write_bytes(CLEAN.encode())
     (tmp_path / "saved.py").write_bytes(saved)
-    clean, found = (load_rules(tmp_path / name)["mine"].freeze() for name in ("clean.py", "saved.py"))
+    clean, found = (load_functions(tmp_path / name)["mine"].freeze() for name in ("clean.py", "saved.py"))
     assert found == clean and (b"\r\r" in saved or found.origin == "rule 'mine' (saved.py, line 5)")
 
 

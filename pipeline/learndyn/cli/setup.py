@@ -39,16 +39,20 @@ def init(file: Path | None, template: str) -> None:
 @click.command()
 @click.argument("file", type=options.PATH, required=False)
 def rules(file: Path | None) -> None:
-    """List the built-in rules, and those of FILE, with the solvers that cover each."""
-    from learndyn.config.rule_file import load_rules
+    """List the built-in rules and the functions of FILE, with the solvers that cover each rule."""
+    from learndyn.config.rule_file import load_functions
     from learndyn.model.builtin_rules import RULE_FUNCTIONS
+    from learndyn.model.rules import Rule
     from learndyn.theory.solvers import solvers, solvers_of
 
-    for name, function in (RULE_FUNCTIONS | (load_rules(file) if file else {})).items():
+    for name, function in (*RULE_FUNCTIONS.items(), *(load_functions(file) if file else {}).items()):
         rule = function.freeze()
         keywords = ", ".join(f"{keyword}={default:g}" for keyword, default in rule.keywords.items())
         summary = (function.__doc__ or "").strip().partition("\n")[0]
         click.echo(name + (f"({keywords})" if keywords else "") + (f": {summary}" if summary else ""))
+        if not isinstance(rule, Rule):
+            click.echo(f"    a {rule.signature.kind}")
+            continue
         for scenario, engines in solvers_of(rule).items():
             names = ", ".join(engine.name + "*" * (not engine.exact) for engine in engines)
             click.echo(f"    {scenario:<22}{names or 'none'}")

@@ -4,21 +4,20 @@ import dataclasses
 import itertools
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
 from learndyn.config.files import read_mapping, where
+from learndyn.config.functions import KINDS, Chooser
 from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
-from learndyn.config.rule_file import load_rules
+from learndyn.config.rule_file import load_functions
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
 from learndyn.engine.curves import Request
 from learndyn.exceptions import InputError, RuleError, suggest
-from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter
-from learndyn.model.rules import Rule, RuleFunction, rule
+from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter, with_keywords
 from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS
 from learndyn.theory.solvers import solvers
 
@@ -28,8 +27,10 @@ SETTINGS = {
     for setting in (
         Parameter("time", "times to report; inf is the steady state", symbol="t", low=0, infinite=True),
         Parameter("compute", "what to compute; both by default", str, choices=("simulation", "theory")),
-        Parameter("phase", "errors whose lambda_opt and lambda_ot are wanted", str, choices=ERRORS),
-        Parameter("outputs", "P(x, y), or C(t, s) and G(t, s), beside the usual variables", str, choices=OUTPUTS),
+        Parameter("phase", "errors whose lambda_opt and lambda_ot are wanted", str, choices=(*ERRORS, "loss")),
+        Parameter(
+            "outputs", "P(x, y), C(t, s) and G(t, s), or the training loss, besides the usual", str, choices=OUTPUTS
+        ),
         Parameter("field_bins", "bins of P(x, y) along each field; 40 by default", int, low=2, high=1000),
         Parameter("field_range", "P(x, y) covers fields up to this size; 5 by default", low=0, above=True),
     )
@@ -52,51 +53,35 @@ def blame(key: Any) -> Iterator[None]:
         raise (RuleError if isinstance(error, RuleError) else InputError)(f"{where(key)}{key}: {error}") from None
 
 
-def parameter_table(keywords: Mapping[str, float] | None = None) -> dict[str, Parameter]:
-    """PARAMETERS, with the solvers that exist and the keywords of the rules in use."""
-    table = {name: Parameter(name, "keyword of the rule", infinite=True) for name in keywords or {}} | PARAMETERS
+def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
+    """PARAMETERS, with the solvers that exist and the keywords of the functions in use."""
+    table = with_keywords(keywords)
     names = ("auto", *(engine.name for engine in solvers()))
     return table | {"solver": dataclasses.replace(table["solver"], choices=names)}
 
 
-class _Rules:
-    """Turns the values of `rule` into names, and keeps the frozen rules in use."""
-
-    def __init__(self, from_file: dict[str, RuleFunction]) -> None:
-        self.from_file = from_file
-        self.used: dict[str, Rule] = {}
-
-    def name(self, raw: Any) -> str:
-        raw = values.unboxed(raw)
-        if isinstance(raw, Rule):
-            frozen = raw
-        elif callable(raw):
-            frozen = rule(raw).freeze()
-        elif isinstance(raw, str) and raw in self.from_file:
-            frozen = dataclasses.replace(self.from_file[raw].freeze(), name=str(raw))
-        else:
-            name = values.choice(raw, [*BUILTIN_RULES, *self.from_file])
-            return self.name(name) if name in self.from_file else self._keep(BUILTIN_RULES[name])
-        return self._keep(frozen)
-
-    def _keep(self, frozen: Rule) -> str:
-        if self.used.setdefault(frozen.name, frozen) != frozen:
-            raise ValueError(f"two different rules are called '{frozen.name}'. Rename one.")
-        return frozen.name
-
-
-def _section(key: Any, raw: Any, rules: _Rules) -> dict[str, tuple[Any, Any]]:
-    """A grid's or case's (key as written, value) by dataset name, with rules turned into names."""
+def _named(key: Any, raw: Any, choosers: Mapping[str, Chooser]) -> dict[Any, Any]:
+    """A grid or a case, with functions turned into names."""
     if not isinstance(raw, Mapping):
         raise InputError(f"{where(key)}{key}: must hold lines such as 'eta: 0.5', indented below it.")
-    entries: dict[str, tuple[Any, Any]] = {}
+    section = dict(raw)
     for written, value in raw.items():
-        name = values.canonical_name(written)
+        if chooser := choosers.get(values.canonical_name(written)):
+            with blame(written):
+                section[written] = list(map(chooser.name, value)) if values.is_axis(value) else chooser.name(value)
+    return section
+
+
+def _entries(section: Mapping[Any, Any], keywords: Collection[str]) -> dict[str, tuple[Any, Any]]:
+    """A grid's or case's (key as written, value) by dataset name."""
+    entries: dict[str, tuple[Any, Any]] = {}
+    for written, value in section.items():
         with blame(written):
+            name = values.canonical_name(written, keywords)
+            if name in keywords and name != values.canonical_name(written, ALIASES):
+                raise ValueError(f"stands for {name}, which one of your functions has as a keyword. Rename that.")
             if name in entries:
                 raise ValueError(f"is the same parameter as '{entries[name][0]}'. Keep one.")
-            if name == "rule":
-                value = [rules.name(item) for item in value] if values.is_axis(value) else rules.name(value)
         entries[name] = written, value
     return entries
 
@@ -106,7 +91,7 @@ def _parameter(name: str, table: dict[str, Parameter]) -> Parameter:
         raise ValueError("is not a parameter of the grid. Move it to the top level, without indentation.")
     if name not in table:
         mend = suggest(name, [*table, *ALIASES], elsewhere=TOP_KEYS)
-        raise ValueError(f"is not a parameter, nor a keyword of a rule in use. {mend}")
+        raise ValueError(f"is not a parameter, nor a keyword of a rule, teacher or schedule in use. {mend}")
     return table[name]
 
 
@@ -172,6 +157,9 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
         in_every_case = sweep.cases and all(name in case for case in sweep.cases.values())
         if not (name in sweep.axes or name in sweep.fixed or in_every_case):
             raise sweep.error(name, f"is missing from the grid. {mend}")
+    for name in sweep.given():
+        if (sets := sweep.parameters[name].sets) and sweep.is_given_with(name, sets[0]):
+            raise sweep.error(name, f"is another spelling of {sets[0]}, which is set too. Keep one.")
     for name in ("field_bins", "field_range"):
         if name in settings and "fields" not in sweep.request.outputs:
             raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")
@@ -194,24 +182,27 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
     """Check a config given as a mapping. `rules` is relative to `file`, or else to the working folder."""
     settings = _settings(config)
     keys = {str(key): key for key in config}
-    rules = _Rules({})
+    from_file = {}
     if "rules" in config:
         with blame(keys["rules"]):
             if not isinstance(config["rules"], str | os.PathLike) or not config["rules"]:
                 raise ValueError("must name one Python file, as in 'rules: my_rules.py'.")
             path = Path(str(config["rules"]).replace("\\", "/")).expanduser()
-            rules = _Rules(load_rules(file.parent / path if file else path))
+            from_file = load_functions(file.parent / path if file else path)
     start = f"{file}, line 1: " if file else ""
     if "grid" not in config:
         raise InputError(f"{start}grid: is missing. Add it, with the parameters indented below.")
-    grid = _section(keys["grid"], config["grid"], rules)
+    choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
+    named = _named(keys["grid"], config["grid"], choosers)
     listed = config.get("cases", {})
     if not isinstance(listed, Mapping) or ("cases" in config and not listed):
         raise InputError(f"{where(keys['cases'])}cases: must hold lines such as 'noisy: {{label_noise: 0.1}}'.")
-    sections = {str(name): _section(name, {} if raw == "" else raw, rules) for name, raw in listed.items()}
+    named_cases = {str(name): _named(name, {} if raw == "" else raw, choosers) for name, raw in listed.items()}
 
-    table = parameter_table({name: 0 for used in rules.used.values() for name in used.keywords})
-    table["rule"] = dataclasses.replace(table["rule"], choices=tuple(rules.used))
+    keywords = [name for chooser in choosers.values() for used in chooser.used.values() for name in used.keywords]
+    grid, sections = _entries(named, keywords), {name: _entries(raw, keywords) for name, raw in named_cases.items()}
+    table = parameter_table(keywords)
+    table |= {name: dataclasses.replace(table[name], choices=(*chooser.used,)) for name, chooser in choosers.items()}
     places = {name: where(key) for name, key in keys.items()}
     axes, fixed = {}, {}
     cases: dict[str, dict[str, Any]] = {name: {} for name in sections}
@@ -239,7 +230,7 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         axes=axes,
         fixed=fixed,
         cases=cases,
-        rules=rules.used,
+        choices={name: chooser.used for name, chooser in choosers.items()},
         request=Request(tuple(sorted(settings["time"])), frozenset(settings.get("outputs", ())), **fields),
         compute=tuple(sorted(settings.get("compute", SETTINGS["compute"].choices))),
         phase=settings.get("phase", ()),

@@ -1,4 +1,4 @@
-"""Load the rules of a user's Python file."""
+"""Load the rules, teachers and schedules of a user's Python file."""
 
 import ast
 import importlib.util
@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from learndyn.config.files import LARGEST_FILE, read_text
+from learndyn.config.functions import KINDS
 from learndyn.exceptions import RuleError
+from learndyn.functions.definition import Decorated
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
-from learndyn.model.rules import RuleFunction
 
 
 def _take_neighbours(folder: Path) -> dict[str, types.ModuleType]:
@@ -56,8 +57,8 @@ def _execute(path: Path, text: str) -> types.ModuleType:
     return module
 
 
-def load_rules(path: Path) -> dict[str, RuleFunction]:
-    """The functions marked with @rule in a file, by name."""
+def load_functions(path: Path) -> dict[str, Decorated]:
+    """The functions marked with @rule, @teacher or @schedule in a file, by name."""
     if path.suffix.lower() in (".yaml", ".yml", ".toml", ".json"):
         raise RuleError(f"{path.name} is a config. Name the Python file that holds the rules.")
     text = _source(path)
@@ -71,13 +72,16 @@ def load_rules(path: Path) -> dict[str, RuleFunction]:
         line = lines[-1] if lines else getattr(error, "lineno", 1)
         cause = error.msg if isinstance(error, SyntaxError) else error
         raise RuleError(f"{path.name}, line {line}: {type(error).__name__}: {cause}. Mend that line.") from None
-    rules = {}
+    functions, builtins = {}, {kind.noun: kind.builtins for kind in KINDS.values()}
     for name, value in vars(module).items():
-        if isinstance(value, RuleFunction) and value is not RULE_FUNCTIONS.get(value.name):
-            if name in RULE_FUNCTIONS:
+        if isinstance(value, Decorated) and value is not RULE_FUNCTIONS.get(value.name):
+            if name in builtins[noun := value.signature.kind]:
                 line = value.py_func.__code__.co_firstlineno
-                raise RuleError(f"{path.name}, line {line}: '{name}' is the name of a built-in rule. Rename yours.")
-            rules[name] = value
-    if not rules:
-        raise RuleError(f"{path.name} defines no rule. Put @rule (from learndyn import rule) above each force.")
-    return rules
+                raise RuleError(f"{path.name}, line {line}: '{name}' is the name of a built-in {noun}. Rename yours.")
+            functions[name] = value
+    if not functions:
+        raise RuleError(
+            f"{path.name} defines no rule, teacher or schedule. Put @rule, @teacher or @schedule (from learndyn) "
+            "above each."
+        )
+    return functions

@@ -3,16 +3,16 @@
 import math
 from typing import Any
 
+from learndyn.config.functions import KINDS
 from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
-from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.parameters import SEEDS, Parameter
 
 _RANGE = {"$ref": "#/$defs/range"}
 
 
 def _value(parameter: Parameter) -> dict[str, Any]:
-    if parameter.name == "rule":
-        return {"type": "string", "examples": list(BUILTIN_RULES)}
+    if parameter.name in KINDS:
+        return {"type": "string", "examples": list(KINDS[parameter.name].builtins)}
     if parameter.kind is str:
         return {"enum": list(parameter.choices)}
     bounds = {"exclusiveMinimum" if parameter.above else "minimum": parameter.low, "maximum": parameter.high}
@@ -35,7 +35,7 @@ def _parameters(axis: bool) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": {key: _entry(p, axis) for p in table for key in (p.name, *p.aliases)},
-        "additionalProperties": _entry(Parameter("keyword", "keyword of one of your rules", infinite=True), axis),
+        "additionalProperties": _entry(Parameter("keyword", "keyword of one of your functions", infinite=True), axis),
     }
 
 
@@ -59,7 +59,7 @@ def schema() -> dict[str, Any]:
             "grid": {"description": "the parameters; a list or a range is an axis", **_parameters(axis=True)},
             **{name: _entry(setting, not name.startswith("field_")) for name, setting in SETTINGS.items()},
             "phase": _phase(),
-            "rules": {"description": "Python file of your own rules, relative to this file", "type": "string"},
+            "rules": {"description": "Python file of your functions, relative to this one", "type": "string"},
             "cases": {
                 "description": "named settings that go together; they form the dimension `case`",
                 "type": "object",

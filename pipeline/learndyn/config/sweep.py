@@ -1,15 +1,16 @@
 """A checked config."""
 
+import functools
 import json
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
+from learndyn.config.functions import KINDS, Choice
 from learndyn.engine.curves import Request
 from learndyn.exceptions import InputError
-from learndyn.model.builtin_rules import BUILTIN_RULES
-from learndyn.model.parameters import PARAMETERS, SEEDS
-from learndyn.model.rules import Rule
+from learndyn.functions.definition import UserFunction
+from learndyn.model.parameters import SEEDS, Parameter, with_keywords
 
 FIND = ("lambda_opt", "lambda_ot")
 DIP_DEPTH = 1e-4
@@ -26,12 +27,12 @@ def spell_infinity(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Sweep:
-    """What to compute. Parameters have their dataset names, and `rule` holds keys of `rules`."""
+    """What to compute. Parameters have their dataset names, and `choices` has what the names of functions stand for."""
 
     axes: dict[str, tuple[Any, ...]]
     fixed: dict[str, Any]
     cases: dict[str, dict[str, Any]]
-    rules: dict[str, Rule]
+    choices: dict[str, dict[str, Choice]]  # for `rule`, `labels` and `schedule`
     request: Request
     compute: tuple[str, ...] = ("simulation", "theory")
     phase: tuple[str, ...] = ()  # the errors
@@ -41,6 +42,23 @@ class Sweep:
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
     notes: tuple[str, ...] = field(default=(), compare=False)  # on what is valid, but may not be what was meant
 
+    @functools.cached_property
+    def keywords(self) -> dict[str, list[Choice]]:
+        """The keywords of the functions in use, each with those that take it."""
+        takers: dict[str, list[Choice]] = {}
+        for choice in (choice for used in self.choices.values() for choice in used.values()):
+            for name in choice.keywords:
+                takers.setdefault(name, []).append(choice)
+        return takers
+
+    @functools.cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        return with_keywords(self.keywords)
+
+    def is_given_with(self, name: str, other: str) -> bool:
+        """Whether some point is given both parameters."""
+        return any({name, other} <= {*self.axes, *self.fixed, *case} for case in self.cases.values() or [{}])
+
     def given(self) -> list[str]:
         """The parameters that the config sets anywhere."""
         return list(dict.fromkeys([*self.axes, *self.fixed, *(name for c in self.cases.values() for name in c)]))
@@ -49,8 +67,7 @@ class Sweep:
         """Whether a parameter is a coordinate of the group `simulation`, `theory` or `phase`."""
         if group == "phase" and name == "weight_decay":
             return False
-        side = PARAMETERS[name].side if name in PARAMETERS else "both"
-        return side in ("both", "theory" if group == "phase" else group)
+        return self.parameters[name].side in ("both", "theory" if group == "phase" else group)
 
     def dims(self, group: str) -> dict[str, tuple[Any, ...]]:
         """A group's axes with their values: `case` first, the seeds last."""
@@ -73,7 +90,9 @@ class Sweep:
 
     def resolved(self) -> str:
         """The config as JSON, with every default and range written out."""
-        defaults = {name: p.default for name, p in PARAMETERS.items() if p.default is not None}
+        defaults = {name: p.default for name, p in self.parameters.items() if p.default is not None}
+        for sets in filter(None, (self.parameters[name].sets for name in self.given())):
+            del defaults[sets[0]]
         if self.phase:
             del defaults["weight_decay"]
         config: dict[str, Any] = {
@@ -94,5 +113,7 @@ class Sweep:
             config |= {"field_bins": self.request.field_bins, "field_range": self.request.field_range}
         return json.dumps(spell_infinity(config), allow_nan=False)
 
-    def user_rules(self) -> list[Rule]:
-        return [rule for rule in self.rules.values() if rule != BUILTIN_RULES.get(rule.name)]
+    def user_functions(self, *parameters: str) -> list[UserFunction]:
+        """The user's rules, teachers and schedules in use; or those of some of `rule`, `labels` and `schedule`."""
+        own = [c for p in parameters or KINDS for n, c in self.choices[p].items() if c != KINDS[p].builtins.get(n)]
+        return [cast(UserFunction, getattr(choice, "function", choice)) for choice in own]

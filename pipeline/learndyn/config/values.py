@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ RANGE_KEYS = ("start", "stop", "num", "step", "count", "scale")
 _RANGE_FORMS = "Write {start: 0, stop: 1, num: 5}, {start: 0, stop: 1, step: 0.25} or {count: 8}."
 
 
-def canonical_name(key: object) -> str:
-    """A parameter's name in datasets, from that name or an alias."""
+def canonical_name(key: object, keywords: Container[str] = ()) -> str:
+    """A parameter's name in datasets, from that name or an alias. A function's keyword is no alias."""
     name = unicodedata.normalize("NFKC", str(key)).replace("∆", "Δ")
-    return ALIASES.get(name, name)
+    return name if name in keywords else ALIASES.get(name, name)
 
 
 def number(raw: Any) -> float:

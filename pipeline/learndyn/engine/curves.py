@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 
 # A point whose Q passes this has blown up. Unstable AdaTron has a good error at Q = 1e17.
@@ -62,6 +63,10 @@ class Request:
     @property
     def field_edges(self) -> np.ndarray:
         return np.linspace(-self.field_range, self.field_range, self.field_bins + 1)
+
+    def wants_train_loss(self, point: Point) -> bool:
+        """Whether an engine is to measure `train_loss` on a finite set. At α = inf it is copied from `loss` later."""
+        return point.rule.has_loss and (point.is_extended or "train_loss" in self.outputs)
 
     def shape(self, variable: str) -> tuple[int, ...]:
         """The shape of one point's values of a variable."""

@@ -32,11 +32,20 @@ def _fault(engine: Engine, error: Exception) -> str:
     return f"{engine.name}: {type(error).__name__}: {error} ({place})"
 
 
+def _copy_fresh_loss(curves: Curves, points: Sequence[Point]) -> None:
+    """A complete set is all the examples that there are."""
+    wanted = curves.request.wants_train_loss
+    if rows := [row for row, point in enumerate(points) if point.complete_set and wanted(point)]:
+        for name in curves.values.keys() & {"loss", "loss_uncertainty"}:
+            curves[f"train_{name}"][rows] = curves[name][rows]
+
+
 def _isolating(engine: Engine, points: Sequence[Point], request: Request, context: Context) -> Curves:
     """Halve a list that raises until the culprits stand alone."""
     try:
         curves = engine.compute(points, request, context).seal()
         warn_of_explosions(curves, request.times, lambda rows: map(points.__getitem__, rows))
+        _copy_fresh_loss(curves, points)
         return curves
     except RunError:
         raise

@@ -43,8 +43,8 @@ def compute_group_plan(sweep: Sweep, group_plan: GroupPlan) -> xr.Dataset:
 def compute_group(sweep: Sweep) -> xr.Dataset:
     """The one group that the sweep asks for. Whatever is not `ok` is logged as a warning."""
     plan = make_plan(sweep)
-    for rule in sweep.user_rules():
-        compile_function(rule)
+    for function in sweep.user_functions():
+        compile_function(function)
     (group_plan,) = plan.group_plans
     dataset = compute_group_plan(sweep, group_plan)
     for line in plan.notes + abridged(remarks(dataset)):

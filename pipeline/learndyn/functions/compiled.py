@@ -183,6 +183,8 @@ def _compiled(definition: UserFunction) -> _Machine:
 def compile_function(definition: UserFunction) -> int:
     """The address of the compiled function. It is compiled once per process; RuleError if it cannot be."""
     with _compiling:
+        for part in definition.parts:
+            _compiled(part)
         return _compiled(definition).adapter.address
 
 
@@ -228,11 +230,16 @@ class Compiled:
         self, x: ArrayLike, label: ArrayLike, norm: float = math.nan, time: float = math.nan, error: float = math.nan
     ) -> np.ndarray:
         """The values at the two inputs, broadcast over both."""
-        x, label = np.broadcast_arrays(np.asarray(x, float), np.asarray(label, float))
         self.state[[NORM, TIME, ERROR]] = norm, time, error
+        out = self.unchecked(x, label)
+        self.check()
+        return out
+
+    def unchecked(self, x: ArrayLike, label: ArrayLike) -> np.ndarray:
+        """The same, with NaN from the first fault on, which `check` then reports."""
+        x, label = np.broadcast_arrays(np.asarray(x, float), np.asarray(label, float))
         out = np.empty(x.shape)
         _apply(self.address, self.state, x.flatten(), label.flatten(), out.reshape(-1))
-        self.check()
         return out
 
     def check(self) -> None:

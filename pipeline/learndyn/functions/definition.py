@@ -63,6 +63,11 @@ class UserFunction:
         return frozenset(self.arguments) & frozenset(self.signature.supplied)
 
     @property
+    def parts(self) -> tuple[UserFunction, ...]:
+        """The further functions that come with it."""
+        return ()
+
+    @property
     def origin(self) -> str:
         """The function's name, file and line, for messages."""
         decorators = next((i for i, line in enumerate(self.code.text.split("\n")) if line.lstrip()[:4] == "def "), 0)
@@ -71,7 +76,7 @@ class UserFunction:
     @property
     def source(self) -> str:
         """The function with its helpers and constants."""
-        return listing(self.code)
+        return "\n".join([*(part.source for part in self.parts), listing(self.code)])
 
 
 def _origin(signature: Signature, name: str, file: str, line: int) -> str:
@@ -88,6 +93,8 @@ class Decorated:
 
     def __init__(self, function: Callable[..., float]) -> None:
         plain, signature = unwrapped(scalar_function(function) or function), self.signature
+        if isinstance(function, Decorated) and function.signature != signature and signature.kind != "loss":
+            raise RuleError(f"'{function.name}' is a {function.signature.kind}, not a {signature.kind}.")
         if not inspect.isfunction(plain):
             inputs = ", ".join(signature.inputs[: signature.positional])
             raise RuleError(f"A {signature.kind} must be a plain function f({inputs}), not {function!r}.")

@@ -29,8 +29,22 @@ class Component:
     function: UserFunction | None = None
     arguments: tuple[float, ...] = ()  # the values of the function's keywords
 
+    @classmethod
+    def of(cls, function: UserFunction, *traits: Trait) -> Component:
+        """The component that a function defines, with its keywords at their defaults."""
+        return cls(function.name, frozenset(traits), function, tuple(function.keywords.values()))
+
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def keywords(self) -> dict[str, float]:
+        return self.function.keywords if self.function else {}
+
+    @property
+    def asks(self) -> frozenset[str]:
+        """What its function asks for: `noise` or `norm`."""
+        return self.function.asks if self.function else frozenset()
 
     @property
     def key(self) -> object:

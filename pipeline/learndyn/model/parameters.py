@@ -1,7 +1,7 @@
 """The table of parameters, from which checks, the schema, the reference and axis labels are all made."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -38,10 +38,14 @@ class Parameter:
     infinite: bool = False
     side: Side = "both"
     scope: Scope | None = None
+    is_keyword: bool = False  # of a user's function, which has the default
+    sets: tuple[str, Callable[[float], float]] | None = None  # for a second spelling: the first, and the conversion
 
     @property
     def default(self) -> Any:
         """None if there is no default."""
+        if self.is_keyword:
+            return None
         value = 0.0 if self.name == "margin" else Point._field_defaults.get(self.name)
         return value.name if isinstance(value, Component) else value
 
@@ -53,7 +57,7 @@ _FRESH_STEPS = Scope(f"{_FRESH_BATCH.text} with step > 0", lambda p: _FRESH_BATC
 _FLOW = Scope(f"{_BATCH_ON_SET.text} with step = 0", lambda p: _BATCH_ON_SET.holds(p) and p.step == 0)
 _FREE_LENGTH = Scope("learning without a constraint", lambda p: p.constraint == "none")
 _NONZERO_START = Scope("a start with init_norm > 0", lambda p: p.init_norm > 0)
-_TEACHER = Scope("sign and linear labels", lambda p: p.has_teacher)
+_TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher)
 _INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
 _TWO_LAYER = Scope("network: two_layer", lambda p: p.network == TWO_LAYER)
 
@@ -86,13 +90,20 @@ _TABLE = (
     Parameter("init_norm", "length of the weights at t = 0", symbol="J_0", low=0, high=1e12),
     Parameter("init_error", "angle between student and teacher at t = 0, over pi", symbol="E_0",
               low=0, high=1, scope=_NONZERO_START),
-    Parameter("labels", "how examples are labelled", str, choices=(*TEACHERS,)),
+    Parameter("init_overlap", "cosine of that angle, in place of init_error", symbol="m_0",
+              low=-1, high=1, scope=_NONZERO_START, sets=("init_error", lambda m: math.acos(m) / math.pi)),
+    Parameter("start", "whether the start has exactly that angle, or a random direction", str,
+              choices=("exact", "random"), side="simulation", scope=_NONZERO_START),
+    Parameter("labels", "how examples are labelled: a built-in teacher or your own", str, choices=(*TEACHERS,)),
     Parameter("label_noise", "chance that a training label is flipped", symbol=r"\epsilon", low=0, high=1),
+    Parameter("teacher_noise", "width of Gaussian noise on the teacher's output, before any sign", symbol=r"\sigma",
+              aliases=("output_noise", "σ"), low=0, scope=_TEACHER),
     Parameter("teacher_bias", "teacher's bias", symbol=r"\phi", aliases=("φ",), scope=_TEACHER),
     Parameter("bias_rate", "learning rate of the student's bias, relative to eta", low=0),
     Parameter("init_bias", "student's bias at t = 0", symbol=r"\theta_0"),
     Parameter("margin", "margin of the perceptron and AdaTron rules"),
-    Parameter("schedule", "time dependence of the learning rate, which eta multiplies", str, choices=(*SCHEDULES,)),
+    Parameter("schedule", "factor on eta that depends on time: a built-in one or your own", str,
+              choices=(*SCHEDULES,)),
     Parameter("schedule_offset", "offset of the inverse_time schedule", symbol="t_0",
               low=0, above=True, scope=_INVERSE_TIME),
     Parameter("constraint", "how the weights are held at length init_norm", str,
@@ -124,6 +135,12 @@ COMPONENTS = {"labels": TEACHERS, "schedule": SCHEDULES, "network": STUDENTS}  #
 ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})
 
 
+def with_keywords(keywords: Iterable[str]) -> dict[str, Parameter]:
+    """PARAMETERS, and the keywords of functions. A keyword keeps its name, whatever parameter takes it later."""
+    own = (name for name in keywords if name != "margin")
+    return PARAMETERS | {name: Parameter(name, f"keyword {name}", infinite=True, is_keyword=True) for name in own}
+
+
 def contradiction(point: Point) -> tuple[str, str] | None:
     """The parameter to blame and the message, if the point defines no model."""
     if point.mode == "batch":
@@ -136,6 +153,8 @@ def contradiction(point: Point) -> tuple[str, str] | None:
             )
         if point.batch_fraction < 1 and point.step == 0:
             return "batch_fraction", "mini-batches need discrete steps. Set 'step' above 0."
+    if point.start == "random" and point.init_error != 0.5:
+        return "start", "a random start has no set angle to the teacher. Remove init_error or init_overlap."
     if point.init_norm == 0 and point.constraint != "none":
         return "init_norm", "a constraint holds the weights at length init_norm. Set it above 0."
     return None

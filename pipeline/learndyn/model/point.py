@@ -31,8 +31,10 @@ class Point(NamedTuple):
     solver: str = "auto"
     init_norm: float = 1.0
     init_error: float = 0.5
+    start: str = "exact"
     labels: Component = SIGN
     label_noise: float = 0.0
+    teacher_noise: float = 0.0
     teacher_bias: float = 0.0
     bias_rate: float = 0.0
     init_bias: float = 0.0
@@ -65,6 +67,11 @@ class Point(NamedTuple):
     def has_teacher(self) -> bool:
         """Whether the labels come from the teacher vector B."""
         return Trait.HAS_TEACHER in self.labels.traits
+
+    @property
+    def is_extended(self) -> bool:
+        """Whether the first release could not write this model, so that no cached row of it lacks a variable."""
+        return bool(self.teacher_noise or self.labels.function or self.schedule.function or self.rule.loss)
 
     @property
     def start_overlaps(self) -> tuple[float, float]:

@@ -20,6 +20,7 @@ FORCE = Signature(
     demand="its first two arguments must be the field and the label: write (x, label, ...).",
     probes=tuple((math.sinh(-2.31 + i * 4.74 / 23), label) for i in range(24) for label in (-1.0, 1.0)),
 )
+LOSS = FORCE._replace(kind="loss", supplied=())
 
 # How strongly a word in an argument's name suggests the student's field, or if negative the label.
 _LEANINGS = {
@@ -34,9 +35,19 @@ _LEANINGS = {
 
 @dataclass(frozen=True)
 class Rule(UserFunction):
-    """A frozen rule. `output` is the student's answer."""
+    """A frozen rule. `output` is the student's answer, and the keywords of `loss` are the rule's."""
 
     output: str = field(default="sign", compare=False)
+    loss: UserFunction | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def has_loss(self) -> bool:
+        """Whether `loss` has a value: from the rule's own function, or else as half the squared error of its output."""
+        return self.loss is not None or self.output != "sign"
+
+    @property
+    def parts(self) -> tuple[UserFunction, ...]:
+        return (self.loss,) if self.loss else ()
 
 
 def _leaning(name: str) -> int:
@@ -44,18 +55,7 @@ def _leaning(name: str) -> int:
     return max((lean for lean, known in _LEANINGS.items() if set(words) & set(known.split())), key=abs, default=0)
 
 
-class RuleFunction(Decorated):
-    """What `@rule` returns."""
-
-    signature = FORCE
-
-    def __init__(self, function: Callable[..., float], output: str) -> None:
-        super().__init__(function)
-        self.output = output
-        if output not in RULE_OUTPUTS:
-            with self.located():
-                raise RuleError(f"output={output!r} is unknown. Use one of: {', '.join(RULE_OUTPUTS)}.")
-
+class _OfFieldAndLabel(Decorated):
     def _check_inputs(self, first: list[inspect.Parameter]) -> None:
         super()._check_inputs(first)
         a, b = (argument.name for argument in first)
@@ -65,15 +65,49 @@ class RuleFunction(Decorated):
                 f"the other order. Write ({b}, {a}), or if the order is right, name them (x, label)."
             )
 
+
+class LossFunction(_OfFieldAndLabel):
+    """A loss ℓ(x, label, ...), which may take any of its rule's keywords."""
+
+    signature = LOSS
+
+    def __init__(self, function: Callable[..., float], keywords: dict[str, float]) -> None:
+        self._of_rule = keywords
+        super().__init__(function)
+        self.keywords = keywords
+
+    def _default(self, argument: inspect.Parameter) -> float:
+        name = argument.name
+        if name not in self._of_rule:
+            raise RuleError(f"its argument '{name}' is no keyword of its rule. Remove it, or give it to the rule too.")
+        if argument.default not in (argument.empty, self._of_rule[name]):
+            raise RuleError(f"its default for '{name}' is not its rule's, {self._of_rule[name]:g}. Make them equal.")
+        return self._of_rule[name]
+
+
+class RuleFunction(_OfFieldAndLabel):
+    """What `@rule` returns."""
+
+    signature = FORCE
+
+    def __init__(self, function: Callable[..., float], output: str, loss: Callable[..., float] | None = None) -> None:
+        super().__init__(function)
+        self.output, self.loss = output, None if loss is None else LossFunction(loss, self.keywords)
+        if output not in RULE_OUTPUTS:
+            with self.located():
+                raise RuleError(f"output={output!r} is unknown. Use one of: {', '.join(RULE_OUTPUTS)}.")
+
     def freeze(self) -> Rule:
-        return Rule(**vars(self._frozen(self.output)), output=self.output)
+        loss = self.loss.freeze() if self.loss else None
+        force = self._frozen(f"{self.output} {loss.digest}" if loss else self.output)
+        return Rule(**vars(force), output=self.output, loss=loss)
 
 
 @overload
 def rule(function: Callable[..., float], /) -> RuleFunction: ...
 @overload
-def rule(*, output: str) -> Callable[[Callable[..., float]], RuleFunction]: ...
-def rule(function: Any = None, /, *, output: str = "sign") -> Any:
+def rule(*, output: str = ..., loss: Callable[..., float] = ...) -> Callable[[Callable[..., float]], RuleFunction]: ...
+def rule(function: Any = None, /, *, output: str = "sign", loss: Any = None) -> Any:
     """Make a learning rule of a force f(x, label).
 
     Parameters
@@ -84,6 +118,8 @@ def rule(function: Any = None, /, *, output: str = "sign") -> Any:
         default, becomes a parameter of the grid.
     output
         The student's answer: ``"sign"``, ``"linear"`` (x) or ``"tanh"``. The last two give `loss` a value.
+    loss
+        A function of (x, label) and any of the rule's keywords. Its means are the variables `loss` and `train_loss`.
 
     Examples
     --------
@@ -94,5 +130,5 @@ def rule(function: Any = None, /, *, output: str = "sign") -> Any:
     1.0
     """
     if function is None:
-        return functools.partial(RuleFunction, output=output)
-    return RuleFunction(function, getattr(function, "output", output))
+        return functools.partial(RuleFunction, output=output, loss=loss)
+    return RuleFunction(function, getattr(function, "output", output), getattr(function, "loss", loss))

@@ -42,8 +42,15 @@ OBSERVABLES = {
     "gen_error": Variable("generalization error", r"E_\mathrm{g}"),
     "train_error": Variable("training error", r"E_\mathrm{t}"),
     "test_error": Variable("error on training examples with input noise", r"E_\mathrm{test}"),
-    "loss": Variable("half the mean squared error on fresh examples", r"\mathcal{L}"),
+    "loss": Variable("loss on fresh examples", r"\mathcal{L}"),
 }
+# These follow from R and Q, so the cache does not hold them.
+OVERLAPS = {
+    "overlap": Variable("cosine of the angle between student and teacher", r"R/\sqrt{Q}"),
+    "abs_overlap": Variable("size of the cosine between student and teacher", r"|R|/\sqrt{Q}"),
+}
+# Whatever has a mean over seeds and an uncertainty in the theory.
+QUANTITIES = OBSERVABLES | {"train_loss": Variable("loss on the training set", r"\mathcal{L}_\mathrm{t}")} | OVERLAPS
 ERRORS = ("gen_error", "train_error", "test_error")
 SPREADS = ("Q", "R", "gen_error")
 
@@ -65,9 +72,9 @@ PHASE = {
 BOUNDARIES = ("lambda_opt", "lambda_ot", "lambda_dip")  # what `phase` can be asked to find
 
 VARIABLES = {
-    **OBSERVABLES,
+    **QUANTITIES,
     "time_reached": Variable("time of the step nearest to the time asked for", "t"),
-    **{f"{name}_uncertainty": Variable(f"standard error of the {v.long_name}") for name, v in OBSERVABLES.items()},
+    **{f"{name}_uncertainty": Variable(f"standard error of the {v.long_name}") for name, v in QUANTITIES.items()},
     **{
         f"{name}_spread": Variable(
             f"sqrt(N) times the seed-to-seed standard deviation of the {OBSERVABLES[name].long_name}",
@@ -87,7 +94,7 @@ VARIABLES = {
     "field_density_uncertainty": Variable("standard error of the density of the fields", dims=("time", "x", "y")),
     **PHASE,
 }  # fmt: skip
-OUTPUTS = ("fields", "two_time")
+OUTPUTS = ("fields", "two_time", "train_loss")
 
 # Names that datasets use for other things than parameters and VARIABLES.
 RESERVED = (

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, cast, overload
 
 import numpy as np
 
+from learndyn.config.functions import Choice
 from learndyn.config.sweep import Sweep
-from learndyn.model.parameters import COMPONENTS, PARAMETERS, SEEDS, contradiction
+from learndyn.engine.curves import Request
+from learndyn.model.components import Component
+from learndyn.model.costs import with_cost
+from learndyn.model.parameters import COMPONENTS, SEEDS, Parameter, contradiction
 from learndyn.model.point import Point
+from learndyn.model.rules import Rule
 
 SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
@@ -23,10 +30,15 @@ def seeds(sweep: Sweep, group: str) -> np.ndarray:
     return np.stack(np.meshgrid(*values, indexing="ij"), axis=-1).reshape(-1, 2)
 
 
+@functools.lru_cache(4096)
+def _bound(component: Component, arguments: tuple[float, ...]) -> Component:
+    return dataclasses.replace(component, arguments=arguments)
+
+
 class Grid:
     """The cells of a group in C order, seeds aside."""
 
-    def __init__(self, sweep: Sweep, group: str) -> None:
+    def __init__(self, sweep: Sweep, group: str, request: Request) -> None:
         self.sweep = sweep
         self.axes = {name: values for name, values in sweep.dims(group).items() if name not in ("case", *SEEDS)}
         self.cases = [
@@ -35,7 +47,12 @@ class Grid:
         ]
         self.shape = (len(self.cases), *map(len, self.axes.values()))
         self.size = math.prod(self.shape)
-        self.scopes = [(n, scope) for n in sweep.given() if n in PARAMETERS and (scope := PARAMETERS[n].scope)]
+        given = [sweep.parameters[name] for name in sweep.given()]
+        self.scopes = [(p.name, p.scope) for p in given if p.scope]
+        self._spellings = {p.sets[0]: (p.name, p.sets[1]) for p in given if p.sets}
+        self._rules = cast(dict[str, Rule], sweep.choices["rule"])
+        if "train_loss" in request.outputs or request.error == "loss":
+            self._rules = {name: with_cost(rule) for name, rule in self._rules.items()}
 
     def as_written(self, cells: np.ndarray) -> list[Point]:
         """The points with the values that the config gives them."""
@@ -48,19 +65,27 @@ class Grid:
             values = [case.get(name, default) for case in self.cases]
             return map(values.__getitem__, cases) if len(values) > 1 else itertools.repeat(values[0], len(cases))
 
-        rules = [self.sweep.rules[name] for name in column("rule")]
-        keywords = {name: list(column(name)) for rule in self.sweep.rules.values() for name in rule.keywords}
-        arguments = [
-            tuple([default if keywords[k][i] is None else keywords[k][i] for k, default in rule.keywords.items()])
-            for i, rule in enumerate(rules)
-        ]
-        others = (
-            map(COMPONENTS[name].__getitem__, column(name, _DEFAULTS[name].name))
-            if name in COMPONENTS
-            else column(name, _DEFAULTS[name])
-            for name in Point._fields[3:]
-        )
-        return list(map(Point._make, zip(column("mode"), rules, arguments, *others, strict=True)))
+        keywords = {name: list(column(name)) for name in self.sweep.keywords}
+
+        def arguments(i: int, choice: Choice) -> tuple[float, ...]:
+            return tuple([value if keywords[k][i] is None else keywords[k][i] for k, value in choice.keywords.items()])
+
+        def field(name: str) -> Iterable[Any]:
+            if name in keywords:  # the name is a function's, and so the parameter cannot be set
+                return itertools.repeat(_DEFAULTS[name], len(cases))
+            if name in COMPONENTS:
+                table: Mapping[str, Any] = COMPONENTS[name] | self.sweep.choices.get(name, {})
+                chosen = enumerate(map(table.__getitem__, column(name, _DEFAULTS[name].name)))
+                return [_bound(one, arguments(i, one)) if one.arguments else one for i, one in chosen]
+            if name in self._spellings:
+                other, convert = self._spellings[name]
+                pairs = zip(column(name, _DEFAULTS[name]), column(other), strict=True)
+                return [value if spelt is None else convert(spelt) for value, spelt in pairs]
+            return column(name, _DEFAULTS[name])
+
+        rules = list(map(self._rules.__getitem__, column("rule")))
+        columns = column("mode"), rules, itertools.starmap(arguments, enumerate(rules)), *map(field, Point._fields[3:])
+        return list(map(Point._make, zip(*columns, strict=True)))
 
     def idle(self, point: Point) -> list[str]:
         """The parameters that are set on a point but have no effect on it."""
@@ -68,8 +93,8 @@ class Grid:
 
     def plain(self, point: Point) -> Point:
         """The point as engines get it: with whatever has no effect on it at its default."""
-        idle = self.idle(point)
-        return point._replace(**{name: _DEFAULTS[name] for name in idle}) if idle else point
+        fields = [(self.sweep.parameters[name].sets or [name])[0] for name in self.idle(point)]
+        return point._replace(**{name: _DEFAULTS[name] for name in fields}) if fields else point
 
 
 class Points(Sequence[Point]):
@@ -103,9 +128,9 @@ class Points(Sequence[Point]):
 LARGEST_SET = 1e11  # N × p: 12.5 GB even as bits
 
 
-def _is_harmless(name: str, value: Any) -> bool:
+def _is_harmless(parameter: Parameter, value: Any) -> bool:
     # The mean is what on-line learning and the complete set take anyway.
-    return (name, value) == ("reduction", "mean") or (name in PARAMETERS and value == PARAMETERS[name].default)
+    return (parameter.name, value) == ("reduction", "mean") or value == parameter.default
 
 
 class Audit:
@@ -113,8 +138,8 @@ class Audit:
 
     def __init__(self, grid: Grid, simulated: bool) -> None:
         self.grid, self.sweep, self.simulated = grid, grid.sweep, simulated
-        self.keywords = [name for name in self.sweep.given() if name not in Point._fields]
-        self._situations: set[tuple[int, str, tuple[str, ...]]] = set()  # (case, rule, idle parameters)
+        self.keywords = [name for name in self.sweep.given() if name in self.sweep.keywords or name == "margin"]
+        self._situations: set[tuple[int, tuple[str, ...], tuple[str, ...]]] = set()  # (case, choices, idle parameters)
 
     def points(self) -> Iterator[Point]:
         """Every cell's point, as engines get it."""
@@ -130,12 +155,14 @@ class Audit:
                         f"{LARGEST_SET:.0e}. Lower N or alpha, or use 'compute: theory'.",
                     )
                 idle = grid.idle(point)
-                self._situations.add((cell // per_case, point.rule.name, tuple(idle)))
+                self._situations.add(
+                    (cell // per_case, (point.rule.name, point.labels.name, point.schedule.name), (*idle,))
+                )
                 yield grid.plain(point) if idle else point
 
     def _reach(self, name: str) -> str:
         if name in self.keywords:
-            takers = [rule.name for rule in self.sweep.rules.values() if name in rule.keywords]
+            takers = [choice.name for choice in self.sweep.keywords.get(name, ())]
             return ", ".join(takers) or "rules that take it, such as perceptron"
         return dict(self.grid.scopes)[name].text
 
@@ -145,14 +172,21 @@ class Audit:
         own_settings = list(self.sweep.cases.values()) or [{}]
         for name in [*dict(self.grid.scopes), *self.keywords]:
             acts: dict[int | None, set[bool]] = {}  # by the case that sets it; None is the grid
-            for case, rule, idle in self._situations:
-                takes = name in self.sweep.rules[rule].keywords if name in self.keywords else name not in idle
+            for case, names, idle in self._situations:
+                chosen = (
+                    used[one] for used, one in zip(self.sweep.choices.values(), names, strict=True) if one in used
+                )
+                takes = any(name in one.keywords for one in chosen) if name in self.keywords else name not in idle
                 acts.setdefault(case if name in own_settings[case] else None, set()).add(takes)
             for setter, outcomes in acts.items():
                 settings = self.sweep.fixed if setter is None else own_settings[setter]
                 values = [settings[name]] if name in settings else self.sweep.axes.get(name, ())
                 known = name in self.grid.axes or any(name in case for case in self.grid.cases)
-                if known and outcomes == {False} and not all(_is_harmless(name, value) for value in values):
+                if (
+                    known
+                    and outcomes == {False}
+                    and not all(_is_harmless(self.sweep.parameters[name], v) for v in values)
+                ):
                     place = "here" if setter is None else f"in the case '{list(self.sweep.cases)[setter]}'"
                     raise self.sweep.error(
                         name, f"has no effect {place}, as it applies only to {self._reach(name)}. Remove it."

@@ -89,7 +89,7 @@ def _engine_plan(engine: Engine, request: Request, points: Points, digests: byte
 
 
 def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) -> GroupPlan:
-    grid, pairs = Grid(sweep, group), seeds(sweep, group)
+    grid, pairs = Grid(sweep, group, request), seeds(sweep, group)
     audit = Audit(grid, simulated=group == "simulation")
     cells: dict[Engine | str, array[int]] = defaultdict(lambda: array("q"))
     digests: dict[Engine, bytearray] = defaultdict(bytearray)

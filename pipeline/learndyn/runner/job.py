@@ -81,7 +81,7 @@ class Job:
         cache_folders = [
             cache_folder_name(engine_plan.engine, engine_plan.request) for engine_plan in self.plan.engine_plans()
         ]
-        rules = [rule.digest for rule in sweep.rules.values()]
+        rules = [function.digest for function in sweep.user_functions()]
         return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ def only_in_store(job: Job) -> Iterator[Restored]:
     if job.store.exists() and not job.has_another_outline():
         from learndyn.storage.restore import lost_results
 
-        yield from lost_results(job.store, job.cache, job.plan.sweep.user_rules())
+        yield from lost_results(job.store, job.cache, job.plan.sweep.user_functions())
 
 
 def _label(group_plan: GroupPlan) -> str:
@@ -97,12 +98,13 @@ class Report:
         return self
 
     def check_rules(self) -> None:
-        """Compile the user's rules that have work left, so that a mistake is reported before anything starts."""
-        if own := set(self.job.plan.sweep.user_rules()):
+        """Compile the user's functions that have work left, so that a mistake is reported before anything starts."""
+        if own := set(self.job.plan.sweep.user_functions()):
             for _, engine_plan, mask in self.missing:
                 points = engine_plan.points[np.unique(np.flatnonzero(mask) // engine_plan.seed_count)]
-                for rule in own & {point.rule for point in points}:
-                    compile_function(rule)
+                used = {(point.rule, point.labels.function, point.schedule.function) for point in points}
+                for function in own.intersection(itertools.chain(*used)):
+                    compile_function(function)
 
     def _remarks(self) -> list[str]:
         lines = [f"note: {note}" for note in self.job.plan.notes]

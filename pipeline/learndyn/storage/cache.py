@@ -48,7 +48,7 @@ def review(engine_plan: EnginePlan, rows: np.ndarray, curves: Curves) -> np.ndar
         engine_plan.request,
         engine_plan.points[rows // engine_plan.seed_count],
     )
-    holds, own = np.ones(len(rows), bool), set(points.grid.sweep.user_rules())
+    holds, own = np.ones(len(rows), bool), set(points.grid.sweep.user_functions("rule"))
     if any(isinstance(rule, AbsentRule) for rule in own):
         return holds
     warn_of_explosions(curves, request.times, points.__getitem__)

@@ -37,11 +37,10 @@ def _case_value(sweep: Sweep, name: str, case: dict[str, Any]) -> Any:
     settings = sweep.fixed | case
     if name in settings:
         return settings[name]
-    if name in PARAMETERS:
-        default = PARAMETERS[name].default
-        return default if default is not None else "" if PARAMETERS[name].kind is str else np.nan
-    rules = sweep.axes.get("rule") or [settings["rule"]]
-    defaults = {sweep.rules[rule].keywords[name] for rule in rules if name in sweep.rules[rule].keywords}
+    if not (parameter := sweep.parameters[name]).is_keyword:
+        return parameter.default if parameter.default is not None else "" if parameter.kind is str else np.nan
+    chosen = [used[n] for p, used in sweep.choices.items() for n in sweep.axes.get(p, [settings.get(p)]) if n in used]
+    defaults = {choice.keywords[name] for choice in chosen if name in choice.keywords}
     return defaults.pop() if len(defaults) == 1 else np.nan
 
 

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 import learndyn
+from learndyn.config.functions import KINDS
 from learndyn.config.sweep import Sweep, spell_infinity
 from learndyn.engine.base import MENDS
 from learndyn.planning.engines import schedule_table_revision
@@ -30,10 +31,13 @@ def commit() -> str:
 
 
 def rule_attributes(sweep: Sweep) -> dict[str, str]:
-    """The user's rules: as text for people, and as digests and defaults for `merge`."""
-    rules = sweep.user_rules()
-    facts = {rule.name: {"digest": rule.digest, "keywords": rule.keywords} for rule in rules}
-    return {"rule_source": "\n\n".join(rule.source for rule in rules), "rules": json.dumps(spell_infinity(facts))}
+    """The user's functions: as text for people, and as digests and defaults for `merge`."""
+    attrs = {"rule_source": "\n\n".join(function.source for function in sweep.user_functions())}
+    for parameter, kind in KINDS.items():
+        facts = {f.name: {"digest": f.digest, "keywords": f.keywords} for f in sweep.user_functions(parameter)}
+        if facts or parameter == "rule":
+            attrs[f"{kind.noun}s"] = json.dumps(spell_infinity(facts))
+    return attrs
 
 
 def attributes(plan: Plan) -> dict[str, str | int]:

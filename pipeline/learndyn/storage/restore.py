@@ -12,14 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from learndyn.config.functions import KINDS
 from learndyn.config.parse import parse
 from learndyn.config.values import number
 from learndyn.engine.base import MENDS
 from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import InputError
+from learndyn.functions.definition import UserFunction
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.rates import needs_schedule_table
-from learndyn.model.rules import FORCE, Rule
+from learndyn.model.rules import FORCE
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.planning.engines import schedule_table_revision
 from learndyn.planning.keys import cache_folder_name
@@ -63,16 +65,17 @@ def keep_boundaries(plan: Plan, cache: Cache, store: Path) -> None:
             _boundary_folder(store, engine_plan).write(keys, Curves.joined([one.curves for one in found]), "boundaries")
 
 
-def _stored_plan(attributes: dict[Any, Any], rules: Iterable[Rule]) -> Plan:
-    config, at_hand = json.loads(attributes["config"]), {rule.digest: rule for rule in rules}
-    own = {}
-    for name, facts in json.loads(attributes["rules"]).items():
-        rule = at_hand.get(facts["digest"], _ABSENT)
-        keywords = {keyword: number(default) for keyword, default in facts["keywords"].items()}
-        own[name] = dataclasses.replace(rule, name=name, digest=facts["digest"], keywords=keywords)
-    for section in (config["grid"], *config.get("cases", {}).values()):
-        if names := section.get("rule"):
-            section["rule"] = own.get(names, names) if isinstance(names, str) else [own.get(n, n) for n in names]
+def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) -> Plan:
+    config, at_hand = json.loads(attributes["config"]), {function.digest: function for function in functions}
+    for parameter, kind in KINDS.items():
+        own = {}
+        for name, facts in json.loads(attributes.get(f"{kind.noun}s", "{}")).items():
+            function = at_hand.get(facts["digest"], _ABSENT)
+            keywords = {keyword: number(default) for keyword, default in facts["keywords"].items()}
+            own[name] = dataclasses.replace(function, name=name, digest=facts["digest"], keywords=keywords)
+        for section in (config["grid"], *config.get("cases", {}).values()):
+            if names := section.get(parameter):
+                section[parameter] = own.get(names, names) if isinstance(names, str) else [own.get(n, n) for n in names]
     return make_plan(parse(config))
 
 
@@ -156,13 +159,13 @@ def _lost_rows(
         yield from _from_group(tree, plan, group_plan, engine_plan, wanted)
 
 
-def lost_results(store: Path, cache: Cache, rules: Iterable[Rule]) -> Iterator[Restored]:
-    """What a store holds of today's engines, and the cache lacks. `rules` are those of today's config."""
+def lost_results(store: Path, cache: Cache, functions: Iterable[UserFunction]) -> Iterator[Restored]:
+    """What a store holds of today's engines, and the cache lacks. `functions` are those of today's config."""
     try:
         tree = open_store(store)
         if "merged_from" in tree.attrs:  # its curves may join several lists of times
             return
-        plan, revisions = _stored_plan(tree.attrs, rules), json.loads(tree.attrs["engines"])
+        plan, revisions = _stored_plan(tree.attrs, functions), json.loads(tree.attrs["engines"])
     except (InputError, KeyError, ValueError):
         return
     mends = tree.attrs.get("mends", 0)

@@ -1,0 +1,61 @@
+"""The values of `rule`, `labels` and `schedule`, each of which may be a user's function."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from learndyn.config import values
+from learndyn.functions.definition import Decorated, UserFunction
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Component
+from learndyn.model.rules import Rule, rule
+from learndyn.model.schedules import SCHEDULES, as_schedule, schedule
+from learndyn.model.teachers import TEACHERS, as_teacher, teacher
+
+Choice = Rule | Component
+
+
+class Kind(NamedTuple):
+    """One kind of function. A store describes the user's ones in an attribute named by the plural of `noun`."""
+
+    noun: str
+    builtins: Mapping[str, Choice]
+    decorator: Callable[[Any], Decorated]
+    as_choice: Callable[[Any], Choice]
+
+
+KINDS = {
+    "rule": Kind("rule", BUILTIN_RULES, rule, lambda frozen: frozen),
+    "labels": Kind("teacher", TEACHERS, teacher, as_teacher),
+    "schedule": Kind("schedule", SCHEDULES, schedule, as_schedule),
+}
+
+
+class Chooser:
+    """Turns the values of one parameter into names, and keeps what they stand for."""
+
+    def __init__(self, kind: Kind, from_file: Mapping[str, Decorated]) -> None:
+        self.kind, self.from_file = kind, from_file
+        self.own = [name for name, function in from_file.items() if function.signature.kind == kind.noun]
+        self.used: dict[str, Choice] = {}
+
+    def name(self, raw: Any) -> str:
+        raw = values.unboxed(raw)
+        if isinstance(raw, UserFunction):
+            return self._keep(self.kind.as_choice(raw))
+        if callable(raw):
+            return self.name(self.kind.decorator(raw).freeze())
+        if isinstance(raw, str) and raw in self.from_file and raw not in (*self.own, *self.kind.builtins):
+            noun = self.from_file[raw].signature.kind
+            raise ValueError(f"'{raw}' is marked as a {noun}. Name a function with @{self.kind.noun} above it.")
+        name = values.choice(raw, [*self.kind.builtins, *self.own])
+        if name in self.own:
+            return self.name(dataclasses.replace(self.from_file[name].freeze(), name=name))
+        return self._keep(self.kind.builtins[name])
+
+    def _keep(self, choice: Choice) -> str:
+        if isinstance(choice, Component) and self.kind.builtins.get(choice.name, choice) != choice:
+            raise ValueError(f"'{choice.name}' is the name of a built-in {self.kind.noun}. Rename yours.")
+        if self.used.setdefault(choice.name, choice) != choice:
+            raise ValueError(f"two different {self.kind.noun}s are called '{choice.name}'. Rename one.")
+        return choice.name
