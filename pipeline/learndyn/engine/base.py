@@ -101,6 +101,10 @@ class Engine(abc.ABC):
         """
         return False
 
+    def relies_on(self, point: Point) -> Sequence["Engine"]:
+        """The engines that work on the point for this one, unless its `revision` covers them. They enter the key."""
+        return ()
+
     def shared(self, point: Point) -> Hashable:
         """Points with the same value here (and, if there is a `setup` cost, the same seed) join one task."""
         return None

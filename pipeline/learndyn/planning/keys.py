@@ -22,6 +22,8 @@ def point_key(engine: Engine, point: Point) -> bytes:
     )
     if engine.kind == "simulation" and needs_schedule_table(point):
         used.append(("timetable", schedule_table_revision()))
+    for other in engine.relies_on(point):
+        used.append((other.name, other.revision))
     text = repr((point.mode, point.rule.digest, point.rule_arguments, used))
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
 

@@ -1,6 +1,7 @@
 """Which engine computes each point of a sweep, under which key."""
 
 import dataclasses
+import itertools
 import math
 from array import array
 from collections import defaultdict
@@ -36,6 +37,12 @@ class EnginePlan:
     @property
     def seed_count(self) -> int:
         return len(self.keys) // len(self.points)
+
+    @property
+    def revisions(self) -> dict[str, int]:
+        """Of the engine, and of those that it relies on. Only a phase engine has any."""
+        others = map(self.engine.relies_on, self.points if self.engine.kind == "phase" else ())
+        return {engine.name: engine.revision for engine in itertools.chain([self.engine], *filter(None, others))}
 
 
 @dataclass

@@ -48,9 +48,7 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "config": plan.sweep.resolved(),
         **rule_attributes(plan.sweep),
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
-        "engines": json.dumps(
-            {engine_plan.engine.name: engine_plan.engine.revision for engine_plan in plan.engine_plans()}
-        ),
+        "engines": json.dumps({name: number for one in plan.engine_plans() for name, number in one.revisions.items()}),
         "mends": MENDS,
     }
     if plan.engine_plans("simulation"):

@@ -170,11 +170,7 @@ def lost_results(store: Path, cache: Cache, functions: Iterable[UserFunction]) -
         return
     mends = tree.attrs.get("mends", 0)
     for group_plan in plan.group_plans:
-        for engine_plan in [
-            engine_plan
-            for engine_plan in group_plan.engine_plans
-            if revisions.get(engine_plan.engine.name) == engine_plan.engine.revision
-        ]:
+        for engine_plan in [one for one in group_plan.engine_plans if one.revisions.items() <= revisions.items()]:
             for rows, curves in _lost_rows(store, tree, plan, group_plan, engine_plan, cache):
                 holds = review(engine_plan, rows, curves) if mends < MENDS else np.ones(len(rows), bool)
                 if holds.any():

@@ -14,7 +14,7 @@ from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band, bands, scales
 from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
 from learndyn.theory.spectral.errors import with_input_noise
-from learndyn.theory.spectral.setting import PARAMETERS, Setting
+from learndyn.theory.spectral.setting import Setting
 
 _SPECTRAL = Spectral()
 # In units of ηκ/α. A boundary below the grid is reported as 0.
@@ -140,7 +140,10 @@ class AdalinePhase(Engine):
     summary = "lambda_opt and lambda_ot of batch Adaline's gradient flow at finite alpha, by root finding"
     revision = 1 + 1000 * Spectral.revision
     rank = 10
-    uses = PARAMETERS - {"teacher_bias", "bias_rate", "init_bias", "step", "averaging_time"} | {"solver"}
+    uses = frozenset({
+        "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
+        "input_noise", "solver",
+    })  # fmt: skip
     accepts = choices(labels={"sign", "linear", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
@@ -148,9 +151,7 @@ class AdalinePhase(Engine):
             return reasons.NO_DIP
         if point.solver not in ("auto", _SPECTRAL.name):
             return "it stands on solver spectral"
-        if request.error == "gen_error" and not point.has_teacher:
-            return reasons.NO_TEACHER
-        if reason := _SPECTRAL.refusal(point, request):
+        if reason := reasons.undefined(point, request) or _SPECTRAL.refusal(point, request):
             return reason
         if not 1e-4 <= point.alpha <= 1e4 or 0 < point.init_norm < 1e-4:
             return "rounding hides the boundaries unless alpha is within 1e-4 to 1e4, and init_norm is 0 or above 1e-4"

@@ -1,17 +1,15 @@
 """λ_dip, the largest λ whose dip E∞ − min E(t) is deeper than dip_depth, from whichever solver has the model."""
 
 import math
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
 from learndyn.analysis.phase import dip_paired, dip_results, reasons
+from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, AnySolverPhase, solver_of, typical_decay
 from learndyn.analysis.phase.dip_results import Result
-from learndyn.analysis.phase.general import CONSTRAINED
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.analysis.phase.search import last_negative
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
@@ -19,19 +17,13 @@ from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.steady import CHANGING
-from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
 
-_STEADY = Request((math.inf,))
 _RUNGS = 10 ** np.arange(-6, 4.1, 0.5)  # values of λ, in units of the typical one
 _PER_DECADE = 16  # times
 _FIRST_STEPS, _MOST_STEPS = 128, 20_000  # of descent: all of the first are looked at, and none after the most
 _STENCIL = 4  # times on either side of the deepest, through which the curve is interpolated
 
 SHORT = "a curve has not settled at the latest time that the solver reaches"
-
-
-def _solver(point: Point) -> Engine | str:
-    return choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
 
 
 def _times(point: Point) -> tuple[float, ...]:
@@ -137,36 +129,29 @@ class _Scan:
         return [self._result(row, root) for row, root in enumerate(roots.tolist())]
 
 
-class DipPhase(Engine):
+class DipPhase(AnySolverPhase):
     """Walks down in λ to the first dip that is deep enough, and finds where it is just so."""
 
     name = "dip_phase"
-    kind = "phase"
     summary = "lambda_dip for any rule, from the solver that has its curves; with dmft, from two paired students"
     rank = 30
-    uses = frozenset(Point._fields)  # the solver decides
-    accepts = accepted_by_any_solver()
-
-    @property
-    def revision(self) -> int:  # type: ignore[override]
-        own = 1
-        return zlib.crc32(repr([own, *((s.name, s.revision) for s in solvers() if s.exact)]).encode())
+    takes_approximations = False
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if request.find != "lambda_dip":
             return "it finds only lambda_dip"
-        if request.error == "gen_error" and not point.has_teacher:
-            return reasons.NO_TEACHER
-        if point.constraint != "none":
-            return None
-        if isinstance(solver := _solver(point), str):
-            return f"no solver has the steady state ({solver})"
+        if (reason := super().refusal(point, request)) or point.constraint != "none":
+            return reason
+        solver = solver_of(point)
+        assert isinstance(solver, Engine)
+        if isinstance(solver, Dmft) and point.is_extended:
+            return "with dmft it covers only the built-in teachers, without teacher_noise"
         if isinstance(solver, Dmft) and (point.schedule != CONSTANT or "time" in point.rule.asks):
             return CHANGING
         return None if solver.exact else "an approximate theory cannot resolve a dip. Use solver: auto"
 
     def cost(self, point: Point, request: Request) -> Cost:
-        solver = _solver(point)
+        solver = solver_of(point)
         if isinstance(solver, str) or point.constraint != "none":
             return Cost(1e-4)
         if isinstance(solver, Dmft):
@@ -180,8 +165,8 @@ class DipPhase(Engine):
         scans: dict[Engine, list[int]] = {}
         for row, point in enumerate(points):
             if point.constraint != "none":
-                results[row] = {}, Status.FLAT, CONSTRAINED
-            elif isinstance(solver := _solver(point), Dmft):
+                results[row] = {}, Status.FLAT, reasons.CONSTRAINED
+            elif isinstance(solver := solver_of(point), Dmft):
                 results[row] = dip_paired.PairedSearch(point, request, Pieces(point, context.checkpoints)).run()
             else:
                 assert isinstance(solver, Engine)

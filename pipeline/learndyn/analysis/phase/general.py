@@ -2,17 +2,15 @@
 
 import json
 import math
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from learndyn.analysis.phase import reasons
-from learndyn.analysis.phase.convex.reach import why_no_boundary
+from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, STEADY, AnySolverPhase, solver_of, typical_decay
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower_bound
-from learndyn.analysis.phase.scales import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
@@ -20,11 +18,10 @@ from learndyn.model.teachers import SIGN
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.shape import shape_of
-from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
+from learndyn.theory.solvers import choose_solver
 
 WORK_LIMIT = 180.0  # nominal seconds a point, after which nothing more is solved
 
-_STEADY = Request((math.inf,))
 _DEAR = 0.05  # seconds a curve, beyond which fewer and shorter curves are solved
 _RUNG = math.sqrt(10)  # the search steps along λ by this factor
 _ROUNDING = 1e-10  # the least noise ascribed to a solver
@@ -41,7 +38,6 @@ SPENT = (
     "the search stopped at its work limit, a few minutes a point. Raise tolerance, or estimate the boundaries from "
     "curves: compute: simulation, with axes of weight_decay and seed"
 )
-CONSTRAINED = "a constraint takes the place of weight decay"
 
 
 def _curve_request(point: Point, decay: float, expensive: bool, optimum: float = math.inf) -> Request:
@@ -76,7 +72,7 @@ def _curve_cost(point: Point, optimum: float = math.inf) -> Cost:
 
 def _is_expensive(point: Point) -> bool:
     """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
-    solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
+    solver = solver_of(point)
     return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point).seconds > _DEAR
 
 
@@ -131,7 +127,7 @@ class _Search:
         for decay in decays:
             if decay in self._steady or decay in self._lost:
                 continue
-            solved = self._solve(decay, _STEADY)
+            solved = self._solve(decay, STEADY)
             if math.isnan(solved.errors[0]):
                 status = Status.DIVERGED if solved.diverged else Status.UNSUPPORTED
                 self._lost[decay] = status, solved.reason or f"the solver gives no {self._error}"
@@ -245,42 +241,32 @@ class _Search:
         return values, status, reasons.joined(reason, SPENT * self._stopped, reasons.BOUND_ONLY * self._with_curves)
 
 
-class GeneralPhase(Engine):
+class GeneralPhase(AnySolverPhase):
     """Minimises a solver's steady-state error over λ, and looks for dips in its curves."""
 
     name = "general_phase"
-    kind = "phase"
     summary = "lambda_opt and a lower bound on lambda_ot for any rule, from the solver that has its steady state"
     rank = 20
-    uses = frozenset(Point._fields)  # the solver decides
-    accepts = accepted_by_any_solver()
+    takes_approximations = True
 
-    @property
-    def revision(self) -> int:  # type: ignore[override]
-        own = 1
-        return zlib.crc32(repr([own, *((solver.name, solver.revision) for solver in solvers())]).encode())
+    def __init__(self, why_no_boundary: Callable[[Point, Request], str | None]) -> None:
+        """`why_no_boundary` says why `convex_phase` has left a point to this engine."""
+        self._why_no_boundary = why_no_boundary
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if request.find == "lambda_dip":
-            return reasons.NO_DIP
-        if request.error == "gen_error" and not point.has_teacher:
-            return reasons.NO_TEACHER
-        if point.constraint != "none":
-            return None
-        solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
-        return f"no solver has the steady state ({solver})" if isinstance(solver, str) else None
+        return reasons.NO_DIP if request.find == "lambda_dip" else super().refusal(point, request)
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
         """A search does not record the steady states that its solver refused, so any may have been."""
         probe = point._replace(weight_decay=typical_decay(point))
-        solver = choose_solver(probe, _STEADY)
-        return isinstance(solver, Engine) and solver.is_outdated(probe, _STEADY, refused=True)
+        solver = choose_solver(probe, STEADY)
+        return isinstance(solver, Engine) and solver.is_outdated(probe, STEADY, refused=True)
 
     def cost(self, point: Point, request: Request) -> Cost:
         expensive = _is_expensive(point)
         # How many steady states are solved near each rung. A run to the steady state is longest at the weakest decay.
         states, curves = ({-3: 1, -2: 4, -1: 10}, 5) if expensive else ({0: 45}, 60)
-        costs = {rung: _solver_cost(point, _STEADY, rung) for rung in states}
+        costs = {rung: _solver_cost(point, STEADY, rung) for rung in states}
         steady, curve = max(costs.values()), _curve_cost(point, _likely_optimum(point))
         seconds = 0.05 + sum(count * costs[rung].seconds for rung, count in states.items())
         seconds += curves * curve.seconds * (request.find != "lambda_opt")
@@ -293,12 +279,12 @@ class GeneralPhase(Engine):
         curves = Curves(len(points), request)
         for row, point in enumerate(points):
             if point.constraint != "none":
-                curves.flag(row, Status.FLAT, CONSTRAINED)
+                curves.flag(row, Status.FLAT, reasons.CONSTRAINED)
                 continue
             values, status, reason = _Search(point, request, context).run()
-            solver = choose_solver(point._replace(weight_decay=typical_decay(point)), _STEADY)
+            solver = solver_of(point)
             approximate = isinstance(solver, Engine) and not solver.exact
-            if "lambda_ot_lower_bound" in values and (why := why_no_boundary(point, request)):
+            if "lambda_ot_lower_bound" in values and (why := self._why_no_boundary(point, request)):
                 reason += f" (the boundary itself is beyond convex_phase: {why})"
             curves.put(row, values)
             curves.flag(row, status, reasons.joined(reason, reasons.APPROXIMATE if approximate else ""))

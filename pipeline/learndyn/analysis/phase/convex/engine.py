@@ -59,7 +59,10 @@ class ConvexPhase(Engine):
     summary = "lambda_opt, lambda_ot and lambda_dip of any convex rule in batch gradient flow at finite alpha"
     revision = 1 + 1000 * Dmft.revision
     rank = 15
-    uses = Dmft.uses - {"schedule_offset", "step", "batch_fraction", "averaging_time", "tolerance"}
+    uses = frozenset({
+        "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
+        "teacher_bias", "bias_rate", "init_bias", "input_noise", "solver",
+    })  # fmt: skip
     accepts = choices(labels={"sign", "linear", "random", "parity"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
@@ -83,7 +86,7 @@ class ConvexPhase(Engine):
             try:
                 values, status, reason = _find(reduced, request, Pieces(point, context.checkpoints))
             except NoEquilibrium:
-                other = DipPhase() if request.find == "lambda_dip" else GeneralPhase()
+                other = DipPhase() if request.find == "lambda_dip" else GeneralPhase(why_no_boundary)
                 plain = point._replace(tolerance=Point._field_defaults["tolerance"])  # which is not in our keys
                 curves.insert([row], other.compute([plain], request, Context()))
                 continue

@@ -17,8 +17,8 @@ _MOST_KINKS = 6
 
 def why_no_optimum(point: Point, request: Request) -> str | None:
     """Why the static equations do not give λ_opt."""
-    if request.error == "gen_error" and not point.has_teacher:
-        return reasons.NO_TEACHER
+    if reason := reasons.undefined(point, request):
+        return reason
     if point.mode != "batch" or point.complete_set or point.step or point.averaging_time:
         return "it needs batch gradient flow at finite alpha, without averaging"
     if not is_gradient_descent(point):
