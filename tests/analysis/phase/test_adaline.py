@@ -9,7 +9,7 @@ from scipy.integrate import quad
 from scipy.special import ndtr
 
 from learndyn.analysis.phase import ENGINES, tails
-from learndyn.analysis.phase.search import last_negative
+from learndyn.analysis.phase.rowwise import last_negative
 from learndyn.engine.coverage import first_covering
 from learndyn.engine.curves import Request, Status
 from learndyn.model.variables import Mechanism

@@ -6,7 +6,7 @@ import numpy as np
 
 from learndyn.analysis.phase import reasons, tails
 from learndyn.analysis.phase.approach import NEGLIGIBLE, Approach, time_span
-from learndyn.analysis.phase.search import RowFunction, last_negative, lowest, roots, scan
+from learndyn.analysis.phase.rowwise import RowFunction, last_negative, lowest, roots, scan
 from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point

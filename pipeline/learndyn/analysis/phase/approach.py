@@ -12,7 +12,7 @@ taking a difference, and its sign is known at times when its size has long under
 import numpy as np
 
 from learndyn.analysis.phase import tails
-from learndyn.analysis.phase.search import lowest
+from learndyn.analysis.phase.rowwise import lowest
 from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band
 from learndyn.theory.spectral.setting import Setting

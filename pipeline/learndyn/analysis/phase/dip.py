@@ -10,7 +10,7 @@ from learndyn.analysis.phase import dip_paired, dip_results, reasons
 from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, AnySolverPhase, solver_of, typical_decay
 from learndyn.analysis.phase.dip_results import Result
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.phase.search import last_negative
+from learndyn.analysis.phase.rowwise import last_negative
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point

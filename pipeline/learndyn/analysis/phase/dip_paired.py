@@ -12,7 +12,7 @@ import numpy as np
 from learndyn.analysis.phase import dip_results
 from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, typical_decay
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.phase.search import vertex
+from learndyn.analysis.phase.rowwise import vertex
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force

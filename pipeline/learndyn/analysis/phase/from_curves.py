@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from learndyn.analysis.phase import dip_results, reasons
-from learndyn.analysis.phase.sampled import Dip, deepest, locate, lower_bound
+from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, lower_bound
+from learndyn.analysis.search import locate
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.variables import PHASE
@@ -104,7 +105,7 @@ def _estimate(errors: np.ndarray, decays: np.ndarray, times: np.ndarray, find: s
         return values, Status.UNSUPPORTED, reasons.joined(UNBRACKETED[optimum.bracket], caveat)
     used = optimum.weights != 0
     at_optimum = np.einsum("l,slt->st", optimum.weights[used], errors[:, used])
-    values |= {"lambda_opt": optimum.decay, "lambda_opt_uncertainty": optimum.uncertainty}
+    values |= best_decay(optimum)
     return values | {"error_opt": at_optimum[:, -1].mean()} | dip(at_optimum).early_stopping, Status.OK, caveat
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from learndyn.analysis.phase import reasons
 from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, STEADY, AnySolverPhase, solver_of, typical_decay
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.phase.sampled import Dip, Optimum, deepest, locate, lower_bound
+from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, lower_bound
+from learndyn.analysis.search import Domain, Estimate, Minimum, Missing, minimum, threshold
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
@@ -93,9 +94,8 @@ class _Search:
     def __init__(self, point: Point, request: Request, context: Context) -> None:
         self._point, self._error, self._context = point, request.error, context
         self._with_curves, self._pieces = request.find != "lambda_opt", Pieces(point, context.checkpoints)
-        self._unit, self._expensive = typical_decay(point), _is_expensive(point)
-        self._steady: dict[float, tuple[float, float]] = {}
-        self._lost: dict[float, tuple[Status, str]] = {}
+        self._expensive = _is_expensive(point)
+        self._steady: dict[float, Estimate | Missing] = {}
         self._dips: dict[float, Dip] = {}
         self._optimum = math.inf
         self._seconds, self._stopped = 0.0, False
@@ -123,121 +123,65 @@ class _Search:
         self._seconds += solved.seconds
         return solved
 
-    def _evaluate(self, decays: Iterable[float]) -> None:
-        for decay in decays:
-            if decay in self._steady or decay in self._lost:
-                continue
+    def _steady_error(self, decay: float) -> Estimate | Missing:
+        if decay not in self._steady:
             solved = self._solve(decay, STEADY)
+            status = Status.DIVERGED if solved.diverged else Status.UNSUPPORTED
+            self._steady[decay] = Estimate(solved.errors[0], solved.uncertainties[0])
             if math.isnan(solved.errors[0]):
-                status = Status.DIVERGED if solved.diverged else Status.UNSUPPORTED
-                self._lost[decay] = status, solved.reason or f"the solver gives no {self._error}"
-            else:
-                self._steady[decay] = solved.errors[0], solved.uncertainties[0]
-
-    def _grid_value(self, index: int) -> float:
-        return self._unit * _RUNG**index
-
-    def _locate(self) -> tuple[np.ndarray, np.ndarray, Optimum]:
-        decays = np.array(sorted(self._steady))
-        errors, uncertainties = np.array([self._steady[decay] for decay in decays]).T
-        return decays, errors, locate(decays, errors, np.diag(uncertainties), 2.0)
-
-    def _bracket(self) -> tuple[int, int]:
-        """Walk along λ until the error rises on both sides, or there is no further to go. Returns the last rungs."""
-        bottom, top = (-6, 4) if self._expensive else (-12, 8)
-        low, high = (-2, 0) if self._expensive else (-6, 4)
-        self._evaluate(map(self._grid_value, range(low, high + 1)))
-        while not self._steady and high < top and self._lost[self._grid_value(high)][0] == Status.DIVERGED:
-            high += 1
-            self._evaluate([self._grid_value(high)])
-        while self._steady:
-            bracket = self._locate()[2].bracket
-            down = bracket in ("above", "none") and low > bottom and self._grid_value(low) in self._steady
-            up = bracket in ("below", "none") and high < top and self._grid_value(high) in self._steady
-            if not (down or up):
-                break
-            low, high = low - down, high + up
-            self._evaluate([self._grid_value(low), self._grid_value(high)])
-        return low, high
-
-    def _refine(self) -> None:
-        """Halve the intervals beside the least error, for as long as their width limits the accuracy.
-
-        A minimum can also hide between the least error and the λ at which the steady state is lost.
-        """
-        for _ in range(4 if self._expensive else 10):
-            decays, _, optimum = self._locate()
-            tried, best = sorted([*self._steady, *self._lost]), float(decays[optimum.best])
-            beside = tried[max(tried.index(best) - 1, 0) : tried.index(best) + 2]
-            if optimum.bracket == "both":
-                if optimum.misfit < max(optimum.noise / 2, 1e-6 * optimum.decay):
-                    return
-            elif best <= self._grid_value(-4) or not self._lost.keys() & beside:
-                return
-            self._evaluate(math.sqrt(best * other) for other in beside if other != best)
+                self._steady[decay] = Missing(status, solved.reason or f"the solver gives no {self._error}")
+        return self._steady[decay]
 
     def _dip(self, decay: float) -> Dip:
-        if not self._with_curves or decay * self._point.step > MOST_DECAY_PER_STEP:
-            return Dip(np.nan, np.nan, np.nan)
-        self._evaluate([decay])
-        if decay not in self._steady:
-            return Dip(np.nan, np.nan, np.nan)
-        if decay not in self._dips:
-            steady, steady_uncertainty = self._steady[decay]
+        is_sought = self._with_curves and decay * self._point.step <= MOST_DECAY_PER_STEP
+        if is_sought and decay not in self._dips and isinstance(steady := self._steady_error(decay), Estimate):
             request = _curve_request(self._point, decay, self._expensive, self._optimum)
             times, errors, uncertainties = map(np.array, self._solve(decay, request)[:3])
-            thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady_uncertainty), _LEAST_DIP)
-            self._dips[decay] = deepest(times, steady - errors, thresholds)
-        return self._dips[decay]
+            thresholds = np.maximum(_SIGNIFICANCE * np.hypot(uncertainties, steady.uncertainty), _LEAST_DIP)
+            self._dips[decay] = deepest(times, steady.value - errors, thresholds)
+        return self._dips.get(decay, Dip(np.nan, np.nan, np.nan))
 
-    def _bound(self, start: float) -> dict[str, float]:
-        """Find a λ with a dip and a larger one without, and bisect between them."""
+    def _overtrains(self, decay: float) -> bool | None:
+        resolved = self._dip(decay).resolved
+        return resolved if decay in self._dips else None
+
+    def _rungs(self, bottom: int, top: int) -> list[float]:
+        return [typical_decay(self._point) * _RUNG**index for index in range(bottom, top + 1)]
+
+    def _minimum(self) -> Minimum:
+        (negligible,) = self._rungs(-4, -4)
         if self._expensive:
-            factor = 4.0 if self._dip(start).resolved else 0.25
-            for power in (1, 2, 3):
-                if self._dip(start * factor**power).resolved != (factor > 1):
-                    break
+            return minimum(self._steady_error, Domain(self._rungs(-6, 4), range(4, 7), 4, negligible))
+        return minimum(self._steady_error, Domain(self._rungs(-12, 8), range(6, 17), 10, negligible))
+
+    def _bound(self) -> dict[str, float]:
+        """Costly curves begin at λ_opt, and others at the strongest decay."""
+        if self._expensive:
+            start = self._optimum if self._optimum < math.inf else self._rungs(-2, -2)[0]
+            domain = Domain([start * 4.0**power for power in range(-3, 4)], range(3, 4), 2)
         else:
-            for index in range(8, -9, -1):
-                if self._dip(self._grid_value(index)).resolved:
-                    break
-        for _ in range(2 if self._expensive else 8):
-            inside = max((decay for decay, dip in self._dips.items() if dip.resolved), default=0.0)
-            outside = min((decay for decay in self._dips if decay > inside), default=0.0)
-            if not inside * outside:
-                break
-            self._dip(math.sqrt(inside * outside))
+            domain = Domain(self._rungs(-8, 8), range(16, 17), 8)
+        threshold(self._overtrains, domain, also=[*self._dips])
         return lower_bound(self._dips)
 
     def run(self) -> tuple[dict[str, float], Status, str]:
-        low, high = self._bracket()
-        if not self._steady:
-            return {}, *self._lost[self._grid_value(high)]
-        self._refine()
-        decays, errors, optimum = self._locate()
-        if self._stopped and optimum.bracket != "both":
+        outcome, optimum, least, span, missing = self._minimum()
+        if missing and not optimum:
+            return {}, *missing
+        if self._stopped and outcome != "inside":
             return {}, Status.UNSUPPORTED, SPENT
-        values, status, reason = {"error_opt": float(optimum.weights @ errors)}, Status.OK, ""
-        lost_below, lost_above = self._lost.get(self._grid_value(low)), self._lost.get(self._grid_value(high))
-        if optimum.bracket == "both":
-            self._optimum = optimum.decay
-            self._evaluate([optimum.decay])
-            values["error_opt"] = self._steady.get(optimum.decay, (values["error_opt"],))[0]
-            values |= {"lambda_opt": optimum.decay, "lambda_opt_uncertainty": optimum.uncertainty}
-            values |= self._dip(optimum.decay).early_stopping
-        elif optimum.bracket == "above" and (decays[0] <= self._grid_value(-4) or not lost_below):
-            values |= {"lambda_opt": 0.0, "lambda_opt_uncertainty": optimum.uncertainty}
-            values |= self._dip(float(decays[optimum.best])).early_stopping
-            reason = reasons.WEAKEST
-        elif optimum.bracket == "below" and not lost_above:
+        values, status, reason = {"error_opt": least}, Status.OK, ""
+        if missing:
+            values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {missing.reason}"
+        elif outcome == "high":
             values, status, reason = {"lambda_opt": math.inf}, Status.UNBOUNDED, reasons.OPTIMUM_UNBOUNDED
-        elif optimum.bracket == "none" and len(decays) > 2:
-            status, reason = Status.FLAT, reasons.FLAT if np.ptp(errors) < _LEAST_DIP else UNRESOLVED
-        else:
-            lost = (lost_below if optimum.bracket == "above" else lost_above) or next(iter(self._lost.values()))
-            values, status, reason = {}, Status.UNSUPPORTED, f"{CUT_SHORT}: {lost[1]}"
+        elif outcome == "flat":
+            status, reason = Status.FLAT, reasons.FLAT if span < _LEAST_DIP else UNRESOLVED
+        elif optimum:
+            self._optimum, reason = (optimum.place, "") if outcome == "inside" else (math.inf, reasons.WEAKEST)
+            values |= best_decay(optimum) | self._dip(optimum.place).early_stopping
         if self._with_curves:
-            values |= self._bound(optimum.decay if optimum.bracket == "both" else self._grid_value(-2))
+            values |= self._bound()
         return values, status, reasons.joined(reason, SPENT * self._stopped, reasons.BOUND_ONLY * self._with_curves)
 
 
