@@ -37,7 +37,7 @@ _CHUNK = 2**18  # numbers of the probe or of hidden units in one piece
 
 @kernel(_nrt=False)
 def backpropagate(
-    laws: np.ndarray,
+    record: np.ndarray,
     force: int,
     rule: np.ndarray,
     B: np.ndarray,
@@ -50,24 +50,24 @@ def backpropagate(
     last: int,
 ) -> int:
     """Take steps. Without `labels`, examples are fresh and made in row 0 of `inputs`. `y` is room for work."""
-    law = laws[0]
-    N, p, d = law.N, len(labels), 1 - law.eta * law.weight_decay
+    point = record[0]
+    N, p, d = point.N, len(labels), 1 - point.eta * point.weight_decay
     for k in range(first, last):
-        mu = chosen(law, k, p) if p else 0
+        mu = chosen(point, k, p) if p else 0
         xi = inputs[mu]
         if p:
             S = labels[mu]
         else:
             parity = 1.0
             for j in range(N):
-                bits = word(law.input_key, k * N + j)
-                xi[j] = sign(bits) if law.binary else normal(bits)
+                bits = word(point.input_key, k * N + j)
+                xi[j] = sign(bits) if point.binary else normal(bits)
                 parity *= math.copysign(1.0, xi[j])
-            S = fresh_label(law, k, dot(B, xi), parity)
+            S = fresh_label(point, k, dot(B, xi), parity)
         for i in range(len(J)):
             y[i] = math.tanh(dot(W[i], xi))
-        rule[NORM], rule[TIME] = math.sqrt(dot(J, J)), (k + 0.5) * law.eta
-        a = law.eta * force_at(force, rule, dot(J, y), S)
+        rule[NORM], rule[TIME] = math.sqrt(dot(J, J)), (k + 0.5) * point.eta
+        a = point.eta * force_at(force, rule, dot(J, y), S)
         for i in range(len(J)):
             signal = a * J[i] * (1 - y[i] * y[i])
             for j in range(N):
@@ -128,7 +128,7 @@ class _Network(Learner):
 
     def __init__(self, point: Point, task: _Task) -> None:
         super().__init__(point)
-        self.task, self.law = task, pack_parameters(point)
+        self.task, self.record = task, pack_parameters(point)
         self.inputs, self.S = np.zeros((1, point.N)), np.empty(0)
         if task.set is not None:
             self.inputs, self.S = task.set.inputs, problem.labels(point, task.set.z, task.set.parity)
@@ -138,7 +138,7 @@ class _Network(Learner):
     def advance(self, first: int, last: int) -> int:
         force, (W, J) = self.force, self.state.values()
         examples = self.task.B, self.inputs, self.S
-        return backpropagate(self.law, force.address, force.state, *examples, W, J, np.empty_like(J), first, last)
+        return backpropagate(self.record, force.address, force.state, *examples, W, J, np.empty_like(J), first, last)
 
     def student(self) -> np.ndarray:
         return np.column_stack([self.state["J"], self.state["W"]]).ravel()

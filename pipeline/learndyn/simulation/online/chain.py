@@ -21,34 +21,41 @@ from learndyn.model.force import force_at
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation.online.draws import chi_square, normal, word
-from learndyn.simulation.online.kernel_parameters import GOOD, NORMALIZE, ending, fresh_label, law_and_table, schedule
+from learndyn.simulation.online.kernel_parameters import (
+    GOOD,
+    NORMALIZE,
+    ending,
+    fresh_label,
+    record_and_table,
+    schedule,
+)
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 
 
 @kernel(_nrt=False)
 def _walk(
-    laws: np.ndarray, table: np.ndarray, force: int, rule: np.ndarray, student: np.ndarray, first: int, last: int
+    record: np.ndarray, table: np.ndarray, force: int, rule: np.ndarray, student: np.ndarray, first: int, last: int
 ) -> int:
-    law = laws[0]
+    point = record[0]
     R, P, theta = student[0], student[1], student[2]
-    N, step = law.N, 1 / law.N
-    sigma = math.sqrt(2 * law.temperature) * step
-    eta, decay, row = law.eta, law.weight_decay, 0
+    N, step = point.N, 1 / point.N
+    sigma = math.sqrt(2 * point.temperature) * step
+    eta, decay, row = point.eta, point.weight_decay, 0
     for k in range(first, last):
-        if law.varying:
-            eta, decay, row = schedule(law, table, row, rule, k, R * R + P * P)
-        z, w = normal(word(law.input_key, 2 * k)), normal(word(law.input_key, 2 * k + 1))
-        f = force_at(force, rule, R * z + P * w + theta, fresh_label(law, k, z, 0.0))
+        if point.varying:
+            eta, decay, row = schedule(point, table, row, rule, k, R * R + P * P)
+        z, w = normal(word(point.input_key, 2 * k)), normal(word(point.input_key, 2 * k + 1))
+        f = force_at(force, rule, R * z + P * w + theta, fresh_label(point, k, z, 0.0))
         if f != 0 or sigma > 0:
             a, d = eta * step * f, 1 - decay * step
-            R, P, theta = d * R + a * z, d * P + a * w, theta + law.bias_rate * a
+            R, P, theta = d * R + a * z, d * P + a * w, theta + point.bias_rate * a
             if sigma > 0:
-                R += sigma * normal(word(law.heat_key, 2 * k))
-                P += sigma * normal(word(law.heat_key, 2 * k + 1))
-            P = math.sqrt(P * P + (a * a + sigma * sigma) * chi_square(word(law.rest_key, k), N - 2))
-            if law.constraint == NORMALIZE:
-                shrink = law.init_norm / math.sqrt(R * R + P * P)
+                R += sigma * normal(word(point.heat_key, 2 * k))
+                P += sigma * normal(word(point.heat_key, 2 * k + 1))
+            P = math.sqrt(P * P + (a * a + sigma * sigma) * chi_square(word(point.rest_key, k), N - 2))
+            if point.constraint == NORMALIZE:
+                shrink = point.init_norm / math.sqrt(R * R + P * P)
                 R, P = shrink * R, shrink * P
         elif decay != 0:
             R, P = (1 - decay * step) * R, abs(1 - decay * step) * P
@@ -65,11 +72,11 @@ class _Walker(Learner):
 
     def __init__(self, point: Point, steps: int, context: Context) -> None:
         super().__init__(point)
-        self.law, self.table = law_and_table(point, steps, context)
+        self.record, self.table = record_and_table(point, steps, context)
         self.state = {"student": np.array([*point.start_overlaps, point.init_bias], float)}
 
     def advance(self, first: int, last: int) -> int:
-        return _walk(self.law, self.table, self.force.address, self.force.state, self.state["student"], first, last)
+        return _walk(self.record, self.table, self.force.address, self.force.state, self.state["student"], first, last)
 
     def student(self) -> np.ndarray:
         return self.state["student"].copy()

@@ -25,7 +25,7 @@ GOOD, BLEW_UP, VANISHED = range(3)
 SMALLEST_Q = 1e-240
 
 _COPIED = ("eta", "weight_decay", "temperature", "label_noise", "teacher_bias", "bias_rate", "schedule_offset")
-_LAW = np.dtype(
+_RECORD = np.dtype(
     [(name, np.float64) for name in (*_COPIED, "init_norm", "norm_power")]
     + [(name, np.int64) for name in ("N", "labels", "constraint", "binary", "inverse_time", "varying")]
     + [(f"{name}_key", np.uint64) for name in ("input", "rest", "label", "flip", "heat")]
@@ -46,11 +46,11 @@ def pack_parameters(point: Point, norm_power: float = 0.0) -> np.ndarray:
     numbers = (*(getattr(point, name) for name in _COPIED), point.init_norm, norm_power, point.N)
     choices = (_LABELS[point.labels.name], _CONSTRAINTS[point.constraint], point.inputs == "binary")
     keys = _keys(point.seed, point.noise_seed, point.N)
-    return np.array([(*numbers, *choices, point.schedule == INVERSE_TIME, varying, *keys)], _LAW)
+    return np.array([(*numbers, *choices, point.schedule == INVERSE_TIME, varying, *keys)], _RECORD)
 
 
-def law_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The law, and the schedule table of the first `steps` steps as rows (t, rate, λ, E); no rows if none is needed."""
+def record_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    """The record, and the schedule table of the first `steps` steps as rows (t, rate, λ, E), if one is needed."""
     if steps == 0 or not needs_schedule_table(point):
         return pack_parameters(point), _NO_TABLE
     if context.schedule_table is None:
@@ -62,25 +62,25 @@ def law_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarra
 
 
 @helper()
-def fresh_label(law: Any, k: int, z: float, parity: float) -> float:
+def fresh_label(point: Any, k: int, z: float, parity: float) -> float:
     """The training label of step k's fresh example, which has z = B·ξ."""
-    y = z + law.teacher_bias
+    y = z + point.teacher_bias
     S = 2.0 * (y > 0) - 1.0
-    if law.labels != SIGN:
-        S = y if law.labels == LINEAR else parity if law.labels == PARITY else sign(word(law.label_key, k))
-    if law.label_noise > 0:
-        S *= 1.0 - 2.0 * (uniform(word(law.flip_key, k)) < law.label_noise)
+    if point.labels != SIGN:
+        S = y if point.labels == LINEAR else parity if point.labels == PARITY else sign(word(point.label_key, k))
+    if point.label_noise > 0:
+        S *= 1.0 - 2.0 * (uniform(word(point.flip_key, k)) < point.label_noise)
     return S
 
 
 @helper()
-def schedule(law: Any, table: np.ndarray, row: int, rule: np.ndarray, k: int, Q: float) -> tuple[float, float, int]:
+def schedule(point: Any, table: np.ndarray, row: int, rule: np.ndarray, k: int, Q: float) -> tuple[float, float, int]:
     """(η, λ, row) in the middle of step k, where `row` follows the time down the table. Informs the rule too."""
-    time, norm = (k + 0.5) / law.N, math.sqrt(Q)
-    eta, decay = law.eta, law.weight_decay
+    time, norm = (k + 0.5) / point.N, math.sqrt(Q)
+    eta, decay = point.eta, point.weight_decay
     rule[NORM], rule[TIME] = norm, time
-    if law.inverse_time:
-        eta *= inverse_time(norm, time, law.schedule_offset)
+    if point.inverse_time:
+        eta *= inverse_time(norm, time, point.schedule_offset)
     if len(table):
         while row + 2 < len(table) and table[row + 1, 0] < time:
             row += 1
@@ -88,8 +88,8 @@ def schedule(law: Any, table: np.ndarray, row: int, rule: np.ndarray, k: int, Q:
         eta *= (1 - late) * table[row, 1] + late * table[row + 1, 1]
         decay += (1 - late) * table[row, 2] + late * table[row + 1, 2]
         rule[ERROR] = (1 - late) * table[row, 3] + late * table[row + 1, 3]
-        if law.norm_power != 0:
-            eta *= norm if law.norm_power == 1 else norm**law.norm_power
+        if point.norm_power != 0:
+            eta *= norm if point.norm_power == 1 else norm**point.norm_power
     return eta, decay, row
 
 

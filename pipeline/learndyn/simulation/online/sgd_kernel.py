@@ -41,25 +41,25 @@ def _add(xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
 
 
 @helper()
-def _add_input(law: Any, block: np.ndarray, j: int, xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
-    if law.binary:
+def _add_input(point: Any, block: np.ndarray, j: int, xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
+    if point.binary:
         packed.add(block, j, amount, vector)
-        for i in range(np.uint64(law.N), np.uint64(len(vector))):
+        for i in range(np.uint64(point.N), np.uint64(len(vector))):
             vector[i] = 0.0
     else:
         _add(xi, amount, vector)
 
 
 @helper(inline=False)
-def _parity(law: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
+def _parity(point: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
     """The product of the signs of an input."""
     odd = np.uint64(0)
-    if law.binary:
+    if point.binary:
         for i in range(len(block)):
             odd ^= block[i, j]
         for half in range(6):
             odd ^= odd >> np.uint64(32 >> half)
-        odd ^= np.uint64(law.N)  # set bits are the positive signs
+        odd ^= np.uint64(point.N)  # set bits are the positive signs
     else:
         for i in range(len(xi)):
             odd ^= np.uint64(xi[i] < 0)
@@ -67,25 +67,25 @@ def _parity(law: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
 
 
 @helper()
-def chosen(law: Any, k: int, p: int) -> int:
+def chosen(point: Any, k: int, p: int) -> int:
     """Which of p examples step k takes."""
-    return int(uniform(word(law.input_key, k)) * p)
+    return int(uniform(word(point.input_key, k)) * p)
 
 
 @helper(inline=False)
-def _fill(law: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
+def _fill(point: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
     """The binary inputs of the steps from `first` on: from the set, or else fresh."""
-    key, size = law.input_key, len(block)
+    key, size = point.input_key, len(block)
     if len(words):
         for j in range(BLOCK):
-            example = words[chosen(law, first + j, len(words))]
+            example = words[chosen(point, first + j, len(words))]
             for i in range(size):
                 block[i, j] = example[i]
     else:
         for i in range(size):
             for j in range(BLOCK):
                 block[i, j] = word(key, first * size + i * BLOCK + j)
-    packed.clear_spare_bits(block, law.N)
+    packed.clear_spare_bits(block, point.N)
 
 
 @helper(inline=False)
@@ -95,18 +95,18 @@ def _draw(key: np.uint64, first: int, xi: np.ndarray) -> None:
 
 
 @helper()
-def _holding_factor(law: Any, Q: float, along: float, kick_square: float) -> float:
+def _holding_factor(point: Any, Q: float, along: float, kick_square: float) -> float:
     """The d at which |d J + a ξ|² + heat = init_norm², given along = a J·ξ and kick_square = a² ξ·ξ.
 
     To first order, d = 1 − λ/N with λ Q = η f J·ξ + η² f²/2 + T: Mace & Coolen's eq. 36 for one example.
     """
-    room = law.init_norm * law.init_norm - kick_square - 2 * law.temperature / law.N
+    room = point.init_norm * point.init_norm - kick_square - 2 * point.temperature / point.N
     return (math.sqrt(max(along * along + Q * room, 0.0)) - along) / Q
 
 
 @kernel(_nrt=False)
 def descend(
-    laws: np.ndarray,
+    record: np.ndarray,
     table: np.ndarray,
     force: int,
     rule: np.ndarray,
@@ -128,48 +128,52 @@ def descend(
     Without `offset`, iterates are not summed. B, w and offset are `packed.padded`. `ahead` has three rows with a
     number for each input of the `block`: w·ξ, B·ξ and room for work.
     """
-    law = laws[0]
-    N, step, p = law.N, 1 / law.N, len(labels)
+    point = record[0]
+    N, step, p = point.N, 1 / point.N, len(labels)
     scale, Q, theta = scalars[SCALE], scalars[SQUARE], scalars[BIAS]
     scale_sum, bias_sum = scalars[SCALE_SUM], scalars[BIAS_SUM]
     fields, teacher_fields, distances = ahead[0], ahead[1], ahead[2]
-    kick = math.sqrt(2 * law.temperature * step)
+    kick = math.sqrt(2 * point.temperature * step)
     force_alone = kick == 0 and len(offset) == 0  # else a step has work to do even where f = 0
-    eta, decay, row = law.eta, law.weight_decay, 0
+    eta, decay, row = point.eta, point.weight_decay, 0
     for k in range(first, last):
         if k & 1023 == 0:  # rounding errors in Q must not pile up
             Q = scale * scale * dot(w, w)
-        if law.varying:
-            eta, decay, row = schedule(law, table, row, rule, k, Q)
+        if point.varying:
+            eta, decay, row = schedule(point, table, row, rule, k, Q)
 
-        mu, j = chosen(law, k, p) if p else 0, k & (BLOCK - 1)
-        xi = reals[0 if law.binary else mu]
-        if law.binary:
+        mu, j = chosen(point, k, p) if p else 0, k & (BLOCK - 1)
+        xi = reals[0 if point.binary else mu]
+        if point.binary:
             if j == 0:
-                _fill(law, k, words, block)
+                _fill(point, k, words, block)
                 if p:
                     packed.fields(block, (w,), ahead)
                 else:
                     packed.fields(block, (w, B), ahead)
             if p:
-                coming = words[chosen(law, k + BLOCK, p)]
+                coming = words[chosen(point, k + BLOCK, p)]
                 for i in range(0, len(coming), 8):
                     packed.prefetch(coming, i)
             h, z, square = fields[j], teacher_fields[j], float(N)
         elif p:
             h, z, square = dot(xi, w), 0.0, squares[mu]
         else:
-            _draw(law.input_key, k * N, xi)
+            _draw(point.input_key, k * N, xi)
             h, z, square = dot(xi, w), dot(xi, B), dot(xi, xi)
-        S = labels[mu] if p else fresh_label(law, k, z, _parity(law, block, j, xi) if law.labels == PARITY else 0.0)
+        S = (
+            labels[mu]
+            if p
+            else fresh_label(point, k, z, _parity(point, block, j, xi) if point.labels == PARITY else 0.0)
+        )
         h *= scale
 
         f = force_at(force, rule, h + theta, S)
         if f == 0 and decay == 0 and force_alone:
             continue
         d = 1 - decay * step
-        if law.constraint == DECAY and p:
-            d = _holding_factor(law, Q, eta * step * f * h, (eta * step * f) ** 2 * square)
+        if point.constraint == DECAY and p:
+            d = _holding_factor(point, Q, eta * step * f * h, (eta * step * f) ** 2 * square)
         scale, Q = d * scale, d * d * Q
         if not 1 / 16 < abs(scale) < 16:
             if len(offset):
@@ -183,26 +187,26 @@ def descend(
             a = eta * step * f
             amount = a / scale
             Q = abs(Q + a * (2 * d * h + a * square))  # rounding can take a Q of 0 below it
-            theta += law.bias_rate * a
-            _add_input(law, block, j, xi, amount, w)
-            if law.binary:
+            theta += point.bias_rate * a
+            _add_input(point, block, j, xi, amount, w)
+            if point.binary:
                 packed.distances(block, j, distances)
                 for other in range(BLOCK):
                     fields[other] += amount * (N - 2 * distances[other])
             if len(offset):
-                _add_input(law, block, j, xi, -scale_sum * amount, offset)
+                _add_input(point, block, j, xi, -scale_sum * amount, offset)
         if kick > 0:
-            heat = word(law.heat_key, k)
+            heat = word(point.heat_key, k)
             i, change = int(uniform(heat) * N), kick * sign(heat)
             Q = abs(Q + change * (2 * scale * w[i] + change))
             w[i] += change / scale
-            if law.binary:
+            if point.binary:
                 for other in range(BLOCK):
                     fields[other] += change / scale * sign(block[i >> 6, other] >> np.uint64(i & 63))
             if len(offset):
                 offset[i] -= scale_sum * change / scale
-        if law.constraint == NORMALIZE:
-            scale, Q = scale * law.init_norm / math.sqrt(Q), law.init_norm * law.init_norm
+        if point.constraint == NORMALIZE:
+            scale, Q = scale * point.init_norm / math.sqrt(Q), point.init_norm * point.init_norm
         scale_sum, bias_sum = scale_sum + scale, bias_sum + theta
         if ending(Q, theta) != GOOD:
             break

@@ -12,7 +12,7 @@ from learndyn.simulation import problem
 from learndyn.simulation.observe import field_density, overlaps, set_errors
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
-from learndyn.simulation.online.kernel_parameters import law_and_table
+from learndyn.simulation.online.kernel_parameters import record_and_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded
 from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
 from learndyn.simulation.online.simulator import Simulator, Start
@@ -39,11 +39,11 @@ class _Perceptron(Learner):
         point: Point,
         request: Request,
         examples: Examples,
-        law: tuple[np.ndarray, np.ndarray],
+        setup: tuple[np.ndarray, np.ndarray],
         earlier: Sequence[np.ndarray] | None,
     ) -> None:
         super().__init__(point)
-        self.request, self.examples, self.law = request, examples, law
+        self.request, self.examples, self.setup = request, examples, setup
         self.earlier = None if earlier is None else [row[_tail(request) :] for row in earlier]
         self.S = examples.labels(point)
         reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
@@ -60,7 +60,7 @@ class _Perceptron(Learner):
     def advance(self, first: int, last: int) -> int:
         w, offset, scalars, block, ahead = self.state.values()
         rule = self.force.address, self.force.state
-        return descend(*self.law, *rule, *self.data, w, offset, scalars, block, ahead, first, last)
+        return descend(*self.setup, *rule, *self.data, w, offset, scalars, block, ahead, first, last)
 
     def student(self) -> np.ndarray:
         w, scalars = self.state["w"], self.state["scalars"]
@@ -127,8 +127,8 @@ class Weights(Simulator):
         shared = None if point.complete_set else Examples(point)
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
-            law = law_and_table(point, steps, context)
-            return _Perceptron(point, request, shared or Examples(point), law, earlier)
+            setup = record_and_table(point, steps, context)
+            return _Perceptron(point, request, shared or Examples(point), setup, earlier)
 
         return start
 
