@@ -6,6 +6,7 @@ A force that keeps its first size F, however long it acts in one direction, take
 
 where D is the diffusion by heat and by sampling. Hebbian learning nears that length. To pass it tenfold, the force
 must have grown with the weights that it drives. Only Q and θ are needed, so stored results can be judged too.
+A user's schedule of time enters F with its largest rate.
 """
 
 import functools
@@ -22,6 +23,8 @@ from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
 from learndyn.model.teachers import LINEAR
 from learndyn.simulation.caveats import add_caveat
+from learndyn.simulation.problem import typical_labels
+from learndyn.simulation.scheduling import outlook
 
 EXPLODING = (
     "the weights are exploding: they are far longer than a force of steady size could make them. "
@@ -36,6 +39,11 @@ def _first_force(start: Point) -> float:
     """F: the largest root-mean-square force on a student of the first length, or of length 1."""
     force, sizes = Force(start), []
     label = _QUANTILES + start.teacher_bias if start.labels == LINEAR else np.ones(1)
+    if start.labels.function or (start.teacher_noise and start.labels == LINEAR):
+        try:
+            label = typical_labels(start, 4096)  # enough to hold outliers
+        except RuleError:
+            return math.inf
     for norm in (start.init_norm, 1.0):
         for time in np.geomspace(1e-3, 1e9, 13) if "time" in start.rule.asks else [0.0]:
             try:
@@ -55,7 +63,8 @@ def _terms(point: Point, F: float) -> tuple[float, ...]:
         ratio = point.batch_size / point.N if point.batch_size else point.batch_ratio
         sampling = (point.step or 1.0) / min(ratio, point.alpha * point.batch_fraction)
     start = 1 + point.init_norm + abs(point.init_bias)
-    if point.schedule != CONSTANT or "error" in point.rule.asks:  # these rightly scale the force with |J|
+    of_time_alone = point.schedule == CONSTANT or (point.schedule.function and not point.schedule.asks)
+    if not of_time_alone or "error" in point.rule.asks:  # these rightly scale the force with |J|
         start = math.inf
     speed = drive * (1 + point.alpha**-0.5) * (1 + point.bias_rate)
     diffusion = 2 * point.temperature + drive * drive * sampling
@@ -63,8 +72,11 @@ def _terms(point: Point, F: float) -> tuple[float, ...]:
 
 
 def _with_own_force(point: Point) -> tuple[float, ...]:
-    kept = {name: getattr(point, name) for name in ("init_norm", "init_bias", "labels", "teacher_bias")}
-    return _terms(point, max(1.0, _first_force(Point("online", point.rule, point.rule_arguments, **kept))))
+    kept = {
+        name: getattr(point, name) for name in ("init_norm", "init_bias", "labels", "teacher_bias", "teacher_noise")
+    }
+    F = _first_force(Point("online", point.rule, point.rule_arguments, **kept))
+    return _terms(point, max(1.0, F) * max(1.0, outlook(point.schedule).peak))
 
 
 @np.errstate(all="ignore")

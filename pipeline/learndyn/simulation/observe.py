@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from learndyn.engine.curves import Request
+from learndyn.model.force import compiled_loss
 from learndyn.model.point import Point
 
 
@@ -25,6 +26,19 @@ def set_errors(point: Point, x: np.ndarray, S: np.ndarray, norm: np.ndarray) -> 
     with np.errstate(divide="ignore", invalid="ignore"):
         noisy = ndtr(-stability / (point.input_noise * np.asarray(norm)[..., None])).mean(axis=-1)
     return {"train_error": train_error, "test_error": np.where(norm == 0, train_error, noisy)}
+
+
+def mean_loss(point: Point, x: np.ndarray, S: np.ndarray) -> np.ndarray:
+    """The mean loss of the examples with the fields x (..., p), for a rule that has a loss."""
+    if point.rule.loss:
+        return compiled_loss(point)(x, S).mean(axis=-1)
+    return 0.5 * np.mean((S - (np.tanh(x) if point.rule.output == "tanh" else x)) ** 2, axis=-1)
+
+
+def on_set(point: Point, request: Request, x: np.ndarray, S: np.ndarray, norm: np.ndarray) -> dict[str, np.ndarray]:
+    """`set_errors`, and `train_loss` where it is wanted."""
+    errors = set_errors(point, x, S, norm)
+    return errors | {"train_loss": mean_loss(point, x, S)} if request.wants_train_loss(point) else errors
 
 
 def field_density(request: Request, x: np.ndarray, y: np.ndarray, norm: float) -> np.ndarray:

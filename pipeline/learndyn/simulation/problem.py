@@ -5,11 +5,18 @@ no other parameter disturbs them.
 """
 
 import enum
+import functools
+import math
 
 import numpy as np
 
+from learndyn.model.components import Trait
+from learndyn.model.labels import unflipped
 from learndyn.model.point import Point
-from learndyn.model.teachers import LINEAR, PARITY, RANDOM
+from learndyn.model.teachers import PARITY, RANDOM
+
+LABELS = frozenset({"sign", "linear", "random", "parity", Trait.SINGLE_INDEX})
+STARTS = frozenset({"exact", "random"})
 
 
 class Stream(enum.IntEnum):
@@ -21,13 +28,17 @@ class Stream(enum.IntEnum):
     RANDOM_LABELS = 3
     LABEL_FLIPS = 4
     PROBE = 5  # fresh examples on which an error is measured
-    EXAMPLES = 6  # from here on, streams depend on noise_seed too
+    EXAMPLES = 6  # this and the next depend on noise_seed too
     HEAT = 7
+    NOISE_ARGUMENT = 8  # the `noise` that a user's teacher may ask for
+    TEACHER_NOISE = 9
+    PROBE_LABELS = 10
+    START_ANGLE = 11
 
 
 def generator(point: Point, stream: Stream) -> np.random.Generator:
     """A random stream of the point, from its beginning."""
-    noise_seed = point.noise_seed if stream >= Stream.EXAMPLES else 0
+    noise_seed = point.noise_seed if stream in (Stream.EXAMPLES, Stream.HEAT) else 0
     return np.random.default_rng(np.random.SeedSequence(point.seed, spawn_key=(point.N, int(stream), noise_seed)))
 
 
@@ -42,11 +53,21 @@ def teacher(point: Point) -> np.ndarray:
     return B / np.linalg.norm(B)
 
 
+def start_overlaps(point: Point) -> tuple[float, float]:
+    """(R, P) at t = 0. A random direction is that of N normal numbers: one along B, and a length χ(N − 1) across."""
+    if point.start == "exact":
+        return point.start_overlaps
+    random = generator(point, Stream.START_ANGLE)
+    along, across = random.standard_normal(), math.sqrt(random.chisquare(point.N - 1))
+    scale = point.init_norm / math.hypot(along, across)
+    return scale * along, scale * across
+
+
 def start(point: Point, B: np.ndarray) -> np.ndarray:
-    """J(0), with exactly the length and the angle to B that the point asks for."""
+    """J(0), with exactly those overlaps."""
     across = generator(point, Stream.START).standard_normal(point.N)
     across -= (across @ B) * B
-    R, P = point.start_overlaps
+    R, P = start_overlaps(point)
     return R * B + P * across / np.linalg.norm(across)
 
 
@@ -72,14 +93,29 @@ def parities(inputs: np.ndarray) -> np.ndarray:
     return 1.0 - 2.0 * (np.count_nonzero(inputs < 0, axis=-1) % 2)
 
 
-def labels(point: Point, z: np.ndarray, parity: np.ndarray | None = None) -> np.ndarray:
-    """The training labels, from z = B·ξ or, for `labels: parity`, the product of each input's signs."""
+def labels(
+    point: Point, z: np.ndarray, parity: np.ndarray | None = None, fresh: np.random.Generator | None = None
+) -> np.ndarray:
+    """The training labels, from z = B·ξ or, for `labels: parity`, the product of each input's signs.
+
+    They are those of the point's set, unless the examples are fresh and all their noise comes from one generator.
+    """
+    size, random = len(z), (lambda stream: fresh) if fresh else functools.partial(generator, point)
     if point.labels == PARITY:
         assert parity is not None
         S = parity.astype(float)
     elif point.labels == RANDOM:
-        S = np.where(generator(point, Stream.RANDOM_LABELS).random(len(z)) < 0.5, 1.0, -1.0)
+        S = np.where(random(Stream.RANDOM_LABELS).random(size) < 0.5, 1.0, -1.0)
+        if fresh:  # flips would change nothing in the distribution, and the sign is that of released results
+            return -S
     else:
-        y = z + point.teacher_bias
-        S = y if point.labels == LINEAR else np.where(y > 0, 1.0, -1.0)
-    return np.where(generator(point, Stream.LABEL_FLIPS).random(len(z)) < point.label_noise, -S, S)
+        noise = random(Stream.NOISE_ARGUMENT).standard_normal(size) if point.labels.asks else 0.0
+        g = random(Stream.TEACHER_NOISE).standard_normal(size) if point.teacher_noise else 0.0
+        S = unflipped(point, z, noise, g)
+    return np.where(random(Stream.LABEL_FLIPS).random(size) < point.label_noise, -S, S) if point.label_noise else S
+
+
+def typical_labels(point: Point, size: int) -> np.ndarray:
+    """Labels of a point with a teacher, in ascending order. No seed changes them."""
+    random = np.random.default_rng(0)
+    return np.sort(labels(point, random.standard_normal(size), fresh=random))

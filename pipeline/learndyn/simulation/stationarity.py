@@ -19,6 +19,7 @@ import numpy as np
 from learndyn.engine.curves import Curves, Status
 from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES
+from learndyn.simulation.scheduling import outlook
 
 SAMPLES = 63  # per window; odd, so that an orbit of period 2 is seen in both phases
 LEAST_WINDOWS = 3
@@ -50,7 +51,8 @@ def sample_times(first: float, window: int) -> np.ndarray:
 
 def may_grow(point: Point, time: float) -> bool:
     """Whether growth that lasts until `time` cannot be a transient on the time scales 1/η and 1/λ."""
-    rates = [rate for rate in (point.eta * point.kappa, point.weight_decay) if rate > 0]
+    drive = point.eta * point.kappa * outlook(point.schedule).late
+    rates = [rate for rate in (drive, point.weight_decay) if rate > 0]
     return point.constraint == "none" and all(rate * time > 100 for rate in rates)
 
 

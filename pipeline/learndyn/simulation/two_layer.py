@@ -3,6 +3,7 @@
     J ← (1 − ηλ) J + η f y          W_i ← (1 − ηλ) W_i + η f J_i (1 − y_i²) ξ
 
 For the `backprop` rule, f = −∂E/∂x with E = ½(S − tanh x)², so this is gradient descent on E. A step takes the time η.
+A schedule multiplies f, and so changes neither that time nor the decay.
 Errors on fresh examples are means over all 2^N inputs if these are binary and few, and otherwise over a fixed probe.
 """
 
@@ -14,14 +15,16 @@ import numpy as np
 
 from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
-from learndyn.functions.compiled import NORM, TIME
 from learndyn.functions.jit import kernel
+from learndyn.model.components import Trait
 from learndyn.model.force import force_at
+from learndyn.model.labels import gives_signs, unflipped
 from learndyn.model.point import Point
-from learndyn.model.teachers import LINEAR, PARITY, RANDOM
+from learndyn.model.teachers import RANDOM
 from learndyn.simulation import problem
+from learndyn.simulation.observe import mean_loss
 from learndyn.simulation.online.draws import normal, sign, word
-from learndyn.simulation.online.kernel_parameters import GOOD, ending, fresh_label, pack_parameters
+from learndyn.simulation.online.kernel_parameters import GOOD, ending, fresh_label, rates
 from learndyn.simulation.online.sgd_kernel import chosen, dot
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
@@ -38,8 +41,11 @@ _CHUNK = 2**18  # numbers of the probe or of hidden units in one piece
 @kernel(_nrt=False)
 def backpropagate(
     record: np.ndarray,
+    table: np.ndarray,
     force: int,
     rule: np.ndarray,
+    teacher: np.ndarray,
+    schedule: np.ndarray,
     B: np.ndarray,
     inputs: np.ndarray,
     labels: np.ndarray,
@@ -63,11 +69,11 @@ def backpropagate(
                 bits = word(point.input_key, k * N + j)
                 xi[j] = sign(bits) if point.binary else normal(bits)
                 parity *= math.copysign(1.0, xi[j])
-            S = fresh_label(point, k, dot(B, xi), parity)
+            S = fresh_label(point, teacher, k, dot(B, xi), parity)
         for i in range(len(J)):
             y[i] = math.tanh(dot(W[i], xi))
-        rule[NORM], rule[TIME] = math.sqrt(dot(J, J)), (k + 0.5) * point.eta
-        a = point.eta * force_at(force, rule, dot(J, y), S)
+        eta = rates(point, table, 0, rule, schedule, (k + 0.5) * point.eta, dot(J, J))[0]
+        a = eta * force_at(force, rule, dot(J, y), S)
         for i in range(len(J)):
             signal = a * J[i] * (1 - y[i] * y[i])
             for j in range(N):
@@ -89,6 +95,15 @@ class _Sample(NamedTuple):
     def of(cls, inputs: np.ndarray, B: np.ndarray) -> "_Sample":
         z = np.concatenate([piece @ B for piece in _pieces(inputs, len(B))])
         return cls(inputs, z, problem.parities(inputs))
+
+    def targets(self, point: Point) -> tuple[np.ndarray, np.ndarray]:
+        """What gen_error compares with, and the labels before `label_noise`. Noisy ones fill PROBE_SIZE by repeats."""
+        if not point.has_teacher:  # random labels are any signs, flipped with chance 1/2
+            return self.parity, self.parity
+        repeats = PROBE_SIZE // len(self.z) if point.teacher_noise or point.labels.asks else 1
+        random = problem.generator(point, Stream.PROBE_LABELS)
+        S = problem.labels(point._replace(label_noise=0.0), np.tile(self.z, repeats), fresh=random)
+        return unflipped(point, self.z) if gives_signs(point.labels) else self.z + point.teacher_bias, S
 
 
 def _pieces(inputs: np.ndarray, width: int) -> list[np.ndarray]:
@@ -124,11 +139,15 @@ def _error(x: np.ndarray, S: np.ndarray) -> float:
 
 
 class _Network(Learner):
-    """The student is W and J, flattened. A measurement is (sum of squared weights, gen_error, train_error, loss)."""
+    """The student is W and J, flattened.
 
-    def __init__(self, point: Point, task: _Task) -> None:
+    A measurement is (sum of squared weights, gen_error, train_error, loss), and train_loss where it is wanted.
+    """
+
+    def __init__(self, point: Point, request: Request, task: _Task) -> None:
         super().__init__(point)
-        self.task, self.record = task, pack_parameters(point)
+        self.task, self.wants_train_loss = task, request.wants_train_loss(point) and not point.complete_set
+        self.truth, self.unflipped = task.probe.targets(point)
         self.inputs, self.S = np.zeros((1, point.N)), np.empty(0)
         if task.set is not None:
             self.inputs, self.S = task.set.inputs, problem.labels(point, task.set.z, task.set.parity)
@@ -136,9 +155,9 @@ class _Network(Learner):
         self.state = {"W": start[:, 1:] / np.sqrt(point.N), "J": start[:, 0] / np.sqrt(point.hidden)}
 
     def advance(self, first: int, last: int) -> int:
-        force, (W, J) = self.force, self.state.values()
+        W, J = self.state.values()
         examples = self.task.B, self.inputs, self.S
-        return backpropagate(self.record, force.address, force.state, *examples, W, J, np.empty_like(J), first, last)
+        return backpropagate(*self.parameters.arguments, *examples, W, J, np.empty_like(J), first, last)
 
     def student(self) -> np.ndarray:
         return np.column_stack([self.state["J"], self.state["W"]]).ravel()
@@ -151,30 +170,35 @@ class _Network(Learner):
             pieces = _pieces(inputs, max(weights.shape))
             return np.concatenate([np.tanh(piece @ weights[:, 1:].T) @ weights[:, 0] for piece in pieces])
 
-        x, y = fields(probe.inputs), probe.z + point.teacher_bias
-        S = probe.parity if point.labels == PARITY else y if point.labels == LINEAR else np.where(y > 0, 1.0, -1.0)
-        kept = 0.0 if point.labels == RANDOM else 1 - 2 * point.label_noise  # the mean training label is kept · S
-        error = _error(x, S)
-        train_error = (1 - kept) / 2 + kept * error if point.complete_set else _error(fields(self.inputs), self.S)
-        output = np.tanh(x) if point.rule.output == "tanh" else x
-        loss = 0.5 * np.mean((kept * S - output) ** 2 + (1 - kept**2) * S**2)
-        return np.array(
-            [
-                student @ student,
-                np.nan if point.labels == RANDOM else error,
-                train_error,
-                np.nan if point.rule.output == "sign" else loss,
-            ]
+        x, S = fields(probe.inputs), self.unflipped
+        gen_error = np.nan if point.labels == RANDOM else _error(x, self.truth)
+        x, flipped = np.tile(x, len(S) // len(x)), 0.5 if point.labels == RANDOM else point.label_noise
+        chances = [(chance, flip) for chance, flip in ((1 - flipped, 1), (flipped, -1)) if chance]
+        loss = (
+            sum(chance * mean_loss(point, x, flip * S) for chance, flip in chances) if point.rule.has_loss else np.nan
         )
+        if point.complete_set:
+            return np.array([student @ student, gen_error, flipped + (1 - 2 * flipped) * _error(x, S), loss])
+        x = fields(self.inputs)
+        train_loss = [mean_loss(point, x, self.S)] if self.wants_train_loss else []
+        return np.array([student @ student, gen_error, _error(x, self.S), loss, *train_loss])
 
 
 class TwoLayer(Simulator):
     name = "two_layer"
     summary = "On-line, network: two_layer: back-propagation of the rule's force through a layer of tanh units"
     rank = 30
-    uses = frozenset({"hidden", "eta", "weight_decay", "alpha", "N", "label_noise", "teacher_bias"})
+    outputs = frozenset({"train_loss"})
+    uses = frozenset(
+        {"hidden", "eta", "weight_decay", "alpha", "N", "label_noise", "teacher_noise", "teacher_bias"}
+        | {"schedule_offset"}
+    )
     accepts = choices(
-        network={"two_layer"}, labels={"sign", "linear", "random", "parity"}, inputs={"gaussian", "binary"}
+        network={"two_layer"},
+        labels=problem.LABELS,
+        inputs={"gaussian", "binary"},
+        schedule={"constant", "inverse_time", Trait.EXPLICIT},
+        start=problem.STARTS,  # its start is always random
     )
 
     def refusal(self, point: Point, request: Request) -> str | None:
@@ -205,14 +229,14 @@ class TwoLayer(Simulator):
         task = _Task(point)
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
-            return _Network(point, task)
+            return _Network(point, request, task)
 
         return start
 
     def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Here Q is the sum of all squared weights. It is not reported, but keeps a plateau from passing as steady."""
-        Q, gen_error, train_error, loss = rows.T
-        return {"Q": Q, "gen_error": gen_error, "train_error": train_error, "test_error": train_error, "loss": loss}
+        values = dict(zip(("Q", "gen_error", "train_error", "loss", "train_loss"), rows.T, strict=False))
+        return values | {"test_error": values["train_error"]}
 
     def report(self, curves: Curves, row: int, point: Point, rows: np.ndarray) -> None:
         super().report(curves, row, point, rows)

@@ -7,9 +7,10 @@ from scipy.integrate import solve_ivp
 from scipy.special import ndtr
 
 from learndyn.engine.base import Checkpoints
-from learndyn.model.force import Force
+from learndyn.model.force import Force, compiled
 from learndyn.model.measures import measure
 from learndyn.simulation import problem
+from tests.simulation.own_functions import losses
 
 
 class Plain:
@@ -28,6 +29,8 @@ class Plain:
         rate = p.eta * p.kappa
         if p.schedule.name == "inverse_time":
             rate *= 2 * math.sqrt(2 * math.pi) * norm / (t + p.schedule_offset)
+        if p.schedule.function:
+            rate *= compiled(p.schedule)(t, norm)
         dJ = rate * (f @ self.X) / len(f) - p.weight_decay * J
         return np.append(dJ, p.bias_rate * rate * f.mean())
 
@@ -75,6 +78,8 @@ class Plain:
         values = measure(self.point, R, np.linalg.norm(J - np.outer(R, self.B), axis=1), bias)
         stability = (J @ self.X.T + bias[:, None]) * np.sign(self.S)
         values["train_error"] = values["test_error"] = (stability < 0).mean(axis=1) + (stability == 0).mean(axis=1) / 2
+        if self.point.is_extended and self.point.rule.has_loss:
+            values["train_loss"] = losses(self.point, J @ self.X.T + bias[:, None], self.S).mean(axis=1)
         if self.point.input_noise:
             Q = np.maximum(Q, 1e-300)
             values["test_error"] = ndtr(-stability / (self.point.input_noise * np.sqrt(Q)[:, None])).mean(axis=1)

@@ -15,6 +15,7 @@ from learndyn.simulation.batch.langevin import NoisyFlow
 from learndyn.simulation.batch.training_set import TrainingSet
 from tests.points import compute, point
 from tests.simulation.batch.plain import EveryCheckpoint, Plain, Resume, assert_observables, assert_same, z_score
+from tests.simulation.own_functions import INVERSE_TIME, cosine, huber, squared, wedge
 
 ENGINE = Descent()
 TIMES = [0, 0.3, 0.5, 2, 6]
@@ -45,6 +46,9 @@ SMOOTH = [
     ("hebb", {"constraint": "decay", "init_norm": 2, "eta": 0.5, "labels": "random"}),
     ("adaline", {"constraint": "normalize", "labels": "linear", "init_bias": 0.3, "init_error": 0.8}),
     (annealed, {"gain": 1.5, "weight_decay": 4}),
+    (huber, {"labels": squared, "blur": 0.3, "teacher_noise": 0.2, "start": "random", "averaging_time": 1}),
+    ("backprop", {"labels": wedge, "width": 0.7, "schedule": cosine, "init_norm": 0, "weight_decay": 0.2}),
+    ("logistic", {**INVERSE_TIME, "norm_power": -1, "teacher_noise": 0.5, "bias_rate": 0.5}),
 ]
 NOISY = [
     ("perceptron", {"margin": 0.5, "temperature": 0.2, "batch_fraction": 0.3, "bias_rate": 1, "noise_seed": 2}),

@@ -4,10 +4,10 @@ import numpy as np
 from numba import njit
 
 from learndyn.engine.base import Checkpoints
-from learndyn.model.force import Force
+from learndyn.model.force import Force, compiled
 from learndyn.simulation import problem
 from learndyn.simulation.online import draws
-from learndyn.simulation.online.kernel_parameters import pack_parameters
+from learndyn.simulation.online.kernel_parameters import KernelParameters
 from learndyn.simulation.online.packed import BLOCK
 
 
@@ -19,7 +19,7 @@ def splitmix(key, count):
 
 
 def words(point, stream, count):
-    return splitmix(pack_parameters(point)[f"{stream}_key"][0], count)
+    return splitmix(KernelParameters(point).record[f"{stream}_key"][0], count)
 
 
 def uniforms(bits):
@@ -65,8 +65,12 @@ def examples(point, steps):
         return X[order], S[order]
     X = fresh_inputs(point, steps)
     y = X @ problem.teacher(point) + point.teacher_bias
-    labels = {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}
+    g, noise = normals(words(point, "label", 2 * steps)).reshape(steps, 2).T
+    added = point.teacher_noise * g
+    labels = {"sign": np.sign(y + added), "linear": y + added, "parity": np.sign(X).prod(axis=1)}
     S = labels.get(point.labels.name, signs(words(point, "label", steps)))
+    if point.labels.function:
+        S = compiled(point.labels)(y, noise) + added
     return X, np.where(uniforms(words(point, "flip", steps)) < point.label_noise, -S, S)
 
 
@@ -81,6 +85,8 @@ def iterates(point, steps, table=None):
         eta, decay, error = point.eta, point.weight_decay, np.nan
         if point.schedule.name == "inverse_time":
             eta *= 2 * np.sqrt(2 * np.pi) * norm / (t + point.schedule_offset)
+        if point.schedule.function:
+            eta *= compiled(point.schedule)(t, norm)
         if table:
             eta *= np.interp(t, table.times, table.rate) * norm**table.norm_power
             decay += np.interp(t, table.times, table.decay)

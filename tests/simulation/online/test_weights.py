@@ -16,6 +16,7 @@ from learndyn.simulation.online.weights import Weights
 from tests.points import compute, point
 from tests.simulation.online import plain
 from tests.simulation.online.plain import assert_mean, seeds
+from tests.simulation.own_functions import INVERSE_TIME, cosine, huber, losses, pulse, squared, wedge
 
 TIMES = np.array([0, 0.3, 1, 1.2, 3])
 TABLE = ScheduleTable(
@@ -51,6 +52,12 @@ CASES = {
         {"averaging_time": 0.9, "weight_decay": 3.0, "temperature": 0.1, "bias_rate": 1.0, "input_noise": 0.4},
     ),
     "averaging at rest": ("perceptron", {"averaging_time": 5.0}),
+    "noise before the sign": ("backprop", {"teacher_noise": 0.7, "label_noise": 0.1, "start": "random"}),
+    "regression": ("adaline", {"labels": "linear", "teacher_noise": 0.5, "averaging_time": 0.5, "bias_rate": 1.0}),
+    "own teacher and loss": (huber, {"labels": squared, "blur": 0.3, "teacher_noise": 0.2, "teacher_bias": 0.4}),
+    "own signs": ("perceptron", {"labels": wedge, "width": 0.8, "label_noise": 0.1, "schedule": cosine}),
+    "pulse": ("adaline", {"schedule": pulse, "length": 0.05, "height": 3, "before": -0.1, "weight_decay": 0.2}),
+    "schedule of the norm": ("perceptron", {**INVERSE_TIME, "norm_power": -1, "temperature": 0.1}),
 }
 
 
@@ -72,6 +79,11 @@ def assert_follows_plain_loop(p, table=None):
     X, S = plain.training_set(p)
     x, norm = X @ J[-1] + theta[-1], np.linalg.norm(J[-1])
     assert curves["train_error"][0, -1] == pytest.approx(np.mean(S * x < 0))
+    if p.is_extended and p.rule.has_loss:
+        expected = losses(p, J @ X.T + theta[:, None], S).mean(axis=1)
+        np.testing.assert_allclose(curves["train_loss"][0], expected, rtol=1e-9)
+    else:
+        assert "train_loss" not in curves.values
     if p.input_noise:
         assert curves["test_error"][0, -1] == pytest.approx(ndtr(-S * x / (p.input_noise * norm)).mean())
     counts = np.histogram2d(x / norm, X @ B + p.teacher_bias, 4, [(-5, 5)] * 2)[0]

@@ -20,8 +20,8 @@ from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, decay, sample
-from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
-from learndyn.simulation.observe import field_density, set_errors
+from learndyn.simulation.batch.training_set import TrainingSet, labelling, set_refusal
+from learndyn.simulation.observe import field_density, on_set
 
 _ADALINE = BUILTIN_RULES["adaline"]
 
@@ -62,16 +62,17 @@ class _Basis:
         return Modes(k, point.step, self.quiet)
 
     def start(self, point: Point) -> np.ndarray:
-        if point.start_overlaps not in self._starts:
-            self._starts[point.start_overlaps] = problem.start(point, self.set.B) @ self.V
-        c = self._starts[point.start_overlaps]
+        key = point.start, point.start_overlaps
+        if key not in self._starts:
+            self._starts[key] = problem.start(point, self.set.B) @ self.V
+        c = self._starts[key]
         return c if self.quiet is None else c + self.quiet * point.init_bias / math.sqrt(point.bias_rate)
 
     def held_bias(self, point: Point) -> float:
         return 0.0 if self.learns_bias else point.init_bias
 
     def drive(self, point: Point) -> np.ndarray:
-        key = point.labels, point.teacher_bias, point.label_noise, self.held_bias(point)
+        key = labelling(point), self.held_bias(point)
         if key not in self._drives:
             self._drives[key] = self.fields @ (self.set.labels(point) - self.held_bias(point)) / len(self.set.z)
         return point.eta * point.kappa * self._drives[key]
@@ -128,7 +129,7 @@ def _family(basis: _Basis, points: list[Point], rows: list[int], way: Itinerary,
 
     for i, (row, member) in enumerate(zip(rows, points, strict=True)):
         fields = x[0] + amplitudes[i] * x[1] if amplitudes[i] else x[0]
-        curves.put(row, set_errors(member, fields, S, norm[i]))
+        curves.put(row, on_set(member, request, fields, S, norm[i]))
         if "fields" in request.outputs:
             y = basis.set.z + point.teacher_bias
             curves.put(row, {"field_density": [field_density(request, fields[t], y, n) for t, n in enumerate(norm[i])]})
@@ -152,12 +153,13 @@ class Eigenmodes(Engine):
     kind = "simulation"
     summary = "batch Adaline at finite alpha: exact sampling of each eigenmode of the training set"
     rank = 10
-    outputs = frozenset({"fields", "two_time"})
+    outputs = frozenset({"fields", "two_time", "train_loss"})
     uses = frozenset(
         {"eta", "alpha", "weight_decay", "temperature", "reduction", "N", "init_norm", "init_error"}
         | {"label_noise", "teacher_bias", "bias_rate", "init_bias", "step", "input_noise", "averaging_time"}
+        | {"teacher_noise"}
     )
-    accepts = choices(labels={"sign", "linear", "random", "parity"}, inputs={"gaussian", "binary"})
+    accepts = choices(labels=problem.LABELS, start=problem.STARTS, inputs={"gaussian", "binary"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         return set_refusal(point) or (None if point.rule == _ADALINE else "it simulates the rule adaline only")
@@ -172,7 +174,7 @@ class Eigenmodes(Engine):
             seconds += times * (2e-4 + 3e-7 * N)
         if point.bias_rate and point.temperature:
             seconds += times * (1e-3 + 3e-6 * N)
-        if request.outputs:
+        if request.outputs - {"train_loss"}:
             seconds += times * (1e-7 * p + 1e-8 * N * times)
         setup = 1e-3 + 1.2e-10 * N**3 + 7e-11 * N * N * p + 1e-8 * N * p
         return Cost(seconds, setup, 8 * (3 * N * p + 5 * N * N + times * (32 * N + 6 * p)))

@@ -24,7 +24,8 @@ from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent, Stepper
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
-from learndyn.simulation.observe import field_density, overlaps, set_errors
+from learndyn.simulation.observe import field_density, on_set, overlaps
+from learndyn.simulation.scheduling import outlook
 
 
 def _single(point: Point) -> bool:
@@ -84,14 +85,15 @@ class SetLearner(Learner):
 
     def no_steady_state(self) -> str | None:
         point = self.point
-        free = point.constraint == "none" and point.weight_decay == 0 and len(self.S) < point.N
+        loose = len(self.S) < point.N or not outlook(point.schedule).late
+        free = point.constraint == "none" and point.weight_decay == 0 and loose
         return DIFFUSES if free and point.temperature else None
 
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         J, bias = w[:, :-1], w[:, -1]
         R, P = overlaps(J, self.data.B)
         x, norm = J.astype(self.X.dtype) @ self.X.T + bias[:, None], np.hypot(R, P)
-        values = measure(self.point, R, P, bias) | set_errors(self.point, x, self.S, norm)
+        values = measure(self.point, R, P, bias) | on_set(self.point, request, x, self.S, norm)
         values[UNDECIDED] = 1.0 * _undecided(self.point, x, norm)
         if "fields" in request.outputs:
             y = self.data.z + self.point.teacher_bias
@@ -128,7 +130,7 @@ class Descent(Engine):
     summary = "batch learning at finite alpha, any rule: gradient descent or its flow, as matrix products"
     rank = 20
     best_task_size = 64
-    outputs = frozenset({"fields", "two_time"})
+    outputs = frozenset({"fields", "two_time", "train_loss"})
     uses = PARAMETERS | {"reduction", "batch_fraction", "flow_tolerance", "precision"}
     accepts = ACCEPTS
 

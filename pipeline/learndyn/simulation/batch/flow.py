@@ -80,7 +80,12 @@ class AdaptiveFlow(Stepper):
         self.v = yield from self.learner.velocity(self.w, 0.0)
         self.rate = self._stiffness(self.w)
         self.h = _grid_value(min(mark, 1 / self.rate) / 16)
-        self.reach = self.reach or length(self.v) * min(self.h, 1 / (self.learner.rate or 1))
+        if not self.reach:
+            v, rate = self.v, self.learner.rate
+            if self.learner.scheduled:  # its first rate may be 0
+                rate = self.learner.scheduled.base
+                v = yield from self.learner.mean_force(self.w, rate)
+            self.reach = length(v) * min(self.h, 1 / (rate or 1))
 
     def _shortest(self) -> float:
         """A force with jumps looks alike at every scale near J = 0, where error control alone would never move."""
@@ -99,7 +104,10 @@ class AdaptiveFlow(Stepper):
         h = max(self.h, shortest)
         if "time" in self.point.rule.asks:  # nothing in the present state tells when such a rule will act
             h = min(h, max(t, mark) / 32)
-        h = min(h, end - t)
+        h = unscheduled = min(h, end - t)
+        tolerance = min(self.point.flow_tolerance, 1e-4)
+        while learner.scheduled and not learner.scheduled.allows(t, h, length(self.w[:-1]), 0.0, tolerance, t + h):
+            h /= 2
         stiff = h * self.rate > _STABLE
         w = learner.on_sphere((yield from (self._stabilised(h) if stiff else self._third_order(h))))
         v = yield from learner.velocity(w, t + h)
@@ -107,6 +115,10 @@ class AdaptiveFlow(Stepper):
         moved, norm = w - self.w, max(length(w[:-1]), length(self.w[:-1]))
         defect = moved - h / 2 * (self.v + v)
         error = max(length(defect) / (self.allowed * norm), 1e-12) if norm else 1e-12
+        if learner.scheduled and h * (learner.rate + self.rate) <= 1e-3 * tolerance:
+            error = min(
+                error, 0.1
+            )  # a rate that sets in at J = 0 has a defect of the size of J, however short the step
         if not math.isfinite(error + norm):
             error, h = math.inf, h / 4
             if h < 1e-200:  # the velocity itself is infinite
@@ -118,6 +130,8 @@ class AdaptiveFlow(Stepper):
             # Only chatter is left, or all that ever moved J from 0 was chatter.
             lost = h <= shortest and length(defect) > 0.03 * norm and t > 100 * shortest
             stuck = learner.jumps and not self.point.init_norm and t + h >= mark and norm < self.allowed * self.reach
+            if learner.scheduled:  # J may be small because the rate was
+                stuck = stuck and h <= shortest and length(defect) > 0.03 * norm
             if stuck or (lost and norm < 0.1 * self.reach):
                 raise Unsupported(COLLAPSE)
             if self.point.averaging_time:
@@ -125,6 +139,8 @@ class AdaptiveFlow(Stepper):
             self.cubic = np.array([self.w, h * self.v, 3 * moved - h * (2 * self.v + v), -2 * defect])
             self.w, self.v, self.began, self.clock = w, v, t, end if h == end - t else t + h
             self.rate, self.reach = self._stiffness(w), max(self.reach, norm)
+            if h < unscheduled and error < 0.1:  # the schedule cut it short, which says nothing about the next
+                return
         plain = min(h * max(0.85 * error ** (-1 / 3), 0.2), _STABLE / self.rate)
         stabilised = min(h * max(0.85 * stiff_error ** (-1 / 2), 0.2), _MOST_STAGES**2 / 1.6 / self.rate)
         self.h = _grid_value(min(max(plain, stabilised), 4.001 * h))

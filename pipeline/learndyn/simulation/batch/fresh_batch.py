@@ -67,7 +67,7 @@ class FreshBatch(Engine):
     kind = "simulation"
     summary = "batch learning at alpha = inf, any rule: a fresh sample of batch_size examples at every step"
     rank = 20
-    outputs = frozenset({"fields", "two_time"})
+    outputs = frozenset({"fields", "two_time", "train_loss"})
     uses = PARAMETERS | {"batch_size"}
     accepts = ACCEPTS
 
@@ -84,7 +84,11 @@ class FreshBatch(Engine):
         if request.wants_steady_state:
             evaluations = 16 * evaluations + steady_budget(each) / 2
         weights = 0 if _learner_type(point, request) is fresh_samples.ChainLearner else point.N
-        held = 60 + 150 * (point.inputs == "binary") + (times + 128) * bool(point.averaging_time or request.outputs)
+        held = (
+            60
+            + 150 * (point.inputs == "binary")
+            + (times + 128) * bool(point.averaging_time or request.outputs - {"train_loss"})
+        )
         return Cost(1e-3 + 2e-4 * times + evaluations * each, 0.0, 2e7 + 8 * held * weights)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:

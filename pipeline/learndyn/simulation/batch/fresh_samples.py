@@ -12,7 +12,7 @@ from learndyn.functions.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
-from learndyn.model.teachers import LINEAR, PARITY, RANDOM
+from learndyn.model.teachers import PARITY
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, Work, length
 from learndyn.simulation.observe import field_density, overlaps
@@ -60,14 +60,6 @@ class FreshLearner(Learner):
         M, size = batch_size(self.point), self._chunk_size()
         return (self._draw(J, min(size, M - done), random) for done in range(0, M, size))
 
-    def _labels(self, chunk: _Chunk) -> np.ndarray:
-        point, size = self.point, len(chunk.z)
-        if point.labels == RANDOM:
-            return np.copysign(1.0, self.examples.random(size) - 0.5)
-        y = chunk.z + point.teacher_bias if chunk.parity is None else chunk.parity
-        S = y if point.labels == LINEAR else 2.0 * (y > 0) - 1.0
-        return np.where(self.examples.random(size) < point.label_noise, -S, S) if point.label_noise else S
-
     def _complete(self, mean_force: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
         """Σ f ξ, from what the chunks gave and Σ f²."""
         return mean_force
@@ -76,7 +68,7 @@ class FreshLearner(Learner):
         yield from ()  # there is no shared product to wait for
         J, v, square, probe = w[:-1], np.zeros(len(w)), 0.0, None
         for chunk in self._chunks(J, self.examples):
-            S = self._labels(chunk)
+            S = problem.labels(self.point, chunk.z, chunk.parity, self.examples)
             f, total = self.forces(chunk.x, w[-1], S)
             v[:-1] += chunk.gather(f)
             v[-1] += self.point.bias_rate * total
@@ -142,7 +134,7 @@ class ChainLearner(GaussianLearner):
 
     def _teacher_and_start(self) -> tuple[np.ndarray, np.ndarray]:
         B, J = np.zeros((2, self._AXES))
-        B[0], J[:2] = 1.0, self.point.start_overlaps
+        B[0], J[:2] = 1.0, problem.start_overlaps(self.point)
         return B, J
 
     def isotropic(self, random: np.random.Generator) -> np.ndarray:

@@ -71,9 +71,10 @@ class NoisyFlow(Stepper):
         self.heat = problem.generator(self.point, problem.Stream.HEAT)
         self._tree: BrownianTree | None = None
 
-    def _fine_enough(self, h: float, span: float, norm: float, speed: float) -> bool:
+    def _fine_enough(self, h: float, span: float, norm: float, speed: float, growth: float) -> bool:
         point, learner = self.point, self.learner
-        if h > self.longest:
+        # A rate above eta raises the noise of fresh samples, which `longest` is there to bound.
+        if h * (max(learner.rate / max(point.eta, 1), 1) if learner.scheduled else 1) > self.longest:
             return False
         if point.schedule == INVERSE_TIME and h > (self.clock + point.schedule_offset) / 4:
             return False
@@ -88,7 +89,9 @@ class NoisyFlow(Stepper):
                 raise Unsupported(COLLAPSE)
             return False
         # Near J = 0 the force changes as fast as the direction of J does.
-        return max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= _STEP_TIMES_RATE
+        if not (max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= _STEP_TIMES_RATE):
+            return False
+        return not learner.scheduled or learner.scheduled.allows(self.clock, h, norm, growth, 1e-3, self.began + span)
 
     def _heat(self, node: int, span: float, h: float) -> tuple[np.ndarray, ...]:
         """W at the two middle stages and at the end."""
@@ -106,9 +109,10 @@ class NoisyFlow(Stepper):
         learner, w, t, span = self.learner, self.w, self.clock, mark - self.began
         k1 = yield from learner.velocity(w, t)
         norm, speed = length(w[:-1]), length(k1)
+        growth = (w[:-1].dot(k1[:-1]) + self.point.temperature) / norm if self.point.schedule.asks and norm else 0.0
         node = self.node if self.node % 2 else self.node // 2
         depth = node.bit_length() - 1
-        while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, speed):
+        while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, speed, growth):
             node, depth = 2 * node, depth + 1
         h = span / 2**depth
 

@@ -5,6 +5,7 @@ multiplied by the inputs, so that the caller can do this for many students in on
 """
 
 import abc
+import contextlib
 import functools
 import math
 from collections.abc import Generator
@@ -17,12 +18,15 @@ from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
 from learndyn.functions.compiled import ERROR, NORM, TIME
 from learndyn.functions.jit import kernel
+from learndyn.model.components import Trait
 from learndyn.model.force import Force, force_at
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable, inverse_time
 from learndyn.model.rules import Rule
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME
 from learndyn.model.teachers import LINEAR
+from learndyn.simulation import problem
+from learndyn.simulation.scheduling import ScheduledRate
 
 _Result = TypeVar("_Result")
 Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
@@ -31,11 +35,12 @@ Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
 PARAMETERS = frozenset(
     {"eta", "alpha", "weight_decay", "temperature", "N", "init_norm", "init_error", "label_noise"}
     | {"teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step", "input_noise"}
-    | {"averaging_time"}
+    | {"averaging_time", "teacher_noise"}
 )
 ACCEPTS = choices(
-    labels={"sign", "linear", "random", "parity"},
-    schedule={"constant", "inverse_time"},
+    labels=problem.LABELS,
+    start=problem.STARTS,
+    schedule={"constant", "inverse_time", Trait.EXPLICIT},
     constraint={"none", "decay", "normalize"},
     inputs={"gaussian", "binary"},
 )
@@ -75,12 +80,12 @@ def _slopes(
 
 
 @functools.lru_cache(maxsize=256)
-def _jumps(rule: Rule, arguments: tuple[float, ...], linear: bool) -> bool:
+def _jumps(rule: Rule, arguments: tuple[float, ...], labels: tuple[float, ...]) -> bool:
     """Whether the force is discontinuous in x: bisect each cell of a grid towards its larger change."""
     force = functools.partial(Force(Point("batch", rule, arguments)), norm=1.0, time=1.0, error=0.25)
     reach = 30 + 2 * max((abs(a) for a in arguments if abs(a) < 1e6), default=0)
-    grid = np.sinh(np.linspace(-4, 4.01, 200)) * reach / math.sinh(4)
-    S = np.array([-1.7, -0.4, 0.4, 1.7] if linear else [-1.0, 1.0])[:, None]
+    S = np.array(labels)[:, None]
+    grid = np.sinh(np.linspace(-4, 4.01, 200)) * max(reach, 2 * abs(S).max()) / math.sinh(4)
     low, width = np.tile(grid[:-1], (len(S), 1)), np.diff(grid)
     try:
         with np.errstate(all="ignore"):
@@ -105,14 +110,20 @@ class Learner(abc.ABC):
     def __init__(self, point: Point, schedule_table: ScheduleTable | None = None) -> None:
         self.point, self.schedule_table, self.force = point, schedule_table, Force(point)
         self.evaluations = 0
-        self.rate = self._base_rate = point.eta * point.kappa
+        self.rate = self._base_rate = point.eta * point.kappa  # `rate` is the size of the latest one
+        self.scheduled = ScheduledRate(point) if point.schedule.function else None
         self._varies = bool(point.rule.asks) or point.schedule != CONSTANT
         self._multiplier = 0.0
 
     @functools.cached_property
     def jumps(self) -> bool:
         """Whether the force is discontinuous in x."""
-        return _jumps(self.point.rule, self.point.rule_arguments, self.point.labels == LINEAR)
+        point = self.point
+        labels = [-1.7, -0.4, 0.4, 1.7] if point.labels == LINEAR else [-1.0, 1.0]
+        if point.labels.function:  # a rule may be defined for its teacher's labels alone
+            with contextlib.suppress(RuleError):
+                labels = np.unique(problem.typical_labels(point, 256)[::51]).tolist()
+        return _jumps(point.rule, point.rule_arguments, tuple(labels))
 
     @abc.abstractmethod
     def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
@@ -158,6 +169,10 @@ class Learner(abc.ABC):
                 state[ERROR] = np.interp(time, self.schedule_table.times, self.schedule_table.error)
             if self.point.schedule == INVERSE_TIME:
                 self.rate = self._base_rate * inverse_time(norm, time, self.point.schedule_offset)
+            if self.scheduled:
+                rate = self.scheduled(time, norm)
+                self.rate = abs(rate)
+                return self.mean_force(w, step * rate)
         return self.mean_force(w, step * self.rate)
 
     def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:

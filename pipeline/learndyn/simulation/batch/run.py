@@ -17,6 +17,7 @@ from learndyn.simulation.batch import reasons
 from learndyn.simulation.batch.learner import UNDECIDED, Work
 from learndyn.simulation.batch.stepper import Stepper
 from learndyn.simulation.caveats import add_caveat
+from learndyn.simulation.scheduling import CHANGING, outlook
 
 MOST_STEPS = 1e9  # of a length known in advance
 MOST_EVALUATIONS = 2_000_000  # of the force, in a flow that chooses its own steps
@@ -63,8 +64,9 @@ class Run:
     def _first_window(self) -> float:
         """A power of 2 on the clock, which neighbouring points mostly share."""
         point = self.point
-        rate = point.eta * point.kappa + point.weight_decay
-        time = max(self.request.horizon + point.averaging_time, min(2 / (rate or 1), 1e12))
+        settled, late, _ = outlook(point.schedule)
+        rate = point.eta * point.kappa * late + point.weight_decay
+        time = max(max(self.request.horizon, settled) + point.averaging_time, min(2 / (rate or 1), 1e12))
         return 2.0 ** math.ceil(math.log2(max(self._count(time) + 1, 64) if point.step else time))
 
     def _readings(self, window: int) -> list[float]:
@@ -142,6 +144,8 @@ class Run:
         if not self.request.wants_steady_state:
             return self.stop(Status.OK, "")
         if self.window < 0:
+            if outlook(self.point.schedule).settled == math.inf:
+                return self.stop(Status.UNSUPPORTED, CHANGING)
             if reason := self.learner.no_steady_state():
                 return self.stop(Status.DIVERGED, reason)
             self.budget = max(self.budget, 40 * self.learner.evaluations)  # three windows reach up to 16 times as far

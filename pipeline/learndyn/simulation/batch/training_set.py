@@ -1,10 +1,10 @@
 """The training set that the points of a batch share."""
 
 import functools
+from collections.abc import Hashable
 
 import numpy as np
 
-from learndyn.model.components import Component
 from learndyn.model.point import Point
 from learndyn.model.teachers import PARITY
 from learndyn.simulation import problem
@@ -19,6 +19,11 @@ def set_refusal(point: Point) -> str | None:
     return None
 
 
+def labelling(point: Point) -> Hashable:
+    """What decides the labels of given inputs."""
+    return point.labels, point.teacher_bias, point.teacher_noise, point.label_noise
+
+
 class TrainingSet:
     """The inputs X (p, N), the teacher B and z = X·B of one (seed, N, alpha, inputs)."""
 
@@ -26,7 +31,7 @@ class TrainingSet:
         self.X = problem.inputs(point)
         self.B = problem.teacher(point)
         self.z = self.X @ self.B
-        self._labels: dict[tuple[Component, float, float], np.ndarray] = {}
+        self._labels: dict[Hashable, np.ndarray] = {}
 
     @functools.cached_property
     def _parity(self) -> np.ndarray:
@@ -34,7 +39,7 @@ class TrainingSet:
 
     def labels(self, point: Point) -> np.ndarray:
         """S, which points with the same inputs need not share."""
-        key = point.labels, point.teacher_bias, point.label_noise
+        key = labelling(point)
         if key not in self._labels:
             self._labels[key] = problem.labels(point, self.z, self._parity if point.labels == PARITY else None)
         return self._labels[key]

@@ -17,17 +17,19 @@ import numpy as np
 from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Request
 from learndyn.functions.jit import kernel
+from learndyn.model.components import Trait
 from learndyn.model.force import force_at
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.simulation import problem
 from learndyn.simulation.online.draws import chi_square, normal, word
 from learndyn.simulation.online.kernel_parameters import (
     GOOD,
     NORMALIZE,
     ending,
     fresh_label,
-    record_and_table,
-    schedule,
+    rates,
+    schedule_table,
 )
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
@@ -35,7 +37,15 @@ from learndyn.simulation.online.trajectory import Learner
 
 @kernel(_nrt=False)
 def _walk(
-    record: np.ndarray, table: np.ndarray, force: int, rule: np.ndarray, student: np.ndarray, first: int, last: int
+    record: np.ndarray,
+    table: np.ndarray,
+    force: int,
+    rule: np.ndarray,
+    teacher: np.ndarray,
+    schedule: np.ndarray,
+    student: np.ndarray,
+    first: int,
+    last: int,
 ) -> int:
     point = record[0]
     R, P, theta = student[0], student[1], student[2]
@@ -44,9 +54,9 @@ def _walk(
     eta, decay, row = point.eta, point.weight_decay, 0
     for k in range(first, last):
         if point.varying:
-            eta, decay, row = schedule(point, table, row, rule, k, R * R + P * P)
+            eta, decay, row = rates(point, table, row, rule, schedule, (k + 0.5) / N, R * R + P * P)
         z, w = normal(word(point.input_key, 2 * k)), normal(word(point.input_key, 2 * k + 1))
-        f = force_at(force, rule, R * z + P * w + theta, fresh_label(point, k, z, 0.0))
+        f = force_at(force, rule, R * z + P * w + theta, fresh_label(point, teacher, k, z, 0.0))
         if f != 0 or sigma > 0:
             a, d = eta * step * f, 1 - decay * step
             R, P, theta = d * R + a * z, d * P + a * w, theta + point.bias_rate * a
@@ -71,12 +81,11 @@ class _Walker(Learner):
     """The student is (R, P, θ)."""
 
     def __init__(self, point: Point, steps: int, context: Context) -> None:
-        super().__init__(point)
-        self.record, self.table = record_and_table(point, steps, context)
-        self.state = {"student": np.array([*point.start_overlaps, point.init_bias], float)}
+        super().__init__(point, schedule_table(point, steps, context))
+        self.state = {"student": np.array([*problem.start_overlaps(point), point.init_bias], float)}
 
     def advance(self, first: int, last: int) -> int:
-        return _walk(self.record, self.table, self.force.address, self.force.state, self.state["student"], first, last)
+        return _walk(*self.parameters.arguments, self.state["student"], first, last)
 
     def student(self) -> np.ndarray:
         return self.state["student"].copy()
@@ -86,13 +95,15 @@ class Chain(Simulator):
     name = "chain"
     summary = "On-line, fresh Gaussian inputs: the exact Markov chain of (R, P, bias), at a cost per step free of N"
     rank = 10
+    outputs = frozenset({"train_loss"})
     uses = frozenset(
         {"eta", "weight_decay", "temperature", "N", "init_norm", "init_error", "label_noise", "teacher_bias"}
-        | {"bias_rate", "init_bias", "schedule_offset", "input_noise"}
+        | {"bias_rate", "init_bias", "schedule_offset", "input_noise", "teacher_noise"}
     )
     accepts = choices(
-        labels={"sign", "linear", "random"},
-        schedule={"constant", "inverse_time", "normalizing", "optimal"},
+        labels=problem.LABELS - {"parity"},
+        start=problem.STARTS,
+        schedule={"constant", "inverse_time", "normalizing", "optimal", Trait.EXPLICIT},
         constraint={"none", "decay", "normalize"},
     )
 

@@ -8,29 +8,32 @@ import numpy as np
 
 from learndyn.engine.base import Context
 from learndyn.engine.curves import LARGEST_Q
-from learndyn.functions.compiled import ERROR, NORM, TIME
+from learndyn.functions.compiled import ERROR, NORM, TIME, call_at
+from learndyn.model.force import Force, compiled
 from learndyn.model.point import Point
-from learndyn.model.rates import inverse_time, needs_schedule_table
+from learndyn.model.rates import ScheduleTable, inverse_time, needs_schedule_table
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME
-from learndyn.simulation.online.draws import helper, sign, uniform, word
+from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
 from learndyn.simulation.problem import Stream, generator
 
-SIGN, LINEAR, RANDOM, PARITY = range(4)
+SIGN, LINEAR, RANDOM, PARITY, FUNCTION = range(5)
 FREE, DECAY, NORMALIZE = range(3)
 _LABELS = {"sign": SIGN, "linear": LINEAR, "random": RANDOM, "parity": PARITY}
 _CONSTRAINTS = {"none": FREE, "decay": DECAY, "normalize": NORMALIZE}
 
 # How a kernel's run ends. Below the smallest Q, products of weights would soon underflow and falsify the errors.
-GOOD, BLEW_UP, VANISHED = range(3)
+GOOD, BLEW_UP, VANISHED, RATE_INFINITE = range(4)
 SMALLEST_Q = 1e-240
 
-_COPIED = ("eta", "weight_decay", "temperature", "label_noise", "teacher_bias", "bias_rate", "schedule_offset")
+_COPIED: tuple[str, ...] = ("eta", "weight_decay", "temperature", "bias_rate", "schedule_offset", "init_norm")
+_COPIED += ("label_noise", "teacher_noise", "teacher_bias")
 _RECORD = np.dtype(
-    [(name, np.float64) for name in (*_COPIED, "init_norm", "norm_power")]
+    [(name, np.float64) for name in (*_COPIED, "norm_power")]
     + [(name, np.int64) for name in ("N", "labels", "constraint", "binary", "inverse_time", "varying")]
+    + [(name, np.int64) for name in ("teacher_address", "schedule_address", "asks_noise")]
     + [(f"{name}_key", np.uint64) for name in ("input", "rest", "label", "flip", "heat")]
 )
-_NO_TABLE = np.empty((0, 4))
+_NO_TABLE, _NO_STATE = np.empty((0, 4)), np.empty(0)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -40,47 +43,86 @@ def _keys(seed: int, noise_seed: int, N: int) -> tuple[int, ...]:
     return *examples.random_raw(4).tolist(), heat.random_raw()
 
 
-def pack_parameters(point: Point, norm_power: float = 0.0) -> np.ndarray:
-    """The point as an array of one record, which is the quickest thing to pass to a kernel."""
-    varying = point.schedule != CONSTANT or bool(point.rule.asks) or needs_schedule_table(point)
-    numbers = (*(getattr(point, name) for name in _COPIED), point.init_norm, norm_power, point.N)
-    choices = (_LABELS[point.labels.name], _CONSTRAINTS[point.constraint], point.inputs == "binary")
-    keys = _keys(point.seed, point.noise_seed, point.N)
-    return np.array([(*numbers, *choices, point.schedule == INVERSE_TIME, varying, *keys)], _RECORD)
-
-
-def record_and_table(point: Point, steps: int, context: Context) -> tuple[np.ndarray, np.ndarray]:
-    """The record, and the schedule table of the first `steps` steps as rows (t, rate, λ, E), if one is needed."""
+def schedule_table(point: Point, steps: int, context: Context) -> ScheduleTable | None:
+    """The theory's table for the first `steps` steps, if the point needs one."""
     if steps == 0 or not needs_schedule_table(point):
-        return pack_parameters(point), _NO_TABLE
+        return None
     if context.schedule_table is None:
         raise ValueError("this point needs the theory's schedule table, and the context has none")
-    table = context.schedule_table(point, 0.5 / point.N, steps / point.N)
-    return pack_parameters(point, table.norm_power), np.column_stack(
-        [table.times, table.rate, table.decay, table.error]
-    )
+    return context.schedule_table(point, 0.5 / point.N, steps / point.N)
+
+
+class KernelParameters:
+    """Every kernel begins with `arguments`: (record, table, force, rule, teacher, schedule).
+
+    `record` is the point as an array of one record, which is the quickest thing to pass. `table` has the rows
+    (t, rate, λ, E), or none. `force` is the rule's address, and the last three are the states of compiled functions.
+    """
+
+    def __init__(self, point: Point, table: ScheduleTable | None = None) -> None:
+        self.force = Force(point)
+        self.teacher, self.schedule = own = [
+            compiled(c) if c.function else None for c in (point.labels, point.schedule)
+        ]
+        varying = point.schedule != CONSTANT or bool(point.rule.asks) or needs_schedule_table(point)
+        numbers = (*(getattr(point, name) for name in _COPIED), table.norm_power if table else 0.0, point.N)
+        labels = FUNCTION if self.teacher else _LABELS[point.labels.name]
+        choices = (labels, _CONSTRAINTS[point.constraint], point.inputs == "binary", point.schedule == INVERSE_TIME)
+        functions = (*(function.address if function else 0 for function in own), bool(point.labels.asks))
+        keys = _keys(point.seed, point.noise_seed, point.N)
+        self.record = np.array([(*numbers, *choices, varying, *functions, *keys)], _RECORD)
+        rows = np.column_stack([table.times, table.rate, table.decay, table.error]) if table else _NO_TABLE
+        teacher, schedule = (function.state if function else _NO_STATE for function in own)
+        self.arguments = self.record, rows, self.force.address, self.force.state, teacher, schedule
+
+    def checked(self, ending: int) -> int:
+        """A kernel's ending, or RuleError for a NaN. A rule can hide one in its label or rate, by a force of 0."""
+        for function in (self.teacher, self.schedule):
+            if function:
+                function.check()
+        if ending != GOOD:
+            self.force.check()
+            if self.schedule and np.isinf(self.schedule(*self.force.state[[TIME, NORM]])):
+                return RATE_INFINITE
+        return ending
 
 
 @helper()
-def fresh_label(point: Any, k: int, z: float, parity: float) -> float:
-    """The training label of step k's fresh example, which has z = B·ξ."""
+def fresh_label(point: Any, teacher: np.ndarray, k: int, z: float, parity: float) -> float:
+    """The training label of step k's fresh example, which has z = B·ξ. `model.labels` defines it."""
     y = z + point.teacher_bias
     S = 2.0 * (y > 0) - 1.0
-    if point.labels != SIGN:
-        S = y if point.labels == LINEAR else parity if point.labels == PARITY else sign(word(point.label_key, k))
+    if point.labels != SIGN or point.teacher_noise > 0:
+        added = point.teacher_noise * normal(word(point.label_key, 2 * k)) if point.teacher_noise > 0 else 0.0
+        if point.labels == FUNCTION:
+            noise = normal(word(point.label_key, 2 * k + 1)) if point.asks_noise else 0.0
+            S = call_at(point.teacher_address, teacher, y, noise) + added
+        elif point.labels == SIGN:
+            S = 2.0 * (y + added > 0) - 1.0
+        else:
+            S = (
+                y + added
+                if point.labels == LINEAR
+                else parity
+                if point.labels == PARITY
+                else sign(word(point.label_key, k))
+            )
     if point.label_noise > 0:
         S *= 1.0 - 2.0 * (uniform(word(point.flip_key, k)) < point.label_noise)
     return S
 
 
 @helper()
-def schedule(point: Any, table: np.ndarray, row: int, rule: np.ndarray, k: int, Q: float) -> tuple[float, float, int]:
-    """(η, λ, row) in the middle of step k, where `row` follows the time down the table. Informs the rule too."""
-    time, norm = (k + 0.5) / point.N, math.sqrt(Q)
-    eta, decay = point.eta, point.weight_decay
+def rates(
+    point: Any, table: np.ndarray, row: int, rule: np.ndarray, schedule: np.ndarray, time: float, Q: float
+) -> tuple[float, float, int]:
+    """(η, λ, row) at the middle of a step, where `row` follows the time down the table. Informs the rule too."""
+    eta, decay, norm = point.eta, point.weight_decay, math.sqrt(Q)
     rule[NORM], rule[TIME] = norm, time
     if point.inverse_time:
         eta *= inverse_time(norm, time, point.schedule_offset)
+    if point.schedule_address:
+        eta *= call_at(point.schedule_address, schedule, time, norm)
     if len(table):
         while row + 2 < len(table) and table[row + 1, 0] < time:
             row += 1

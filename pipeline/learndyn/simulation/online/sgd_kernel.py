@@ -20,7 +20,7 @@ from learndyn.functions.jit import kernel
 from learndyn.model.force import force_at
 from learndyn.simulation.online import packed
 from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
-from learndyn.simulation.online.kernel_parameters import DECAY, GOOD, NORMALIZE, PARITY, ending, fresh_label, schedule
+from learndyn.simulation.online.kernel_parameters import DECAY, GOOD, NORMALIZE, PARITY, ending, fresh_label, rates
 from learndyn.simulation.online.packed import BLOCK
 
 SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM = range(5)  # places in `scalars`
@@ -110,6 +110,8 @@ def descend(
     table: np.ndarray,
     force: int,
     rule: np.ndarray,
+    teacher: np.ndarray,
+    schedule: np.ndarray,
     B: np.ndarray,
     words: np.ndarray,
     reals: np.ndarray,
@@ -140,7 +142,7 @@ def descend(
         if k & 1023 == 0:  # rounding errors in Q must not pile up
             Q = scale * scale * dot(w, w)
         if point.varying:
-            eta, decay, row = schedule(point, table, row, rule, k, Q)
+            eta, decay, row = rates(point, table, row, rule, schedule, (k + 0.5) / N, Q)
 
         mu, j = chosen(point, k, p) if p else 0, k & (BLOCK - 1)
         xi = reals[0 if point.binary else mu]
@@ -164,7 +166,7 @@ def descend(
         S = (
             labels[mu]
             if p
-            else fresh_label(point, k, z, _parity(point, block, j, xi) if point.labels == PARITY else 0.0)
+            else fresh_label(point, teacher, k, z, _parity(point, block, j, xi) if point.labels == PARITY else 0.0)
         )
         h *= scale
 

@@ -13,14 +13,15 @@ from learndyn.exceptions import InputError, RuleError
 from learndyn.model.clock import nearest_step
 from learndyn.model.point import Point
 from learndyn.model.rates import needs_schedule_table
-from learndyn.model.schedules import NORMALIZING
+from learndyn.model.schedules import CONSTANT, NORMALIZING
 from learndyn.model.students import PERCEPTRON
 from learndyn.simulation import stationarity
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import steady_state
-from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, SMALLEST_Q, VANISHED
+from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, RATE_INFINITE, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory
 from learndyn.simulation.problem import set_size
+from learndyn.simulation.scheduling import INFINITE_RATE
 from learndyn.simulation.stationarity import SAMPLES, Verdict
 
 MOST_STEPS = 1e13
@@ -32,6 +33,7 @@ _STRAYED = (
 _NO_SET = "field_density is a histogram over a training set, so it needs finite alpha"
 _ENDINGS = {
     BLEW_UP: (Status.DIVERGED, BLOWN_UP),
+    RATE_INFINITE: (Status.UNSUPPORTED, INFINITE_RATE),
     VANISHED: (
         Status.UNSUPPORTED,
         f"the weights shrank beyond floating point (Q < {SMALLEST_Q:g}); lower weight_decay, or use earlier times",
@@ -120,7 +122,8 @@ class Simulator(Engine):
         step, step_seconds = self.step(point), self.step_seconds(point)
         time, measurements = request.horizon, len(request.times)
         if request.wants_steady_state:
-            plan = steady_state.windows(point, request, step, step_seconds)
+            unscanned = point._replace(schedule=CONSTANT) if point.schedule.function else point  # a scan takes long
+            plan = steady_state.windows(unscanned, request, step, step_seconds)
             if not isinstance(plan, Verdict):
                 count = min(plan[1], 6)
                 time, measurements = time + plan[0] * 2**count, measurements + count * SAMPLES
@@ -144,7 +147,7 @@ class Simulator(Engine):
             too_short = (ratio < 1 / allowed) & (not point.averaging_time)  # an average is shorter anyway
             add_caveat(curves, row, _STRAYED, (ratio > allowed) | too_short)
         if point.network != PERCEPTRON:
-            if outputs:
+            if outputs - {"train_loss"}:
                 add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
             return
         if "fields" in outputs and point.complete_set:
@@ -167,7 +170,7 @@ class Simulator(Engine):
                 self.report(curves, row, point, np.array(run.rows))
             if run.ending != GOOD:
                 curves.flag(row, *_ENDINGS[run.ending], slice(done, None))
-            if request.wants_steady_state and run.ending != BLEW_UP:
+            if request.wants_steady_state and run.ending in (GOOD, VANISHED):
                 self.conclude(curves, row, self._settle(request, start, stages, run.rows))
         except RuleError:
             raise

@@ -9,6 +9,7 @@ from learndyn.model.schedules import CONSTANT, INVERSE_TIME
 from learndyn.model.students import PERCEPTRON
 from learndyn.model.teachers import SIGN
 from learndyn.simulation.problem import set_size
+from learndyn.simulation.scheduling import CHANGING, outlook
 from learndyn.simulation.stationarity import LEAST_WINDOWS, SAMPLES, UNSETTLED, Verdict
 
 # A run may last this many of its slowest known time scales, within these bounds on its estimated seconds.
@@ -28,15 +29,19 @@ def known_outcome(point: Point) -> Verdict | None:
     """The verdict at time inf, where it is known without a run."""
     if point.schedule == INVERSE_TIME:
         return Verdict(Status.UNSUPPORTED, _AGEING, {})
+    settled, late, _ = outlook(point.schedule)
+    if settled == math.inf:
+        return Verdict(Status.UNSUPPORTED, CHANGING, {})
     if point.weight_decay > 0 or point.constraint != "none" or point.network != PERCEPTRON:
         return None
-    if point.temperature > 0 and (point.eta == 0 or (not point.complete_set and set_size(point) < point.N)):
+    if point.temperature > 0 and (point.eta * late == 0 or (not point.complete_set and set_size(point) < point.N)):
         return Verdict(Status.DIVERGED, _DIFFUSING, {})
-    if point.eta == 0 or point.schedule != CONSTANT:
+    if point.eta == 0 or point.schedule != CONSTANT or point.labels.function:
         return None
     # f S ≥ 0 raises R at every step, and the errors never end unless the inputs are few enough to be learned by heart.
     endless = point.complete_set and (point.inputs == "gaussian" or point.N >= 64)
-    clean = point.labels == SIGN and point.label_noise == point.teacher_bias == 0 and point.init_error > 0
+    noiseless = point.label_noise == point.teacher_noise == 0
+    clean = point.labels == SIGN and noiseless and point.teacher_bias == 0 and point.init_error > 0
     if point.rule == _HEBB or (
         endless and clean and point.rule in _ALWAYS_TOWARDS_TEACHER and min(point.rule_arguments, default=0) >= 0
     ):
@@ -49,9 +54,10 @@ def windows(point: Point, request: Request, step: float, step_seconds: float) ->
     verdict = known_outcome(point)
     if verdict:
         return verdict
-    drive = point.eta if point.network == PERCEPTRON else 1.0
+    settled, late, _ = outlook(point.schedule)
+    drive = late * (point.eta if point.network == PERCEPTRON else 1.0)
     scales = [1 / rate for rate in (drive, point.weight_decay) if rate > 0] or [1.0]
-    first = max(4 * min(scales), SAMPLES * step, point.averaging_time)
+    first = max(4 * min(scales), SAMPLES * step, settled + point.averaging_time)
     if not point.complete_set:
         first = max(first, 4 * set_size(point) * step)  # a student at rest must have met every example
         if point.alpha <= 1 and point.weight_decay > 0:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from learndyn.model.clock import window_steps
-from learndyn.model.force import Force
 from learndyn.model.point import Point
-from learndyn.simulation.online.kernel_parameters import GOOD
+from learndyn.model.rates import ScheduleTable
+from learndyn.simulation.online.kernel_parameters import GOOD, KernelParameters
 
 PIECE_SECONDS = 1.0
 
@@ -21,9 +21,8 @@ class Learner(abc.ABC):
 
     state: dict[str, np.ndarray]
 
-    def __init__(self, point: Point) -> None:
-        self.point = point
-        self.force = Force(point)
+    def __init__(self, point: Point, table: ScheduleTable | None = None) -> None:
+        self.point, self.parameters = point, KernelParameters(point, table)
 
     @abc.abstractmethod
     def advance(self, first: int, last: int) -> int:
@@ -67,9 +66,7 @@ class Trajectory:
             stop = self.openings[waiting] if opens else self.steps[done]
             if self.position < stop:
                 last = min(stop, self.position + self.piece)
-                self.ending, self.position = learner.advance(self.position, last), last
-                if self.ending != GOOD:
-                    learner.force.check()
+                self.ending, self.position = learner.parameters.checked(learner.advance(self.position, last)), last
                 pause()
             elif self.openings:
                 self.sums += learner.drain()

@@ -8,11 +8,12 @@ from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
-from learndyn.simulation.observe import field_density, overlaps, set_errors
+from learndyn.simulation.observe import field_density, on_set, overlaps
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
-from learndyn.simulation.online.kernel_parameters import record_and_table
+from learndyn.simulation.online.kernel_parameters import schedule_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded
 from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
 from learndyn.simulation.online.simulator import Simulator, Start
@@ -22,13 +23,17 @@ from learndyn.simulation.stationarity import SAMPLES, Verdict
 MOST_WEIGHTS = 10**8
 
 
-def _tail(request: Request) -> int:
+def _of_set(point: Point, request: Request) -> tuple[str, ...]:
+    return ("train_error", "test_error", "train_loss")[: 2 + request.wants_train_loss(point)]
+
+
+def _tail(point: Point, request: Request) -> int:
     """Where a measurement's part for `two_time` begins."""
-    return 5 + request.field_bins**2 * ("fields" in request.outputs)
+    return 3 + len(_of_set(point, request)) + request.field_bins**2 * ("fields" in request.outputs)
 
 
 class _Perceptron(Learner):
-    """The student is (J, θ). A measurement is (R, P, θ, train_error, test_error), then what the outputs need.
+    """The student is (J, θ). A measurement is (R, P, θ), the variables `_of_set`, and what the outputs need.
 
     For `two_time` that is the present J, never an average; or, where there are `earlier` measurements, its product
     with each of theirs and with itself.
@@ -39,12 +44,12 @@ class _Perceptron(Learner):
         point: Point,
         request: Request,
         examples: Examples,
-        setup: tuple[np.ndarray, np.ndarray],
+        table: ScheduleTable | None,
         earlier: Sequence[np.ndarray] | None,
     ) -> None:
-        super().__init__(point)
-        self.request, self.examples, self.setup = request, examples, setup
-        self.earlier = None if earlier is None else [row[_tail(request) :] for row in earlier]
+        super().__init__(point, table)
+        self.request, self.examples = request, examples
+        self.earlier = None if earlier is None else [row[_tail(point, request) :] for row in earlier]
         self.S = examples.labels(point)
         reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
         self.data = padded(examples.B), examples.words, reals, examples.squares, self.S
@@ -59,8 +64,7 @@ class _Perceptron(Learner):
 
     def advance(self, first: int, last: int) -> int:
         w, offset, scalars, block, ahead = self.state.values()
-        rule = self.force.address, self.force.state
-        return descend(*self.setup, *rule, *self.data, w, offset, scalars, block, ahead, first, last)
+        return descend(*self.parameters.arguments, *self.data, w, offset, scalars, block, ahead, first, last)
 
     def student(self) -> np.ndarray:
         w, scalars = self.state["w"], self.state["scalars"]
@@ -75,11 +79,12 @@ class _Perceptron(Learner):
     def observe(self, student: np.ndarray) -> np.ndarray:
         point, request, J, theta = self.point, self.request, student[:-1], student[-1]
         R, P = overlaps(J, self.examples.B)
-        parts = [np.array([R, P, theta, np.nan, np.nan])]
+        names = _of_set(point, request)
+        parts = [np.array([R, P, theta, *[np.nan] * len(names)])]
         if not point.complete_set:
             x, norm = self.examples.fields(J) + theta, np.hypot(R, P)
-            errors = set_errors(point, x, self.S, norm)
-            parts[0][3:] = errors["train_error"], errors["test_error"]
+            values = on_set(point, request, x, self.S, norm)
+            parts[0][3:] = [values[name] for name in names]
             if "fields" in request.outputs:
                 parts.append(field_density(request, x, self.examples.z + point.teacher_bias, float(norm)).ravel())
         elif "fields" in request.outputs:
@@ -94,14 +99,9 @@ class Weights(Simulator):
     name = "weights"
     summary = "On-line, any inputs and any alpha: all N weights, with binary inputs kept as bits"
     rank = 20
-    outputs = frozenset({"fields", "two_time"})
+    outputs = frozenset({"fields", "two_time", "train_loss"})
     uses = Chain.uses | {"alpha", "averaging_time"}
-    accepts = choices(
-        labels={"sign", "linear", "random", "parity"},
-        schedule={"constant", "inverse_time", "normalizing", "optimal"},
-        constraint={"none", "decay", "normalize"},
-        inputs={"gaussian", "binary"},
-    )
+    accepts = dict(Chain.accepts) | choices(labels=problem.LABELS, inputs={"gaussian", "binary"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.N > MOST_WEIGHTS:
@@ -127,19 +127,19 @@ class Weights(Simulator):
         shared = None if point.complete_set else Examples(point)
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
-            setup = record_and_table(point, steps, context)
-            return _Perceptron(point, request, shared or Examples(point), setup, earlier)
+            table = schedule_table(point, steps, context)
+            return _Perceptron(point, request, shared or Examples(point), table, earlier)
 
         return start
 
     def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
-        values = measure(point, *rows.T[:3])
+        values, names, tail = measure(point, *rows.T[:3]), _of_set(point, request), _tail(point, request)
         if not point.complete_set:
-            values["train_error"], values["test_error"] = rows.T[3:5]
+            values.update(zip(names, rows.T[3:], strict=False))
         if "fields" in request.outputs:
-            values["field_density"] = rows[:, 5 : _tail(request)].reshape(len(rows), request.field_bins, -1)
+            values["field_density"] = rows[:, 3 + len(names) : tail].reshape(len(rows), request.field_bins, -1)
         if "two_time" in request.outputs:
-            values["correlation"] = rows[:, _tail(request) :]
+            values["correlation"] = rows[:, tail:]
         return values
 
     def report(self, curves: Curves, row: int, point: Point, rows: np.ndarray) -> None:
