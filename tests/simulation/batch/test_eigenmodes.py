@@ -9,6 +9,7 @@ from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, sample
 from tests.points import compute, point
 from tests.simulation.batch.plain import Plain, assert_observables, assert_same
+from tests.simulation.own_functions import squared
 
 ENGINE = Eigenmodes()
 TIMES = [0, 0.3, 0.5, 2, 6]
@@ -27,6 +28,7 @@ CASES = [
     {"labels": "random", "alpha": 0.4, "bias_rate": 1, "averaging_time": 3},
     {"teacher_bias": 1, "bias_rate": 0.4, "init_bias": 0.2, "weight_decay": 0.5, "eta": 0.6},
     {"eta": 0, "bias_rate": 1, "init_bias": 0.3, "weight_decay": 0.5},
+    {"labels": squared, "blur": 0.3, "teacher_noise": 0.4, "start": "random", "bias_rate": 1, "averaging_time": 0.4},
 ]
 
 

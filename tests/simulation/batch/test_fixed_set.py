@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from learndyn.engine.base import Context
+from learndyn.engine.coverage import first_covering
 from learndyn.engine.curves import Request, Status
 from learndyn.exceptions import RuleError
 from learndyn.model.rules import rule
@@ -263,7 +264,7 @@ def test_a_run_resumes_from_any_checkpoint_in_any_batch():
 def test_refuses_what_it_does_not_cover():
     request = Request((10.0,))
     assert "empty" in ENGINE.refusal(batch("hebb", alpha=0.01), request)
-    assert "on-line" in ENGINE.refusal(batch("hebb", schedule="optimal"), request)
+    assert "schedule: optimal" in first_covering([ENGINE], batch("hebb", schedule="optimal"), request)
     assert "error" in ENGINE.refusal(batch("optimal"), request)
     assert "steps" in ENGINE.refusal(batch("hebb", step=1 / run.MOST_STEPS), request)
 

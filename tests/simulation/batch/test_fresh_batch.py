@@ -5,14 +5,16 @@ import pytest
 from scipy.stats import ks_2samp
 
 from learndyn.engine.base import Context
+from learndyn.engine.coverage import first_covering
 from learndyn.engine.curves import Request, Status
 from learndyn.exceptions import InputError
-from learndyn.model.force import Force
+from learndyn.model.force import Force, compiled
 from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.batch.fresh_batch import FreshBatch
 from tests.points import compute, point
 from tests.simulation.batch.plain import EveryCheckpoint, Resume, assert_same, z_score
+from tests.simulation.own_functions import squared
 
 ENGINE = FreshBatch()
 TWO_TIME = frozenset({"two_time"})
@@ -32,7 +34,12 @@ def plain_loop(p, steps, count):
         X = np.sign(X) if p.inputs == "binary" else X
         y = X @ B + p.teacher_bias
         coins = np.sign(random.standard_normal(y.shape))
-        S = {"sign": np.sign(y), "linear": y, "random": coins, "parity": np.sign(X).prod(axis=2)}[p.labels.name]
+        added = p.teacher_noise * random.standard_normal(y.shape) if p.teacher_noise else 0.0
+        if p.labels.function:
+            S = compiled(p.labels)(y, random.standard_normal(y.shape)) + added
+        else:
+            parity = np.sign(X).prod(axis=2)
+            S = {"sign": np.sign(y + added), "linear": y + added, "random": coins, "parity": parity}[p.labels.name]
         S = np.where(random.random(S.shape) < p.label_noise, -S, S)
         f = force(np.einsum("cmn,cn->cm", X, J) + bias[:, None], S)
         J += p.step * (p.eta * np.einsum("cm,cmn->cn", f, X) / p.batch_size - p.weight_decay * J)
@@ -49,6 +56,8 @@ def plain_loop(p, steps, count):
         ({"N": 5, "labels": "linear", "temperature": 0.2}, TWO_TIME),
         ({"N": 5, "labels": "random"}, frozenset()),
         ({"N": 3, "labels": "parity", "batch_size": 30}, frozenset()),
+        ({"N": 5, "teacher_noise": 1.0}, frozenset()),
+        ({"N": 5, "labels": squared, "blur": 0.7, "teacher_noise": 0.5, "eta": 0.1}, frozenset()),
         ({"N": 11, "inputs": "binary"}, frozenset()),
         ({"N": 3, "inputs": "binary", "labels": "parity", "batch_size": 30}, frozenset()),
     ],
@@ -146,6 +155,6 @@ def test_a_run_resumes_from_any_checkpoint(case):
 
 def test_refuses_what_it_does_not_cover():
     request = Request((1e6,))
-    assert "on-line" in ENGINE.refusal(point("batch", "hebb", schedule="normalizing"), request)
+    assert "schedule: normalizing" in first_covering([ENGINE], point("batch", "hebb", schedule="normalizing"), request)
     assert "steps" in ENGINE.refusal(point("batch", "hebb", batch_size=1), request)
     assert ENGINE.refusal(point("online", "hebb"), request)

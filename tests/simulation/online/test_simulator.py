@@ -10,6 +10,7 @@ from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request, Status
 from learndyn.exceptions import RuleError
 from learndyn.model.rules import rule
+from learndyn.model.teachers import LINEAR
 from learndyn.simulation.online import steady_state, trajectory
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights
@@ -77,7 +78,7 @@ def test_any_checkpoint_leads_to_the_same_numbers(engine, p, monkeypatch):
 
 @pytest.mark.parametrize(("engine", "p"), RUNS)
 def test_numbers_depend_neither_on_the_batch_nor_on_other_times(engine, p):
-    companions = [p._replace(eta=0.3, labels="linear", label_noise=0.2), p, p._replace(noise_seed=1)]
+    companions = [p._replace(eta=0.3, labels=LINEAR, label_noise=0.2), p, p._replace(noise_seed=1)]
     together = compute(engine, companions, [1, 3], Context(schedule_table))
     assert_identical(compute(engine, p, [1, 3], Context(schedule_table)), together, slice(1, 2))
     alone = compute(engine, p, [3], Context(schedule_table))["gen_error"][0, 0]
