@@ -1,4 +1,4 @@
-"""The costs of built-in rules that answer with a sign. Each rule's force is minus the slope of its cost."""
+"""The costs of built-in rules. Each rule's force is minus the slope of its cost."""
 
 import dataclasses
 import functools
@@ -21,6 +21,11 @@ def logistic_cost(x: float, label: float) -> float:
     return max(-label * x, 0.0) + math.log1p(math.exp(-abs(label * x)))
 
 
+def tanh_cost(x: float, label: float) -> float:
+    return 0.5 * (label - math.tanh(x)) ** 2
+
+
+TANH_COST = LossFunction(tanh_cost, {}).freeze()
 _COSTS: dict[Rule, Callable[..., float]] = {
     BUILTIN_RULES["perceptron"]: perceptron_cost,
     BUILTIN_RULES["adatron"]: adatron_cost,

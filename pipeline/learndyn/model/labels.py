@@ -6,10 +6,13 @@
 """
 
 import functools
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import erf
 
+from learndyn.model import panels
 from learndyn.model.components import Component
 from learndyn.model.force import compiled
 from learndyn.model.point import Point
@@ -50,3 +53,71 @@ def is_even(teacher: Component) -> bool:
         return False
     right, left = _probed(teacher)
     return np.allclose(right, left, 1e-9, 1e-12) or np.allclose(right, left[:, ::-1], 1e-9, 1e-12)
+
+
+@functools.lru_cache(256)
+def _edges(teacher: Component, phi: float) -> tuple[np.ndarray, np.ndarray]:
+    """Panels in z and in the noise, with edges on the features along a few lines. Others are found as they come."""
+    T = compiled(teacher)
+    along = panels.tabulate(lambda z: T(z + phi, 0.0)).edges
+    if not teacher.asks:
+        return along, panels.EDGES
+    right, left = (panels.tabulate(functools.partial(T, y)).edges for y in (0.83, -0.59))
+    return along, right[np.isclose(right[:, None], left, 0, 1e-9).any(axis=1)]
+
+
+def z_edges(point: Point) -> np.ndarray:
+    """Panels in z on which a teacher's function is smooth, at noise = 0."""
+    return _edges(point.labels, point.teacher_bias)[0]
+
+
+def features(point: Point) -> np.ndarray:
+    """The z at which the labels jump, have a kink or turn sharply, at noise = 0."""
+    if point.labels.function:
+        return np.setdiff1d(z_edges(point), panels.EDGES)
+    return np.array([-point.teacher_bias] if point.labels == SIGN else [])
+
+
+def given_z(teacher: Component, phi: float, z: np.ndarray, h: panels.Family, tolerance: float) -> np.ndarray:
+    """For each z, the mean over the noise of h(the position in `z`, T(z + φ, noise))."""
+    T = compiled(teacher)
+    if not teacher.asks:
+        return h(np.arange(len(z)), T(z + phi, 0.0))
+    return panels.means(lambda i, noise: h(i, T(z[i] + phi, noise)), len(z), tolerance, _edges(teacher, phi)[1])
+
+
+@functools.lru_cache(256)
+def _moments(teacher: Component, phi: float) -> tuple[float, ...]:
+    def integrand(which: np.ndarray, z: np.ndarray) -> np.ndarray:
+        powers = given_z(teacher, phi, z, lambda i, T: np.where(which[i] == 2, T * T, T), 1e-13)
+        return np.where(which == 1, z, 1.0) * powers
+
+    found = panels.means(integrand, 3, 1e-11, _edges(teacher, phi)[0])
+    return tuple(np.where(abs(found) < 1e-12 * math.sqrt(found[2]), 0.0, found).tolist())  # keeps a symmetry exact
+
+
+def moments(point: Point) -> tuple[float, float, float]:
+    """⟨S⟩, ⟨S z⟩ and ⟨S²⟩ of the training labels."""
+    phi, sigma, kept = point.teacher_bias, point.teacher_noise, 1 - 2 * point.label_noise
+    if point.labels == LINEAR:
+        return kept * phi, kept, 1 + phi**2 + sigma**2
+    if point.labels == SIGN:
+        width = math.hypot(1, sigma)
+        phi /= width
+        return kept * erf(phi / np.sqrt(2)), kept * np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2) / width, 1.0
+    if not point.has_teacher:
+        return 0.0, 0.0, 1.0
+    mean, overlap, square = _moments(point.labels, phi)
+    return kept * mean, kept * overlap, square + sigma**2
+
+
+@functools.lru_cache(256)
+def mean_sign(teacher: Component, phi: float, sigma: float | None) -> panels.Table:
+    """⟨sgn S⟩ before any flip, as a function of z. With `sigma` None, the teacher's own noise is 0 too."""
+    if sigma is None:
+        return panels.tabulate(lambda z: np.sign(compiled(teacher)(z + phi, 0.0)))
+
+    def sign(_: np.ndarray, T: np.ndarray) -> np.ndarray:
+        return erf(T / (sigma * math.sqrt(2))) if sigma else np.sign(T)
+
+    return panels.tabulate(lambda z: given_z(teacher, phi, z, sign, 1e-13))

@@ -4,14 +4,23 @@ The student enters through R = J·B, P = √(Q − R²) and its bias θ: x = Rz 
 and w standard normal. Taking P, not Q, keeps small errors accurate. A field of exactly 0 is half an error.
 """
 
+import functools
+import math
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erf, ndtr, owens_t
 
+from learndyn.functions.jit import kernel
+from learndyn.model import labels
+from learndyn.model.costs import TANH_COST
+from learndyn.model.losses import mean_loss
+from learndyn.model.panels import series
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
 
-_PANEL = np.polynomial.legendre.leggauss(10)
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 
 
 def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias: ArrayLike = 0.0) -> np.ndarray:
@@ -35,14 +44,49 @@ def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias
     )
 
 
-def _label_moments(point: Point) -> tuple[float, float, float]:
-    """⟨S⟩, ⟨S z⟩ and ⟨S²⟩ of the training labels."""
-    phi, kept = point.teacher_bias, 1 - 2 * point.label_noise
-    if point.labels == LINEAR:
-        return kept * phi, kept, 1 + phi**2
-    if point.labels == SIGN:
-        return kept * erf(phi / np.sqrt(2)), kept * np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2), 1.0
-    return 0.0, 0.0, 1.0
+@kernel
+def _mismatch(edges: np.ndarray, coefficients: np.ndarray, students: np.ndarray) -> np.ndarray:
+    """For each row (R, P, θ), the chance that x and S differ in sign, from a table of ⟨sgn S⟩ against z."""
+    found = np.zeros(len(students))
+    for i in range(len(students)):
+        R, P, bias = students[i, 0], students[i, 1], students[i, 2]
+        turn, width = (-bias / R, P / abs(R)) if 1e6 * abs(R) > P else (0.0, 1e6)  # where and how fast x changes sign
+        cuts = (-math.inf, turn - 9 * width, turn + 9 * width, math.inf)
+        for panel in range(len(edges) - 1):
+            for side in range(3):
+                low, high = max(edges[panel], cuts[side]), min(edges[panel + 1], cuts[side + 1])
+                if not high > low:
+                    continue
+                pieces = math.ceil((high - low) / (2 * min(width, 1.0) if side == 1 else 2.0))
+                half = (high - low) / (2 * pieces)
+                for k in range(pieces * len(_NODES)):
+                    z = low + half * (2 * (k // len(_NODES)) + 1 + _NODES[k % len(_NODES)])
+                    x, sign = R * z + bias, series(edges, coefficients, panel, z)
+                    crossing = 0.5 * math.erfc(abs(x) / (P * math.sqrt(2))) if P and side == 1 else 0.0
+                    agreement = sign * np.sign(x)
+                    chance = (1 - agreement) / 2 + agreement * crossing
+                    found[i] += half * _WEIGHTS[k % len(_NODES)] * math.exp(-z * z / 2) * chance
+    return found / math.sqrt(2 * math.pi)
+
+
+def _of_finite(function: Callable[..., np.ndarray], R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """A function of students in a row. NaN for those that have blown up."""
+    found, finite = np.full(R.shape, np.nan), np.hypot(R, P) + abs(bias) < 1e100
+    if finite.any():
+        found[finite] = function(R[finite], P[finite], bias[finite])
+    return found
+
+
+def _error(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray, sigma: float | None) -> np.ndarray:
+    """The chance that x and the label differ in sign, before any flip. With `sigma` None there is no noise at all."""
+    phi = point.teacher_bias
+    if point.labels.function and (sigma is not None or labels.gives_signs(point.labels)):
+        table = labels.mean_sign(point.labels, phi, sigma if sigma or point.labels.asks else None)
+        return _of_finite(lambda *student: _mismatch(*table, np.column_stack(student)).clip(0, 1), R, P, bias)
+    if not sigma:
+        return disagreement(R, P, bias, phi)
+    spread = math.hypot(1, sigma)  # the noisy y is the field of a teacher at a wider angle
+    return disagreement(R / spread, np.hypot(P, R * sigma / spread), bias, phi / spread)
 
 
 def _tanh_loss(point: Point, R: float, P: float, bias: float) -> float:
@@ -55,20 +99,21 @@ def _tanh_loss(point: Point, R: float, P: float, bias: float) -> float:
     ladder = 2.0 ** -np.arange(24.0)
     edges = np.concatenate([np.arange(-9.0, 10), *(c + np.r_[0, ladder, -ladder] for c in centres)])
     edges = np.unique(np.clip(edges, -9, 9))
-    nodes, weights = _PANEL
     half = np.diff(edges)[:, None] / 2
-    u = edges[:-1, None] + half * (nodes + 1)
+    u = edges[:-1, None] + half * (_NODES + 1)
     y = cosine * u + phi
     clean = {LINEAR: y, SIGN: erf(y / (np.sqrt(2) * sine))}.get(point.labels, 0.0)
     output = np.tanh(norm * u + bias)
     integrand = output * (output - 2 * (1 - 2 * point.label_noise) * clean) * np.exp(-(u**2) / 2)
-    return 0.5 * (_label_moments(point)[2] + np.sum(half * weights * integrand) / np.sqrt(2 * np.pi))
+    return 0.5 * (labels.moments(point)[2] + np.sum(half * _WEIGHTS * integrand) / np.sqrt(2 * np.pi))
 
 
 def loss(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.ndarray:
-    """½⟨(S − output)²⟩, label noise included. NaN for a rule whose output is a sign."""
+    """The mean of the rule's loss, or else ½⟨(S − output)²⟩, with noisy labels. NaN if the output is a sign."""
+    if function := point.rule.loss or (TANH_COST if point.rule.output == "tanh" and point.is_extended else None):
+        return _of_finite(functools.partial(mean_loss, point, function), R, P, bias)
     if point.rule.output == "linear":
-        mean, overlap, square = _label_moments(point)
+        mean, overlap, square = labels.moments(point)
         return 0.5 * (square - 2 * (overlap * R + mean * bias) + R**2 + P**2 + bias**2)
     if point.rule.output == "tanh":
         return np.vectorize(lambda *student: _tanh_loss(point, *student), otypes=[float])(R, P, bias)
@@ -79,14 +124,15 @@ def measure(point: Point, R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0) -> 
     """Every observable that (R, P, θ) fixes. At α = inf these include `train_error` and `test_error`."""
     R, P, bias = np.broadcast_arrays(*(np.asarray(a, float) for a in (R, P, bias)))
 
-    kept = 1 - 2 * point.label_noise if point.has_teacher else 0.0
+    kept, sigma = 1 - 2 * point.label_noise if point.has_teacher else 0.0, point.teacher_noise
     with np.errstate(over="ignore", invalid="ignore"):
-        clean = noisy = disagreement(R, P, bias, point.teacher_bias)
+        clean = _error(point, R, P, bias, None)
         values = {"Q": R**2 + P**2, "R": R, "bias": bias, "loss": loss(point, R, P, bias)}
         values["gen_error"] = clean if point.has_teacher else np.full(R.shape, np.nan)
         if point.complete_set:
+            train = test = _error(point, R, P, bias, sigma) if sigma or point.labels.function else clean
             if point.input_noise:
-                noisy = disagreement(R, np.hypot(P, point.input_noise * np.hypot(R, P)), bias, point.teacher_bias)
-            values["train_error"] = (1 - kept) / 2 + kept * clean
-            values["test_error"] = (1 - kept) / 2 + kept * noisy
+                test = _error(point, R, np.hypot(P, point.input_noise * np.hypot(R, P)), bias, sigma)
+            values["train_error"] = (1 - kept) / 2 + kept * train
+            values["test_error"] = (1 - kept) / 2 + kept * test
     return values
