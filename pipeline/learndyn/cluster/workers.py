@@ -45,6 +45,7 @@ def start_scheduler(host: str, security: Security) -> LocalCluster:
     The host is always explicit, or Dask would probe a public address to learn its own.
     """
     dask.config.set(DASK_SETTINGS)
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # silence_logs ends before the last connection does
     return LocalCluster(
         n_workers=0,
         threads_per_worker=1,

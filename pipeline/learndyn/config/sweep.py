@@ -11,6 +11,7 @@ from learndyn.engine.curves import Request
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.parameters import SEEDS, Parameter, with_keywords
+from learndyn.model.rules import Rule
 
 FIND = ("lambda_opt", "lambda_ot")
 DIP_DEPTH = 1e-4
@@ -54,6 +55,10 @@ class Sweep:
     @functools.cached_property
     def parameters(self) -> dict[str, Parameter]:
         return with_keywords(self.keywords)
+
+    @property
+    def rules(self) -> dict[str, Rule]:
+        return cast(dict[str, Rule], self.choices["rule"])
 
     def is_given_with(self, name: str, other: str) -> bool:
         """Whether some point is given both parameters."""

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, cast, overload
+from typing import Any, overload
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from learndyn.model.components import Component
 from learndyn.model.costs import with_cost
 from learndyn.model.parameters import COMPONENTS, SEEDS, Parameter, contradiction
 from learndyn.model.point import Point
-from learndyn.model.rules import Rule
 
 SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
@@ -50,7 +49,7 @@ class Grid:
         given = [sweep.parameters[name] for name in sweep.given()]
         self.scopes = [(p.name, p.scope) for p in given if p.scope]
         self._spellings = {p.sets[0]: (p.name, p.sets[1]) for p in given if p.sets}
-        self._rules = cast(dict[str, Rule], sweep.choices["rule"])
+        self._rules = sweep.rules
         if "train_loss" in request.outputs or request.error == "loss":
             self._rules = {name: with_cost(rule) for name, rule in self._rules.items()}
 

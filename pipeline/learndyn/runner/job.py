@@ -81,7 +81,9 @@ class Job:
         cache_folders = [
             cache_folder_name(engine_plan.engine, engine_plan.request) for engine_plan in self.plan.engine_plans()
         ]
-        rules = [function.digest for function in sweep.user_functions()]
+        rules = [rule.digest for rule in sweep.rules.values()] + [
+            f.digest for f in sweep.user_functions("labels", "schedule")
+        ]
         return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
 
     @property
@@ -157,5 +159,6 @@ class Job:
             and not self.is_damaged()
         )
 
-    def is_current(self) -> bool:
-        return self.has_its_plots() and self.has_its_store()
+    def is_current(self, stage: str = "plot") -> bool:
+        """Whether all is done, up to a stage."""
+        return (stage != "plot" or self.has_its_plots()) and self.has_its_store()

@@ -98,12 +98,12 @@ class Session:
         Path(MARKERS, job.id).mkdir(parents=True, exist_ok=True)  # before Snakemake lists the folders, once
 
         def marker(wildcards: Any) -> str:
-            self._request(job)
+            self._request(job, stage)
             return f"{MARKERS}/{job.id}/{stage}.done"
 
         return marker
 
-    def _request(self, job: Job) -> None:
+    def _request(self, job: Job, stage: str) -> None:
         """Renew the input of the plan stage if the store is out of date or unfinished, so that every stage reruns."""
         if not self.is_main or job.id in self.requested:
             return
@@ -115,7 +115,7 @@ class Session:
             seen = stamp.with_name("aggregate.done")
             written = read_json(job.record("aggregate")).get("finished_at", 0)
             is_seen = stamp.exists() and seen.exists() and seen.stat().st_mtime > written - 0.05
-            if self.force or not (is_seen and job.is_current()):
+            if self.force or not (is_seen and job.is_current(stage)):
                 job.snapshot_config()
                 for marker in stamp.parent.glob("*.done"):
                     marker.unlink()

@@ -50,6 +50,7 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
         "engines": json.dumps({name: number for one in plan.engine_plans() for name, number in one.revisions.items()}),
         "mends": MENDS,
+        "rule_digests": json.dumps({name: rule.digest for name, rule in plan.sweep.rules.items()}),
     }
     if plan.engine_plans("simulation"):
         attrs["timetable_revision"] = schedule_table_revision()

@@ -168,6 +168,8 @@ def lost_results(store: Path, cache: Cache, functions: Iterable[UserFunction]) -
         plan, revisions = _stored_plan(tree.attrs, functions), json.loads(tree.attrs["engines"])
     except (InputError, KeyError, ValueError):
         return
+    if any(plan.sweep.rules[n].digest != d for n, d in json.loads(tree.attrs.get("rule_digests", "{}")).items()):
+        return  # a built-in rule has been edited
     mends = tree.attrs.get("mends", 0)
     for group_plan in plan.group_plans:
         for engine_plan in [one for one in group_plan.engine_plans if one.revisions.items() <= revisions.items()]:

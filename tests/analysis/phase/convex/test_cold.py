@@ -146,7 +146,7 @@ def test_simulations_overtrain_below_the_boundary_and_not_above():
     errors = learndyn.simulate(
         time=[12, math.inf],
         weight_decay=[0.7 * onset, onset / 0.7],
-        N=100,
+        N=200,
         seed=range(200),
         flow_tolerance=1e-6,
         **grid,
