@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
+import learndyn
 from learndyn.engine.curves import Request, Status
+from learndyn.model.labels import unflipped
 from learndyn.theory.hebb_exact import ENGINES
+from tests.model.functions import own_linear, own_sign, probit, relu, square, wedge
 from tests.points import compute, point
 
 (ENGINE,) = ENGINES
@@ -42,6 +45,8 @@ def simulate(p, times, edges, rng, N=300):
     xi = rng.standard_normal((round(p.alpha * N), N))
     y = xi[:, 0] + p.teacher_bias
     S = np.sign(y) if p.labels.name == "sign" else rng.choice([-1.0, 1.0], len(y))
+    if p.is_extended:
+        S = unflipped(p, xi[:, 0], *rng.standard_normal((2, len(y))))
     S *= np.where(rng.random(len(y)) < p.label_noise, -1, 1)
     J, bias, step = np.r_[p.start_overlaps, np.zeros(N - 2)], p.init_bias, p.step or 1 / N
     seen, weights, done = [], [], 0
@@ -60,8 +65,8 @@ def simulate(p, times, edges, rng, N=300):
                 "Q": J @ J,
                 "R": J[0],
                 "bias": bias,
-                "train_error": np.mean(S * x < 0),
-                "test_error": ndtr(-S * x / (p.input_noise * norm)).mean(),
+                "train_error": np.mean(1 - np.sign(S * x)) / 2,
+                "test_error": ndtr(-np.sign(S) * x / (p.input_noise * norm)).mean(),
                 "field_density": np.histogram2d(x / norm, y, (edges, edges))[0] / len(y) / (edges[1] - edges[0]) ** 2,
             }
         )
@@ -78,6 +83,10 @@ BIASED = {"teacher_bias": 0.6, "bias_rate": 0.5, "init_bias": -0.4, "label_noise
         ("online", {"labels": "random", "init_bias": 0.3}),
         ("batch", {"reduction": "sum", "step": 0.25, "weight_decay": 0.8, **BIASED}),
         ("batch", {"step": 0.5, "weight_decay": 3.4, "temperature": 0.3}),
+        ("batch", {"labels": "linear", "teacher_noise": 0.6, "step": 0.25, **BIASED}),
+        pytest.param("batch", {"labels": relu, "step": 0.5, "weight_decay": 0.8, **BIASED}, marks=pytest.mark.slow),
+        pytest.param("online", {"teacher_noise": 0.8, "weight_decay": 0.8, **BIASED}, marks=pytest.mark.slow),
+        pytest.param("online", {"labels": wedge, "eta": 1.5, **BIASED}, marks=pytest.mark.slow),
     ],
 )
 def test_agrees_with_a_plain_simulation(mode, parameters):
@@ -166,3 +175,41 @@ def test_a_time_too_early_to_resolve_says_so():
 def test_refusals():
     for p in point("online", "perceptron", alpha=1), hebb("online"), hebb("online", alpha=1, labels="linear"):
         assert "use solver" in ENGINE.refusal(p, Request((1.0,)))
+
+
+@pytest.mark.parametrize("mode", ["online", "batch"])
+@pytest.mark.parametrize(
+    ("own", "built_in"),
+    [
+        ({"labels": own_sign}, {}),
+        ({"labels": probit}, {"teacher_noise": 0.5}),
+        ({"labels": own_linear, "teacher_noise": 0.5}, {"labels": "linear", "teacher_noise": 0.5}),
+    ],
+)
+def test_a_teacher_of_ones_own_gives_the_numbers_of_the_built_in_one(mode, own, built_in):
+    common = {"alpha": 1.5, "weight_decay": 0.4, "input_noise": 0.3, "init_error": 0.3, **BIASED}
+    curves = compute(ENGINE, [hebb(mode, **common | own), hebb(mode, **common | built_in)], [0, 2])
+    for name, values in curves.values.items():
+        np.testing.assert_allclose(values[0], values[1], atol=1e-8, err_msg=name)
+
+
+@pytest.mark.slow
+def test_on_line_with_real_labels_the_weights_agree_and_the_set_errors_are_left_out():
+    p = hebb("online", alpha=1.5, labels=square, teacher_noise=0.5, weight_decay=0.5, input_noise=1, **BIASED)
+    curves, rng = compute(ENGINE, p, [1.0]), np.random.default_rng(0)
+    runs = [simulate(p, [1.0], np.arange(2.0), rng) for _ in range(100)]
+    for name in ("Q", "R", "bias"):
+        values = np.array([run[name][0] for run in runs])
+        assert curves[name][0, 0] == pytest.approx(values.mean(), abs=4 * values.std(ddof=1) / 10), name
+    assert np.isnan(curves["train_error"][0, 0]) and curves.status[0, 0] == Status.OK
+    assert "solver: dmft" in curves.reasons[curves.reason[0, 0]]
+
+
+def test_a_schedule_changes_the_time_of_a_batch_flow():
+    ramp = learndyn.schedule(lambda time: time)
+    scheduled = compute(ENGINE, hebb("batch", alpha=2, schedule=ramp, teacher_bias=0.5, bias_rate=1), [4, math.inf])
+    constant = compute(ENGINE, hebb("batch", alpha=2, teacher_bias=0.5, bias_rate=1), [8])
+    for name in ("Q", "R", "bias", "train_error"):
+        assert scheduled[name][0, 0] == pytest.approx(constant[name][0, 0], rel=1e-10), name
+    assert (scheduled["time_reached"][0, 0], scheduled.status[0, 1]) == (4, Status.UNSUPPORTED)
+    assert "dmft" in ENGINE.refusal(hebb("online", alpha=2, schedule=ramp), Request((1.0,)))

@@ -37,6 +37,7 @@ class Request:
     `times` ascend without repeats; only the last can be inf, the steady state. `field_density` is a
     histogram of (x/|J|, y) over `field_edges` in both. A phase engine gets times = (inf,) and an `error`.
     It finds λ_opt and λ_ot, unless `find` names one boundary: "lambda_opt", or "lambda_dip" with a `dip_depth`.
+    A solver that gets an `error` may leave out the other errors.
     """
 
     times: tuple[float, ...]

@@ -3,7 +3,7 @@
 The force does not depend on J, so J(t) = g J(0) + Σ c S ξ/N + thermal noise, where c is all that an example
 has been given so far, decayed. With g = exp(−λt), a₁ = ∫g, a₂ = ∫g², and Δ = 1 on-line, 0 in batch learning:
 
-    R = g R₀ + ηκ a₁ ⟨S z⟩        P² = g² P₀² + (ηκ a₁)²/α + (Δη² + 2T) a₂        θ = θ₀ + bias_rate·ηκ t ⟨S⟩
+    R = g R₀ + ηκ a₁ ⟨S z⟩        P² = g² P₀² + ⟨S²⟩ (ηκ a₁)²/α + (Δη²⟨S²⟩ + 2T) a₂        θ = θ₀ + bias_rate·ηκ t ⟨S⟩
 
 An example of the set has the field x = θ + R z + P w + c S, with z and w standard normal. In batch learning
 c = ηκ a₁/α. On-line, c is shot noise with that mean: kicks η arrive at rate 1/α and decay at rate λ.
@@ -18,20 +18,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel, ndtr, sici
 
-from learndyn.engine.base import Context, Cost, Engine, choices
+from learndyn.engine.base import Context, Cost, Engine, Unsupported, choices
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.clock import nearest_step
+from learndyn.model.components import Trait
+from learndyn.model.labels import are_real, moments
 from learndyn.model.measures import disagreement, measure
 from learndyn.model.point import Point
+from learndyn.model.teachers import LINEAR, SIGN
+from learndyn.theory import linear_field
+from learndyn.theory.time_change import NO_STEADY_STATE, changed_times, why_no_change_of_time
 
 _MOST_NODES = 2**16
 _LEGENDRE = np.polynomial.legendre.leggauss(16)
+_NO_SET_ERRORS = "on-line with real labels, hebb_exact gives no train_error or test_error. For those use solver: dmft"
 _TOO_EARLY = "single kicks dwarf the length of the weights; ask for later times, raise init_norm or lower weight_decay"
 
 
 class _Student(NamedTuple):
-    """The solution at one time. `drive` is ηκ a₁, and `noise` is (Δη² + 2T) a₂."""
+    """The solution at one time. `drive` is ηκ a₁, and `noise` is (Δη²⟨S²⟩ + 2T) a₂."""
 
     time: float
     g: float
@@ -56,7 +62,7 @@ def _kept(point: Point) -> float:
 
 
 def _bias_speed(point: Point) -> float:
-    return point.bias_rate * point.eta * point.kappa * _kept(point) * math.erf(point.teacher_bias / math.sqrt(2))
+    return point.bias_rate * point.eta * point.kappa * moments(point)[0]
 
 
 def _decay(point: Point, t: float) -> tuple[float, float, float]:
@@ -79,10 +85,9 @@ def _student(point: Point, time: float) -> _Student:
     (R0, P0), eta = np.array(point.start_overlaps), np.float64(point.eta)
     with np.errstate(over="ignore", invalid="ignore"):
         g, a1, a2 = _decay(point, t)
-        drive = eta * point.kappa * a1
-        noise = (eta**2 * (point.mode == "online") + 2 * point.temperature) * a2
-        overlap = _kept(point) * math.sqrt(2 / math.pi) * np.exp(-0.5 * np.square(point.teacher_bias))
-        R, P = g * R0 + drive * overlap, np.sqrt((g * P0) ** 2 + drive**2 / point.alpha + noise)
+        drive, (_, overlap, square) = eta * point.kappa * a1, moments(point)
+        noise = (eta**2 * square * (point.mode == "online") + 2 * point.temperature) * a2
+        R, P = g * R0 + drive * overlap, np.sqrt((g * P0) ** 2 + square * drive**2 / point.alpha + noise)
     speed = _bias_speed(point)
     return _Student(t, g, drive, noise, R, P, point.init_bias + (speed * t if speed else 0.0))
 
@@ -150,8 +155,18 @@ def _below(point: Point, student: _Student, shifts: _Shifts, S: int, x: ArrayLik
     return (1 + S * _kept(point)) / 2 * everywhere - S * _kept(point) * negative
 
 
+def _needs_quadrature(point: Point) -> bool:
+    return point.has_teacher and bool(point.teacher_noise or point.labels != SIGN)
+
+
+def _field(student: _Student, shifts: _Shifts) -> linear_field.Field:
+    return linear_field.Field(student.bias, shifts.c, student.R, shifts.width, shifts.weights)
+
+
 def _set_error(point: Point, student: _Student, shifts: _Shifts) -> float:
     """P(S = 1, x < 0) + P(S = −1, x > 0)."""
+    if _needs_quadrature(point):
+        return linear_field.set_error(point, _field(student, shifts))
     negative_label = (1 - _kept(point) * math.erf(point.teacher_bias / math.sqrt(2))) / 2
     plus, minus = (_below(point, student, shifts, S, 0.0, np.inf) for S in (1, -1))
     return float(np.clip(plus + negative_label - minus, 0, 1))
@@ -159,6 +174,8 @@ def _set_error(point: Point, student: _Student, shifts: _Shifts) -> float:
 
 def _field_density(point: Point, student: _Student, shifts: _Shifts, edges: np.ndarray) -> np.ndarray:
     norm = math.hypot(student.R, student.P)
+    if _needs_quadrature(point):
+        return linear_field.field_density(point, _field(student, shifts), norm, edges)
     below = np.sum([[_below(point, student, shifts, S, norm * x, edges) for x in edges] for S in (1, -1)], axis=0)
     return np.maximum(np.diff(np.diff(below, axis=0), axis=1), 0) / (edges[1] - edges[0]) ** 2
 
@@ -176,24 +193,36 @@ def _two_time(point: Point, students: list[_Student]) -> dict[str, np.ndarray]:
         earlier = np.minimum.outer(np.arange(t.size), np.arange(t.size))
         across = (
             point.start_overlaps[1] ** 2 * np.outer(g, g)
-            + np.outer(drive, drive) / point.alpha
+            + moments(point)[2] * np.outer(drive, drive) / point.alpha
             + memory * noise[earlier]
         )
-        return {"correlation": np.outer(R, R) + across, "response": np.where(t[:, None] >= t, response, 0.0)}
+        return {"correlation": np.outer(R, R) + across, "response": np.tril(response)}
 
 
 def _solve(point: Point, curves: Curves, row: int) -> None:
     request = curves.request
-    obstacle = _no_steady_state(point) if request.wants_steady_state else None
-    if obstacle:
-        curves.flag(row, Status.DIVERGED, obstacle, -1)
-    students = [_student(point, time) for time in (request.finite_times if obstacle else request.times)]
     curves.put(row, {"time_reached": request.times})
+    # The smoothing in `_shifts` takes the same share of P² from every example, which holds only for S = ±1.
+    if lacks_set_errors := point.mode == "online" and linear_field.has_real_labels(point):
+        curves.flag(row, Status.OK, _NO_SET_ERRORS)
+    times = request.times
+    if point.schedule.function:
+        times = tuple(changed_times(point.schedule, request.finite_times))
+        curves.flag(row, Status.UNSUPPORTED, NO_STEADY_STATE, slice(len(times), None))
+    elif request.wants_steady_state and (obstacle := _no_steady_state(point)):
+        times = request.finite_times
+        curves.flag(row, Status.DIVERGED, obstacle, -1)
+    students = [_student(point, time) for time in times]
     for when, student in enumerate(students):
         norm = math.hypot(student.R, student.P)
         if not norm <= math.sqrt(LARGEST_Q):
             curves.flag(row, Status.DIVERGED, BLOWN_UP, slice(when, None))
             break
+        curves.put(row, measure(point, student.R, student.P, student.bias), when)
+        if point.step:
+            curves.put(row, {"time_reached": student.time}, when)
+        if lacks_set_errors or (request.error == "gen_error" and _needs_quadrature(point)):
+            continue
         shifts = _shifts(point, student)
         if shifts is None:
             curves.flag(row, Status.UNSUPPORTED, _TOO_EARLY, when)
@@ -202,8 +231,7 @@ def _solve(point: Point, curves: Curves, row: int) -> None:
         if point.input_noise:
             noisy = shifts._replace(width=math.hypot(shifts.width, point.input_noise * norm))
             test_error = _set_error(point, student, noisy)
-        curves.put(row, measure(point, student.R, student.P, student.bias), when)
-        curves.put(row, {"train_error": train_error, "test_error": test_error, "time_reached": student.time}, when)
+        curves.put(row, {"train_error": train_error, "test_error": test_error}, when)
         if "fields" in request.outputs and norm > 0:
             curves.put(row, {"field_density": _field_density(point, student, shifts, request.field_edges)}, when)
     if "two_time" in request.outputs and students:
@@ -216,31 +244,42 @@ class HebbExact(Engine):
     kind = "theory"
     summary = "Closed solution for the Hebb rule at finite alpha, on-line and batch, with the steady state"
     rank = 30
-    outputs = frozenset({"fields", "two_time"})
+    outputs = frozenset({"fields", "two_time", "train_loss"})  # the rule has no loss, so there is none to give
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "step", "init_norm", "init_error",
-        "label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise",
+        "label_noise", "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise",
     })  # fmt: skip
-    accepts = choices(labels={"sign", "random", "parity"})
+    accepts = choices(
+        labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX}, schedule={"constant", Trait.EXPLICIT}
+    )
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.rule != BUILTIN_RULES["hebb"]:
             return "it solves only the built-in rule 'hebb'; use solver 'dmft'"
         if point.complete_set:
             return "it needs a finite alpha; use solver 'ode' at alpha = inf"
-        return None
+        if point.labels == LINEAR and not point.is_extended and point.solver == "auto":  # as the first release did
+            return "it takes linear labels without teacher_noise only when it is named; use solver 'dmft'"
+        if point.mode == "online" and "fields" in request.outputs and are_real(point):
+            return "on-line with real labels it has no fields; use solver 'dmft'"
+        return why_no_change_of_time(point)
 
     def cost(self, point: Point, request: Request) -> Cost:
         times, online = len(request.times), point.mode == "online"
         cells = request.field_bins**2 * ("fields" in request.outputs)
         pairs = times * ("two_time" in request.outputs)
         seconds = times * (1e-3 + cells * (1e-4 if online else 1e-5) + 1e-6 * pairs)
+        if _needs_quadrature(point) and request.error != "gen_error":
+            seconds *= 100 if linear_field.has_two_dimensions(point) else 4
         return Cost(seconds, memory=1e6 + times * (8 * cells + 64 * pairs))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)
         for row, point in enumerate(points):
-            _solve(point, curves, row)
+            try:
+                _solve(point, curves, row)
+            except Unsupported as fault:
+                curves.flag(row, Status.UNSUPPORTED, str(fault))
         return curves
 
 

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.integrate import quad
 from scipy.special import ndtr
 
+from learndyn.model.labels import unflipped
+
 
 def by_quad(point, t, accuracy=1e-11, breaks=True):
     """Q, R, gen_error and train_error of the flow with sign labels, `reduction: sum` and η = 1, one quad each."""
@@ -78,7 +80,9 @@ def by_network(point, steps, N, seed):
     rng, s, p = np.random.default_rng(seed), point.step, round(point.alpha * N)
     X = rng.standard_normal((p, N))
     y = X[:, 0] + point.teacher_bias
-    S = {"sign": np.sign(y), "linear": y, "random": rng.choice([-1.0, 1.0], p)}[point.labels.name]
+    S = {"sign": np.sign(y), "linear": y, "random": rng.choice([-1.0, 1.0], p)}.get(point.labels.name)
+    if point.is_extended:
+        S = unflipped(point, X[:, 0], *rng.standard_normal((2, p)))
     S = np.where(rng.random(p) < point.label_noise, -S, S)
     J, theta, history = np.zeros(N), point.init_bias, []
     J[:2] = point.start_overlaps
@@ -89,6 +93,8 @@ def by_network(point, steps, N, seed):
         J, theta = J + s * (f @ X - point.weight_decay * J) + heat, theta + s * point.bias_rate * f.sum()
     *J, theta = np.mean(history[-1 - round(point.averaging_time / s) :], axis=0)
     x, norm = X @ J + theta, np.linalg.norm(J)
-    values = {"Q": norm**2, "R": J[0], "bias": theta, "train_error": np.mean(S * x < 0)}
+    values = {"Q": norm**2, "R": J[0], "bias": theta, "train_error": np.mean(1 - np.sign(S * x)) / 2}
+    if point.is_extended:
+        values["train_loss"] = np.mean((S - x) ** 2) / 2
     values["test_error"] = ndtr(-np.sign(S) * x / (point.input_noise * norm)).mean()
     return values, (x / norm, y)

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine, choices
+from learndyn.engine.base import Context, Cost, Engine, Unsupported, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.engine.reasons import DIFFUSES, UNAVERAGED, UNSTABLE_STEP
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Trait
 from learndyn.model.point import Point
+from learndyn.model.teachers import SIGN
+from learndyn.theory.linear_field import has_two_dimensions
 from learndyn.theory.spectral.band import bands, scales
 from learndyn.theory.spectral.bias import BiasModes, isolated_rates
-from learndyn.theory.spectral.errors import field_density, observables
+from learndyn.theory.spectral.errors import field_density, observables, own_errors, train_loss
 from learndyn.theory.spectral.modes import nearest_steps
 from learndyn.theory.spectral.setting import PARAMETERS, Setting
 from learndyn.theory.spectral.student import Student, parts, student
 from learndyn.theory.spectral.two_time import two_time
+from learndyn.theory.time_change import NO_STEADY_STATE, changed_times, why_no_change_of_time
 
 _ADALINE = BUILTIN_RULES["adaline"]
 _CACHED = 2**14  # elements of an array, so that a dozen of them stay in the processor's cache
@@ -77,48 +81,70 @@ class Spectral(Engine):
     kind = "theory"
     summary = "Batch Adaline at finite alpha, exactly, by quadrature over the Marchenko-Pastur spectrum"
     rank = 20
-    outputs = frozenset({"two_time", "fields"})
+    outputs = frozenset({"two_time", "fields", "train_loss"})
     uses = PARAMETERS | {"solver"}
-    accepts = choices(labels={"sign", "linear", "random", "parity"})
+    accepts = choices(
+        labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX}, schedule={"constant", Trait.EXPLICIT}
+    )
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or (point.rule is not _ADALINE and point.rule != _ADALINE):
             return "spectral solves only the built-in adaline rule in batch mode"
         if not 1e-12 <= point.alpha <= 1e12:
             return "spectral needs a finite alpha, between 1e-12 and 1e12"
-        return None
+        return why_no_change_of_time(point) if point.schedule.function else None
 
     def cost(self, point: Point, request: Request) -> Cost:
         count = len(request.times)
         seconds = 3e-6 + count * (4e-6 if point.step or point.averaging_time else 1e-6)
         if point.bias_rate:
             seconds += 1e-4 + 3e-6 * count
-        if not request.outputs:
+        if point.labels.function and request.error not in ("gen_error", "loss"):
+            seconds += count * (0.1 if has_two_dimensions(point) else 2e-3)
+        if not request.outputs or request.outputs == {"train_loss"}:
             return Cost(seconds, memory=250.0 * count)
         pairs = count**2 if "two_time" in request.outputs else 0
         bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
+        if point.labels.function or (point.teacher_noise and point.labels == SIGN):
+            seconds += bins * (1e-3 if has_two_dimensions(point) else 3e-5)
         return Cost(seconds + 1e-3 + 1e-4 * count + 3e-7 * pairs + 2e-6 * bins, memory=50.0 * pairs + 200.0 * bins)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         s, times, curves = Setting.of(points), np.array(request.times), Curves(len(points), request)
-        everyone = slice(None)
+        everyone, scheduled = slice(None), [row for row, point in enumerate(points) if point.schedule.function]
+        clocks, faults = times[None].repeat(len(points) if scheduled else 1, axis=0), {}
+        for row in scheduled:
+            try:
+                clocks[row, : len(request.finite_times)] = changed_times(points[row].schedule, request.finite_times)
+            except Unsupported as fault:
+                faults[row] = str(fault)
         with np.errstate(all="ignore"):  # 0/0 in branches not taken, and overflow, which `seal` reports
-            students = solve(s, times[None])
+            students = solve(s, clocks)
             curves.put(everyone, observables(s, students))
+            if rows_with_loss := [row for row, point in enumerate(points) if request.wants_train_loss(point)]:
+                curves.put(rows_with_loss, {"train_loss": train_loss(s, students)[rows_with_loss]})
+            for row in np.flatnonzero(s.own).tolist():
+                one, on_the_set = Student(*(a[row] for a in students)), request.error not in ("gen_error", "loss")
+                curves.put(row, own_errors(points[row], s.take(row), one, on_the_set))
             curves.put(everyone, {name: rate[:, 0] for name, rate in rates(s).items()})
+            curves.put(scheduled, dict.fromkeys(("rate_min", "rate_max", "rate_decay", "rate_bias"), np.nan))
             curves.put(everyone, {"time_reached": np.where(s.step > 0, nearest_steps(times, s.step) * s.step, times)})
             if "fields" in request.outputs:
-                for row in range(len(points)):
+                for row, point in enumerate(points):
                     one = Student(*(a[row] for a in students))
-                    curves.put(row, {"field_density": field_density(s.take(row), one, request.field_edges)})
+                    curves.put(row, {"field_density": field_density(point, s.take(row), one, request.field_edges)})
             if "two_time" in request.outputs:
-                for rows, band in bands(s, *scales(s, request.horizon), budget=1):
-                    curves.put(rows[0], two_time(s.take(rows), band, times))
+                horizons = clocks[:, : len(request.finite_times)].max(axis=1, initial=0, keepdims=True)
+                for rows, band in bands(s, *scales(s, horizons), budget=1):
+                    curves.put(rows[0], two_time(s.take(rows), band, clocks[rows[0] if scheduled else 0]))
                 curves.flag(s.window[:, 0] > 0, Status.OK, UNAVERAGED)
             curves.flag(((s.step * isolated_rates(s)[1] > 2) & ~s.bias_moves)[:, 0], Status.OK, UNSEEDED)
-            rows, when = np.nonzero(_blurred(s, times))
+            rows, when = np.nonzero(_blurred(s, clocks))
             curves.flag(rows, Status.UNSUPPORTED, TOO_LATE, when)
             if request.wants_steady_state:
                 for reason, chosen in without_steady_state(s).items():
                     curves.flag(chosen[:, 0], Status.DIVERGED, reason, -1)
+                curves.flag(scheduled, Status.UNSUPPORTED, NO_STEADY_STATE, -1)
+            for row, reason in faults.items():
+                curves.flag(row, Status.UNSUPPORTED, reason)
         return curves

@@ -3,19 +3,18 @@
 import numpy as np
 from scipy.special import ndtr, owens_t
 
-from learndyn.model.measures import disagreement
+from learndyn.engine.curves import LARGEST_Q
+from learndyn.model.measures import disagreement, measure
+from learndyn.model.point import Point
+from learndyn.model.teachers import SIGN
+from learndyn.theory import linear_field
 from learndyn.theory.spectral.setting import Setting
 from learndyn.theory.spectral.student import Student
 
 
-def _below(mean: np.ndarray, width: np.ndarray) -> np.ndarray:
-    """The chance that a Gaussian is negative. Exactly 0 counts half."""
-    return np.where(mean == 0, 0.5, ndtr(-mean / width))
-
-
 def _both_below(mean: np.ndarray, b: np.ndarray, sigma: np.ndarray, y_mean: np.ndarray) -> np.ndarray:
     """The chance that mean + bz + σw and y_mean + z are both negative."""
-    return (_below(mean, np.hypot(b, sigma)) + ndtr(-y_mean) - disagreement(b, sigma, mean, y_mean)) / 2
+    return (linear_field.below(mean, np.hypot(b, sigma)) + ndtr(-y_mean) - disagreement(b, sigma, mean, y_mean)) / 2
 
 
 def _linear(s: Setting, x: Student) -> np.ndarray:
@@ -41,8 +40,17 @@ def _binary_unbiased(s: Setting, x: Student) -> np.ndarray:
     return ndtr(-h) - 2 * (1 - 2 * s.flips) * owens_t(h, np.where(x.b == 0, 0, x.b / x.sigma))
 
 
+def _without_teacher_noise(s: Setting, x: Student) -> tuple[Setting, Student]:
+    """y + σg is √(1 + σ²) times the field of a teacher without noise, who stands at a wider angle."""
+    width = np.hypot(1, s.teacher_noise)
+    a, sigma = np.where(s.linear, x.a * width, x.a), np.hypot(x.sigma, x.b * s.teacher_noise / width)
+    return s._replace(phi=s.phi / width), x._replace(a=a, b=x.b / width, sigma=sigma)
+
+
 def set_error(s: Setting, x: Student) -> np.ndarray:
-    """The chance that x and S differ in sign."""
+    """The chance that x and S differ in sign, with a built-in teacher."""
+    if s.teacher_noise.any():
+        s, x = _without_teacher_noise(s, x)
     error = np.empty(x.a.shape)
     biased = (s.phi != 0) | (s.theta0 != 0)
     for formula, chosen in (
@@ -77,8 +85,41 @@ def observables(s: Setting, x: Student) -> dict[str, np.ndarray]:
     }
 
 
-def field_density(s: Setting, x: Student, edges: np.ndarray) -> np.ndarray:
+def train_loss(s: Setting, x: Student) -> np.ndarray:
+    """½⟨(S − x)²⟩, from the parts of S − x along 1, z, the labels' residual and w."""
+    unfitted = 1 - x.a
+    return ((unfitted * s.m - x.mu) ** 2 + (unfitted * s.c - x.b) ** 2 + unfitted**2 * s.residual + x.sigma**2) / 2
+
+
+def _fields(x: Student) -> list[linear_field.Field | None]:
+    """One point's field at each time, unless it has blown up."""
+    return [
+        linear_field.Field(mu, np.array([a]), b, sigma) if R * R + P * P + theta * theta <= LARGEST_Q**2 else None
+        for R, P, theta, mu, a, b, sigma in zip(*map(np.ravel, x), strict=True)
+    ]
+
+
+def own_errors(point: Point, s: Setting, x: Student, on_the_set: bool) -> dict[str, np.ndarray]:
+    """One point's errors with a user's teacher. Those on the set take a quadrature each."""
+
+    def error(x: Student) -> np.ndarray:
+        return np.array([linear_field.set_error(point, one) if one and on_the_set else np.nan for one in _fields(x)])
+
+    train_error = error(x)
+    test_error = error(with_input_noise(s, x)) if point.input_noise else train_error
+    return {"gen_error": measure(point, *x[:3])["gen_error"], "train_error": train_error, "test_error": test_error}
+
+
+def field_density(point: Point, s: Setting, x: Student, edges: np.ndarray) -> np.ndarray:
     """One point's density of (x/|J|, y), averaged over each bin: (times, x, y). NaN where J = 0."""
+    if s.own.item() or (point.teacher_noise and point.labels == SIGN):
+        density = np.full((len(x.R), len(edges) - 1, len(edges) - 1), np.nan)
+        for when, (one, length) in enumerate(zip(_fields(x), np.hypot(x.R, x.P), strict=True)):
+            if one and length:
+                density[when] = linear_field.field_density(point, one, length, edges)
+        return density
+    if s.linear.item():
+        x = x._replace(sigma=np.hypot(x.sigma, x.a * point.teacher_noise))
     R, P, _, mu, a, b, sigma = (value.reshape(-1, 1, 1) for value in x)
     norm, phi, flips = np.hypot(R, P), s.phi.item(), s.flips.item()
     mu = mu - norm * edges[:, None]

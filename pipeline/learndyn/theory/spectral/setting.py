@@ -8,17 +8,29 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import erf
 
+from learndyn.model.labels import moments
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
 
 _NUMBERS = (
     "alpha", "eta", "weight_decay", "temperature", "init_norm", "init_error", "label_noise", "teacher_bias",
-    "bias_rate", "init_bias", "step", "averaging_time", "input_noise",
+    "teacher_noise", "bias_rate", "init_bias", "step", "averaging_time", "input_noise",
 )  # fmt: skip
 PARAMETERS = frozenset({*_NUMBERS, "reduction"})
 _numbers = operator.itemgetter(*map(Point._fields.index, _NUMBERS))
+
+
+def _label_parts(point: Point) -> tuple[float, ...]:
+    """m, c and the residual before any flip, and the kind of label. A perfect fit leaves a residual of exactly 0."""
+    is_sign = point.labels == SIGN
+    added = point.teacher_noise if point.has_teacher and not is_sign else 0.0
+    if added or point.label_noise:
+        point = point._replace(label_noise=0.0, teacher_noise=point.teacher_noise - added)
+    m, c, square = map(float, moments(point))
+    residual = square - m * m - c * c
+    residual = residual if residual > (0 if is_sign else 1e-10 * square) else 0.0
+    return m, c, residual + added**2, point.labels == LINEAR, bool(point.labels.function), point.has_teacher
 
 
 class Setting(NamedTuple):
@@ -38,9 +50,11 @@ class Setting(NamedTuple):
     c: np.ndarray
     residual: np.ndarray
     linear: np.ndarray  # whether S is y and not its sign
+    own: np.ndarray  # whether S comes from a user's function
     teacher: np.ndarray  # whether S depends on y at all
     flips: np.ndarray  # the chance that S opposes y: 1/2 without a teacher
     phi: np.ndarray
+    teacher_noise: np.ndarray
     bias_rate: np.ndarray
     theta0: np.ndarray
     step: np.ndarray
@@ -51,18 +65,20 @@ class Setting(NamedTuple):
     def of(cls, points: Sequence[Point]) -> Setting:
         table = np.fromiter(itertools.chain.from_iterable(map(_numbers, points)), float, len(points) * len(_NUMBERS))
         columns = table.reshape(-1, len(_NUMBERS)).T.copy()[..., None]
-        alpha, eta, decay, T, J0, E0, noise, phi, bias_rate, theta0, step, window, input_noise = columns
+        alpha, eta, decay, T, J0, E0, noise, phi, sigma, bias_rate, theta0, step, window, input_noise = columns
         summed = np.array([p.reduction == "sum" for p in points])[:, None]
-        linear = np.array([p.labels == LINEAR for p in points])[:, None]
-        teacher = linear | np.array([p.labels == SIGN for p in points])[:, None]
+        laws: dict[tuple[int, float, float], int] = {}  # each stands for the first point that has it
+        firsts = [laws.setdefault((id(p.labels), p.teacher_bias, p.teacher_noise), i) for i, p in enumerate(points)]
+        parts = np.empty((len(points), 6))
+        parts[list(laws.values())] = [_label_parts(points[i]) for i in laws.values()]
+        m, c, residual, *kinds = parts[firsts].T[..., None]
+        linear, own, teacher = (kind > 0 for kind in kinds)
 
         g = np.where(summed, eta, eta / alpha)
         R0, P0 = J0 * np.sin(np.pi * (0.5 - E0)), J0 * np.sin(np.pi * np.minimum(E0, 1 - E0))
         flips = np.where(teacher, noise, 0.5)
-        m = (1 - 2 * flips) * np.where(linear, phi, erf(phi / np.sqrt(2)))
-        c = (1 - 2 * flips) * np.where(linear, 1.0, np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2))
-        residual = np.where(linear, 4 * flips * (1 - flips) * (1 + phi**2), np.maximum(1 - m**2 - c**2, 0))
-        labels = m, c, residual, linear, teacher, flips, phi
+        residual = residual + 4 * flips * (1 - flips) * (m**2 + c**2)
+        labels = (1 - 2 * flips) * m, (1 - 2 * flips) * c, residual, linear, own, teacher, flips, phi, sigma
         return cls(alpha, g, decay, T, R0, P0, *labels, bias_rate, theta0, step, window, input_noise)
 
     def take(self, rows: Any) -> Setting:
