@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from learndyn.engine.coverage import first_covering
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.exceptions import RuleError
 from learndyn.model.force import Force
@@ -41,7 +42,7 @@ def reason(curves, when=-1):
     ],
 )
 def test_refusals(one, word):
-    assert word in DMFT.refusal(one, Request((1.0,)))
+    assert word in first_covering([DMFT], one, Request((1.0,)))
 
 
 def test_a_users_rule_is_solved_like_a_built_in_one():

@@ -86,5 +86,5 @@ def test_orders_of_convergence_in_the_step():
 @pytest.mark.parametrize("order", [3, 4])
 def test_interpolation_is_exact_for_polynomials_of_its_order(order):
     known, times = np.array([0, 0.1, 0.3, 1, 1.2, 2, 3.0]), np.linspace(0, 3, 31)
-    at, weights = interpolation(known, times, order)
+    at, weights = interpolation(Grid(known, np.arange(7), np.arange(7)), times, order)
     assert ((known[at] - 1) ** order * weights).sum(axis=1) == pytest.approx((times - 1) ** order, abs=1e-10)

@@ -19,19 +19,20 @@ from scipy.special import ndtr
 from learndyn.engine.curves import Request
 from learndyn.functions.compiled import CONTINUED
 from learndyn.model.force import Force
+from learndyn.model.labels import is_even
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
-from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 from learndyn.theory.dmft import recovery, site
 from learndyn.theory.dmft.draws import labels, sobol_normals
 from learndyn.theory.dmft.run import Record, field_density
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
+from learndyn.theory.set_loss import mean_loss
 
 # The fewest and the most nodes along an axis, by the number of axes.
-_NODES = {1: (256, 8192), 2: (64, 256), 3: (16, 64)}
+_NODES = {1: (256, 8192), 2: (64, 256), 3: (16, 64), 4: (12, 48)}
 _ACCURACY = 1e-9
 _VANISHING = (1e-3, 1e-5, 1e-7)  # values of λ/(ηκ) that stand for λ → 0
 _FIELD_SAMPLES = 2**17
@@ -55,6 +56,8 @@ def has_equilibrium(point: Point) -> bool:
     """Whether the steady state, if any, is the equilibrium of the cost. Finite steps must be sure to converge."""
     if point.mode != "batch" or point.batch_fraction < 1 or not is_gradient_descent(point):
         return False
+    if is_even(point.labels) and shape_of(point).rise:  # the equations would stay at R = 0, whatever the start
+        return False
     if point.temperature:
         return not point.step and not point.averaging_time
     if not point.step:
@@ -69,7 +72,7 @@ class Equations:
     def __init__(self, point: Point, force: Force) -> None:
         self.point, self.force, self.rise = point, force, shape_of(point).rise
         self.drive = point.eta * point.kappa
-        self.fewest, self.most = _NODES[1 + (point.labels == LINEAR) + (point.temperature > 0)]
+        self.fewest, self.most = _NODES[site.axes(point)]
 
     def cavity(self, unknowns: np.ndarray) -> Cavity:
         slope, log_P, log_chi = np.clip(unknowns[:3], -80, 80)
@@ -163,6 +166,12 @@ class Equations:
             return False  # examples lie where the force is noise, and it rises there
         return not self.rise or self.point.alpha * np.vdot(nodes.weight, slope**2) < 1
 
+    def is_saddle(self, unknowns: np.ndarray, decay: float) -> bool:
+        """Whether a solution lies beyond a fold or a fork, where the Jacobian has lost its sign at large λ."""
+        here = self.residuals(unknowns, decay, self.fewest)
+        changes = [self.residuals(unknowns + step, decay, self.fewest) - here for step in 1e-5 * np.eye(len(unknowns))]
+        return bool(np.linalg.det(changes) * (-1) ** len(unknowns) < 0)
+
     def observables(self, cavity: Cavity) -> Record:
         P = math.sqrt(cavity.P**2 + self.point.temperature * cavity.chi)
         return measure(self.point, cavity.R, P, cavity.bias)
@@ -177,12 +186,19 @@ class Equations:
         noises = (0.0, self.point.input_noise) if self.point.input_noise else (0.0,)
         return np.array([np.vdot(weight, ndtr(-margin / np.sqrt(blur + (d * norm) ** 2))) for d in noises])[[0, -1]]
 
+    def train_loss(self, cavity: Cavity, n: int) -> float:
+        nodes = site.nodes(self.point, cavity, n)
+        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
+        h, label, weight = (a[..., None] for a in nodes[:3])
+        return mean_loss(self.point, h + m, label, weight * chance)
+
     def density(self, cavity: Cavity, norm: float, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """P(x, y) from Sobol points, and a bound on its standard error."""
-        z, coin, w, warmth = sobol_normals(0, _FIELD_SAMPLES)[:4].astype(float)
+        z, coin, w, warmth, noise, g = sobol_normals(0, _FIELD_SAMPLES)[:6].astype(float)
+        label = labels(self.point, z, coin, noise, g)
         x = cavity.bias + cavity.R * z + cavity.P * w
         for part in np.split(np.arange(len(x)), 8):
-            m, chance = self.shifts(cavity, x[part], labels(self.point, z[part], coin[part]), 96)
+            m, chance = self.shifts(cavity, x[part], label[part], 96)
             if m.shape[1] > 1:  # invert the distribution of each example's shift
                 below, rank = np.cumsum(chance, axis=1) - chance / 2, ndtr(warmth[part])
                 m = np.array([[np.interp(*one)] for one in zip(rank, below, m, strict=True)])
@@ -242,6 +258,8 @@ def _polished(equations: Equations, unknowns: np.ndarray, decay: float) -> tuple
         change = {name: np.maximum(abs(values[name] - earlier[name]), change[name] / 8) for name in values}
         if np.abs(unknowns - coarse).max() < _ACCURACY:
             break
+    if equations.rise and equations.point.labels.function and equations.is_saddle(unknowns, decay):
+        return None
     cavity = equations.cavity(unknowns)
     return (cavity, change) if equations.is_stable(cavity, n) else None
 
@@ -275,10 +293,19 @@ def _near_recovery(equations: Equations, fitting: Cavity) -> tuple[Cavity, Recor
     return None if unknowns is None else _polished(near, unknowns, decay)
 
 
+def _least_uncertainties(point: Point, values: Record) -> Record:
+    """Rounding, and for a loss function the accuracy of its mean."""
+    return {
+        name: (1e-6 if "loss" in name and point.rule.loss else 1e-10) * abs(value) for name, value in values.items()
+    }
+
+
 def _recovered(equations: Equations, cavity: Cavity, request: Request) -> Equilibrium:
     """No example moves this student, so the training set's fields are those of fresh examples."""
     values = measure(equations.point._replace(alpha=math.inf), cavity.R, 0.0, cavity.bias)
-    uncertainties = {name: 1e-10 * abs(value) for name, value in values.items()}
+    if request.wants_train_loss(equations.point):
+        values["train_loss"] = values["loss"]
+    uncertainties = _least_uncertainties(equations.point, values)
     if "fields" in request.outputs:
         values["field_density"], uncertainties["field_density"] = equations.density(cavity, abs(cavity.R), request)
     return Equilibrium(values, uncertainties, True)
@@ -302,12 +329,16 @@ def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | N
         return None
     cavity, change = found
     values = equations.observables(cavity)
-    uncertainties = {name: change[name] + 1e-10 * abs(values[name]) for name in values}
+    uncertainties = {name: change[name] + least for name, least in _least_uncertainties(point, values).items()}
     norm, inherited = math.sqrt(values["Q"]), np.fmax(uncertainties["gen_error"], uncertainties["Q"] / values["Q"])
     blurred = np.array([equations.errors(cavity, norm, equations.most // parts) for parts in (1, 2, 4)])
     fine, coarse = (4 * blurred[:-1] - blurred[1:]) / 3
     for name, value, other in zip(("train_error", "test_error"), fine, coarse, strict=True):
         values[name], uncertainties[name] = np.clip(value, 0, 1), abs(value - other) / 3 + inherited
+    if request.wants_train_loss(point):
+        losses = np.array([equations.train_loss(cavity, equations.most // parts) for parts in (1, 2, 4)])
+        values["train_loss"], error = losses[0], (np.abs(np.diff(losses)) / [1, 8]).max()
+        uncertainties["train_loss"] = error + 2 * inherited * abs(losses[0]) + change["loss"]
     if "fields" in request.outputs:
         values["field_density"], uncertainties["field_density"] = equations.density(cavity, norm, request)
     return Equilibrium(values, uncertainties, not equations.rise)

@@ -1,6 +1,10 @@
 """The random numbers of one replica: M sample examples, their Gaussian innovations, and who is kicked when.
 
 The seeds hold only the replica's number, so that neighbouring points share their noise.
+
+Under an even teacher, R = 0 is a fixed point, and often an unstable one. Sampling noise in ⟨f z⟩ would seed an escape
+from it. So there the examples come in mirrored pairs, at z and −z, which share all their other random numbers. The
+noise in ⟨f z⟩ is then in proportion to R.
 """
 
 import functools
@@ -8,10 +12,11 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
+from learndyn.model.labels import is_even, unflipped
 from learndyn.model.point import Point
-from learndyn.model.teachers import LINEAR
 
 _SOBOL_DIMENSIONS = 26
 _SOBOL, _NORMALS, _HITS, _PROBES = range(4)
@@ -38,12 +43,11 @@ def sobol_normals(replica: int, size: int) -> np.ndarray:
     return (_kept_sobol if size <= 2**14 else _new_sobol)(replica, size)
 
 
-def labels(point: Point, z: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """The training labels of examples with teacher field z + φ, given one more standard normal each."""
+def labels(point: Point, z: np.ndarray, chance: np.ndarray, noise: ArrayLike, g: ArrayLike) -> np.ndarray:
+    """The training labels of examples with teacher field z + φ, given three more standard normals each."""
     if not point.has_teacher:
         return np.where(chance < 0, -1.0, 1.0)
-    y = z + point.teacher_bias
-    clean = y if point.labels == LINEAR else np.where(y < 0, -1.0, 1.0)
+    clean = unflipped(point, z, noise, g)
     return np.where(chance < ndtri(point.label_noise), -clean, clean)
 
 
@@ -52,13 +56,28 @@ class Draws:
 
     def __init__(self, point: Point, replica: int, size: int) -> None:
         self.point, self.replica, self.size = point, replica, size
-        z, chance, *self._normals = sobol_normals(replica, size)
+        self.mirrored = is_even(point.labels)
+        self.independent = size // 2 if self.mirrored else size
+        z, chance, *self._normals = sobol_normals(replica, self.independent)
+        noise, g = (
+            self._normals.pop(0).astype(float) if needed else 0.0 for needed in (point.labels.asks, point.teacher_noise)
+        )
         z = z.astype(float)
         self.z = ((z - z.mean()) / z.std()).astype(np.float32).astype(float)
-        self.label = labels(point, self.z, chance)
+        self.label = labels(point, self.z, chance, noise, g)
+        self.holds_R = False  # whether symmetry keeps R at 0, where rounding alone would seed an escape
+        if self.mirrored:
+            twins = (labels(point, -self.z, chance, sign * noise, g) for sign in (1, -1))
+            twin = min(twins, key=lambda label: np.abs(label - self.label).sum())
+            self.holds_R = not point.start_overlaps[0] and np.allclose(twin, self.label, 1e-12, 1e-14)
+            self.z, self.label = np.c_[self.z, -self.z].ravel(), np.c_[self.label, twin].ravel()
         if point.mode == "online":  # merged innovations would lose the evenness of Sobol points
             del self._normals[1:]
         self._stream = _generator(replica, _NORMALS)
+
+    def shared(self, numbers: np.ndarray) -> np.ndarray:
+        """Numbers (..., independent example) for every example."""
+        return numbers.repeat(2, axis=-1) if self.mirrored else numbers
 
     def innovations(self, first: int, count: int, merged: int) -> np.ndarray:
         """Standard normals (count, sample), from number `first` on.
@@ -67,19 +86,19 @@ class Draws:
         increment of a Brownian path over a long step is the sum of those over the short ones.
         """
         while len(self._normals) <= (first + count - 1) * merged:
-            self._normals.append(self._stream.standard_normal(self.size, np.float32))
-        block = np.zeros((count, self.size), np.float32)
+            self._normals.append(self._stream.standard_normal(self.independent, np.float32))
+        block = np.zeros((count, self.independent), np.float32)
         for row, number in zip(block, range(first, first + count), strict=True):
             parts = self._normals[max(0, (number - 1) * merged + 1) : number * merged + 1]
             for part in parts:
                 row += part
             row /= math.sqrt(len(parts))
-        return block
+        return self.shared(block)
 
     def hits(self) -> Callable[[float], Hits]:
         """A function that draws the examples of the next step, given the time at its end."""
-        point, size, stream = self.point, self.size, _generator(self.replica, _HITS)
-        everyone, once = np.arange(size), np.ones(size, np.int64)
+        point, size, stream = self.point, self.independent, _generator(self.replica, _HITS)
+        everyone, once = np.arange(self.size), np.ones(self.size, np.int64)
         offset, shown = stream.random(), 0
 
         def online(end: float) -> Hits:
@@ -87,13 +106,15 @@ class Draws:
             nonlocal shown
             count = int(end * size / point.alpha + offset) - shown
             shown += count
-            counts = np.bincount((stream.random(count) * size).astype(np.int64), minlength=size)
+            counts = self.shared(np.bincount((stream.random(count) * size).astype(np.int64), minlength=size))
             chosen = np.flatnonzero(counts > 0)
             return chosen, counts[chosen]
 
         def mini_batch(_: float) -> Hits:
             count = int(point.batch_fraction * size + stream.random())
-            return np.sort(stream.choice(size, count, replace=False, shuffle=False)), once[:count]
+            chosen = np.sort(stream.choice(size, count, replace=False, shuffle=False))
+            chosen = everyone.reshape(size, -1)[chosen].ravel() if self.mirrored else chosen
+            return chosen, once[: len(chosen)]
 
         if point.mode == "online":
             return online

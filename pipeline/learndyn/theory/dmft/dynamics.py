@@ -10,7 +10,7 @@ from learndyn.model.clock import nearest_step
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
-from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, replica
+from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, is_decided_by_noise, replica
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
 from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run, ranks
 from learndyn.theory.dmft.run import Record
@@ -22,6 +22,10 @@ BEYOND_REACH = (
 LOOSE = (
     f"dmft did not reach the tolerance within its work limit (about {work.WORK_LIMIT:.0f} s a point); "
     "the uncertainties say how far it got"
+)
+SEEDED = (
+    "the student leaves R = 0 only by the sampling noise of dmft, as a finite one would by its own. "
+    "Set init_overlap above 0"
 )
 _MOST_ROUNDS = 6
 _REPLICAS = (8, 12, 16, 24, 32, 48, 64, 128)
@@ -49,25 +53,39 @@ class _Plan:
     replicas: int
 
 
-def aim(point: Point) -> str:
-    """The observable that the tolerance refers to."""
-    return "gen_error" if point.has_teacher else "train_error"
+def units(point: Point, values: Record) -> Record:
+    """The observables that the tolerance refers to, each with the unit of its uncertainty."""
+    error = "gen_error" if point.has_teacher else "train_error"
+    result = {error: np.ones(len(values[error]))}
+    if work.controls_size(point):
+        result |= {
+            name: np.fmax(1, np.abs(values[name])) for name in ("R", "Q", "loss", "train_loss") if name in values
+        }
+        result["Q"] *= 2  # so that it is that of |J|
+    return result
+
+
+def in_units(point: Point, values: Record, errors: Record) -> np.ndarray:
+    """The errors (observable, time) that the tolerance refers to. Those of a missing value are 0."""
+    return np.nan_to_num([errors[name] / unit for name, unit in units(point, values).items()])
 
 
 class _Solver:
-    """`pace` holds the survey's times. Only the uncertainties at the times `judged` must meet the tolerance."""
+    """The survey `rough` sets the pace. Only the uncertainties at the times `judged` must meet the tolerance."""
 
     def __init__(
-        self, point: Point, force: Force, request: Request, pace: np.ndarray, budget: float, judged: slice
+        self, point: Point, force: Force, request: Request, rough: PilotRun | None, budget: float, judged: slice
     ) -> None:
-        self.point, self.force, self.request, self.pace = point, force, request, pace
+        self.point, self.force, self.request = point, force, request
+        self.pace = rough.times if rough else np.array([0.0, 1.0])
+        self.breaks = rough.breaks if rough else np.zeros(0)
         self.budget, self.judged, self.spent = budget, judged, 0.0
 
     def _grid(self, fineness: np.ndarray) -> Grid:
         times = np.array(self.request.times)
         if self.point.step:
             return descent_grid(self.point, times)
-        return flow_grid(self.point, times, self.pace, fineness, thin=not self.request.outputs)
+        return flow_grid(self.point, times, self.pace, fineness, not work.has_large_outputs(self.request), self.breaks)
 
     def _seconds(self, load: work.Load, size: int, replicas: int = work.LEAST_REPLICAS) -> float:
         """Of one replica; inf if they cannot be run."""
@@ -92,7 +110,7 @@ class _Solver:
         if plan is None or count == len(grid.marks):
             return plan
         grid, times = (
-            Grid(grid.nodes[: grid.marks[count - 1] + 1], grid.marks[:count], grid.starts[:count]),
+            Grid(grid.nodes[: grid.marks[count - 1] + 1], grid.marks[:count], grid.starts[:count], grid.breaks),
             self.request.times,
         )
         kept = count if self.point.step else np.searchsorted(times, grid.nodes[-1] * (1 + 1e-9), "right")
@@ -113,12 +131,12 @@ class _Solver:
     def next_plan(self, plan: _Plan, estimate: Estimate) -> _Plan | None:
         """A plan that should meet the tolerance, or the best that the budget allows. None if that gains little."""
         tolerance, left = self.point.tolerance, self.budget - self.spent
-        parts = np.nan_to_num([part[aim(self.point)][self.judged] for part in estimate[1:]])
-        sampling, step, bias = parts.max(axis=1)
+        parts = np.array([in_units(self.point, estimate.values, part)[:, self.judged] for part in estimate[1:]])
+        sampling, step, bias = parts.max(axis=2)  # of each observable
         wanted, until = 1.0, 0.0
-        if step > 0.6 * tolerance:
-            wanted = min(max(math.sqrt(step / (0.4 * tolerance)), 1.4), 4)
-            until = np.array(self.request.times[self.judged])[parts[1] > 0.3 * tolerance][-1]
+        if step.max() > 0.6 * tolerance:
+            wanted = min(max(math.sqrt(step.max() / (0.4 * tolerance)), 1.4), 4)
+            until = np.array(self.request.times[self.judged])[parts[1].max(axis=0) > 0.3 * tolerance][-1]
         options = []
         for factor in sorted({1.0, math.sqrt(wanted), wanted}):
             finer = self._refined(plan, factor, until)
@@ -128,22 +146,28 @@ class _Solver:
                 for count in (count for count in _REPLICAS if count > kept):
                     seconds = (count - kept) * self._seconds(finer.load, size, count)
                     noise = sampling * math.sqrt((plan.replicas - 3) * plan.size / ((count - 3) * size))
-                    error = math.hypot(noise, step / factor**2, bias * plan.size / size)
+                    error = max(map(math.hypot, noise, step / factor**2, bias * plan.size / size))
                     if seconds <= left:
                         options.append(
                             (max(error, 0.9 * tolerance), seconds, replace(finer, size=size, replicas=count))
                         )
         error, _, best = min(options, key=lambda option: option[:2], default=(math.inf, 0.0, None))
-        return best if error <= max(0.7 * math.hypot(sampling, step, bias), tolerance) else None
+        return best if error <= max(0.7 * max(map(math.hypot, sampling, step, bias)), tolerance) else None
 
-    def refine(self, plan: _Plan) -> Estimate:
+    def refine(self, plan: _Plan) -> tuple[Estimate, np.ndarray]:
+        """The best estimate, and the times at which sampling noise has decided it."""
         replicas: list[Record] = []
         for _ in range(_MOST_ROUNDS):
             for number in range(len(replicas), plan.replicas):
                 replicas.append(replica(self.point, self.force, self.request, plan.grid, plan.size, number))
                 self.spent += self._seconds(plan.load, plan.size)
             estimate = combine(self.point, replicas, plan.size)
-            if not (estimate.uncertainty(aim(self.point))[self.judged] > self.point.tolerance).any():
+            seeded = is_decided_by_noise(replicas) & bool(self.point.labels.function)
+            for part in estimate[1:]:  # no effort is spent on those times
+                for errors in part.values():
+                    errors[seeded] = 0.0
+            errors = in_units(self.point, estimate.values, estimate.uncertainties())
+            if not (errors[:, self.judged] > self.point.tolerance).any():
                 break
             following = self.next_plan(plan, estimate)
             if following is None:
@@ -151,7 +175,7 @@ class _Solver:
             if following.grid is not plan.grid or following.size != plan.size:
                 replicas = []
             plan = following
-        return estimate
+        return estimate, seeded
 
 
 def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.ndarray, list[float], np.ndarray]:
@@ -172,29 +196,30 @@ def solve(
 
     With `for_last`, only the last time must meet the tolerance, and nothing is run if that is beyond reach.
     """
-    times, pace, rank = np.array(request.times), np.array([0.0, 1.0]), None
+    times, rank = np.array(request.times), None
     further: list[float] = []
     if point.step:
         times, further, rank = _descent_reach(point, force, times)
     elif times[-1] > 0:
         rough = rough or pilot_run(point, force, times[times > 0][0], times[-1])
-        pace = rough.times
-        times = times[(times <= pace[-1]) & (times < rough.blow_up_time)]
+        times = times[(times <= rough.times[-1]) & (times < rough.blow_up_time)]
 
     solution = Solution(
         0, Status.UNSUPPORTED, BEYOND_REACH, blow_up_time=rough.blow_up_time if rough and not point.step else math.inf
     )
     judged = slice(-1, None) if for_last else slice(None)
-    solver = _Solver(point, force, replace(request, times=(*times, *further)), pace, budget, judged)
+    solver = _Solver(point, force, replace(request, times=(*times, *further)), rough, budget, judged)
     plan = solver.first_plan(rank) if solver.request.times else None
     finite = np.ones(0, bool)
     if plan and (not for_last or further or len(solver.request.times) == len(request.times)):
         with np.errstate(all="ignore"):  # NaN and overflow, after a blow-up
-            estimate = solver.refine(plan)
-            solution.uncertainties = {name: estimate.uncertainty(name) for name in estimate.values}
+            estimate, seeded = solver.refine(plan)
+            solution.uncertainties = estimate.uncertainties()
         finite = np.logical_and.accumulate(np.isfinite(solution.uncertainties["Q"]))
-        solution.count, solution.values = min(int(finite.sum()), len(times)), estimate.values
+        solution.count, solution.values = min(int((finite & ~seeded).sum()), len(times)), estimate.values
         solution.seconds = solver.spent
+        if seeded.any():
+            return replace(solution, reason=SEEDED)
     # A flow is taken to blow up only if the survey, whose steps adapt, also grows beyond all measure.
     if not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q)):
         solution.status, solution.reason = Status.DIVERGED, BLOWN_UP

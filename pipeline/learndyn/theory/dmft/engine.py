@@ -6,14 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine, choices
+from learndyn.engine.base import Context, Cost, Engine, Unsupported, choices
 from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.engine.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.clock import nearest_step
+from learndyn.model.components import Trait
 from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
-from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.model.variables import VARIABLES
 from learndyn.theory.dmft import cavity, dynamics, recovery, steady, work
 from learndyn.theory.dmft.basis import IllConditioned
 from learndyn.theory.dmft.process import StepTooLong
@@ -37,9 +38,10 @@ def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, 
             curves[name][row, good] = values[:count]
     if solution.status == Status.OK and solution.reason:
         curves.flag(row, Status.OK, solution.reason, good)
-    loose = np.flatnonzero(curves[f"{dynamics.aim(point)}_uncertainty"][row, good] > point.tolerance)
-    if len(loose):
-        curves.flag(row, Status.OK, dynamics.LOOSE, when.start + loose)
+    if count:
+        errors = dynamics.in_units(point, solution.values, solution.uncertainties)[:, :count]
+        if len(loose := np.flatnonzero(errors.max(axis=0) > point.tolerance)):
+            curves.flag(row, Status.OK, dynamics.LOOSE, when.start + loose)
     if count < len(when):
         curves.flag(row, solution.status, solution.reason, slice(good.stop, when.stop))
     if solution.blow_up_time < math.inf:
@@ -60,7 +62,9 @@ def _solve(point: Point, curves: Curves, row: int) -> float:
             reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
     if reached[0] == 0:  # the start knows nothing of the training set
         start = measure(point._replace(alpha=math.inf), *point.start_overlaps, point.init_bias)
-        curves.put(row, start | {f"{name}_uncertainty": 0 * start[name] for name in OBSERVABLES}, reached == 0)
+        if request.wants_train_loss(point):
+            start["train_loss"] = start["loss"]
+        curves.put(row, start | {f"{name}_uncertainty": 0 * value for name, value in start.items()}, reached == 0)
     curves.put(row, {"time_reached": reached})
     if request.wants_steady_state:
         if times and curves.status[row, -2] == Status.DIVERGED:
@@ -79,15 +83,15 @@ class Dmft(Engine):
     kind = "theory"
     summary = "Any rule at finite alpha, batch, mini-batch and on-line: two-time mean-field theory, with uncertainties"
     rank = 40
-    outputs = frozenset({"two_time", "fields"})
+    outputs = frozenset({"two_time", "fields", "train_loss"})
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
-        "teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step",
+        "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step",
         "batch_fraction", "input_noise", "averaging_time", "solver", "tolerance",
     })  # fmt: skip
     accepts = choices(
-        labels={"sign", "linear", "random", "parity"},
-        schedule={"constant", "inverse_time"},
+        labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX},
+        schedule={"constant", "inverse_time", Trait.EXPLICIT},
         constraint={"none", "decay", "normalize"},
     )
 
@@ -98,7 +102,7 @@ class Dmft(Engine):
             return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
         if "error" in point.rule.asks:
             return "a rule that asks for 'error' has a theory only at alpha = inf"
-        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.outputs else _MOST_TIMES):
+        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if work.has_large_outputs(request) else _MOST_TIMES):
             return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
         return None
 
@@ -128,4 +132,6 @@ class Dmft(Engine):
             curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
         except IllConditioned:
             curves.flag(row, Status.UNSUPPORTED, _ROUNDED)
+        except Unsupported as obstacle:
+            curves.flag(row, Status.UNSUPPORTED, str(obstacle))
         return 0.0

@@ -8,6 +8,7 @@ We report A3. Its uncertainty adds three parts in quadrature: the standard error
 for the step; and, for the O(1/M) bias of a finite sample, a third of the change on repeating with M/4.
 """
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -43,8 +44,11 @@ class Estimate(NamedTuple):
     def uncertainty(self, name: str) -> np.ndarray:
         return np.sqrt(self.sampling[name] ** 2 + self.step[name] ** 2 + self.bias[name] ** 2)
 
+    def uncertainties(self) -> Record:
+        return {name: self.uncertainty(name) for name in self.values}
 
-def _extrapolated(records: list[Record], known: np.ndarray, times: np.ndarray) -> Record:
+
+def _extrapolated(records: list[Record], grid: Grid, times: np.ndarray) -> Record:
     """A3, A2 and the finest run (estimate, time, ...), at the requested times."""
     runs = {name: np.array([record[name] for record in records]) for name in records[0]}
     # In log |J| and the angle, growth and decay extrapolate well and Q stays positive.
@@ -54,8 +58,8 @@ def _extrapolated(records: list[Record], known: np.ndarray, times: np.ndarray) -
     vanished = (norm == 0).any(axis=0)
     for name in ("log_norm", "angle"):
         limits[name][:, vanished] = runs[name][-1, vanished]
-    if len(known) < len(times):
-        stencils = [interpolation(known, times, order) for order in _ORDERS]
+    if len(grid.marks) < len(times):
+        stencils = [interpolation(grid, times, order) for order in _ORDERS]
         limits = {
             name: np.array([(row[at] * weights).sum(axis=1) for row, (at, weights) in zip(rows, stencils, strict=True)])
             for name, rows in limits.items()
@@ -75,13 +79,28 @@ def replica(point: Point, force: Force, request: Request, grid: Grid, size: int,
             continue
         merged = [LEVELS[-1] // parts if point.mode == "online" else 1 for parts in LEVELS]
         records = [run(point, force, draws, grid.divided(n), request, m) for n, m in zip(LEVELS, merged, strict=True)]
-        results.append(_extrapolated(records, grid.nodes[grid.marks], np.array(request.times)))
+        results.append(_extrapolated(records, grid, np.array(request.times)))
     return {name: np.concatenate([values, results[1][name][:1]]) for name, values in results[0].items()}
 
 
 def _observables(point: Point, record: Record) -> Record:
     rest = {name: values for name, values in record.items() if name != "P"}
     return rest | measure(point, record["R"], record["P"], record["bias"])
+
+
+def _scattered(point: Point, stack: Record, mean: Record, loss: np.ndarray) -> Record:
+    """The observables of every run. A loss function is costly to average, so it is linearised about the `mean`."""
+    if not (point.is_extended and (point.rule.loss or point.rule.output == "tanh")):
+        return _observables(point, stack)
+    values = _observables(point._replace(rule=dataclasses.replace(point.rule, loss=None, output="sign")), stack)
+    values["loss"], student = loss + 0 * stack["R"], {name: mean[name] for name in ("R", "P", "bias")}
+    for name, centre in student.items():
+        gap = stack[name] - centre
+        reach = np.sqrt((gap**2).mean(axis=(0, 1)))
+        if (reach > 1e-12).any():
+            rise = measure(point, **student | {name: centre + reach})["loss"] - loss
+            values["loss"] += rise * gap / (reach + 1e-300)
+    return values
 
 
 def resolved(differences: np.ndarray) -> np.ndarray:
@@ -100,7 +119,8 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     estimate = Estimate(_observables(point, mean), {}, {}, {})
     sliding = point.mode == "batch" and shape_of(point).jumps
     scales = {"Q": norm**2, "loss": estimate.values["loss"], "R": norm, "bias": np.abs(mean["bias"]), "gen_error": 0.2}
-    for name, values in _observables(point, stack).items():
+    scales["train_loss"] = np.abs(mean.get("train_loss", 0.0)) + CUTOFF * norm**2
+    for name, values in _scattered(point, stack, mean, estimate.values["loss"]).items():
         third, second, finest, small = np.moveaxis(values, 1, 0)
         # (count − 3): the scatter is itself estimated, and this gives (value − truth)/uncertainty variance 1.
         sampling = np.sqrt(third.var(axis=0) / (count - 3))
@@ -112,4 +132,13 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
         estimate.bias[name] = resolved(third - small) / 3
     for name in {*_SHARES, "field_density"} & set(mean):
         estimate.values[name] = np.clip(mean[name], 0, 1 if name in _SHARES else np.inf)
+    if "train_loss" in mean:  # extrapolation can take a loss that vanishes just below 0
+        is_positive = (stack["train_loss"][:, 2] >= 0) & (mean["train_loss"] > -3 * estimate.uncertainty("train_loss"))
+        estimate.values["train_loss"] = np.maximum(mean["train_loss"], np.where(is_positive.all(axis=0), 0, -np.inf))
     return estimate
+
+
+def is_decided_by_noise(replicas: list[Record]) -> np.ndarray:
+    """Whether by each time some runs have turned far towards the teacher, and others far away from it."""
+    R, P = (np.concatenate([record[name][2:] for record in replicas]) for name in "RP")
+    return np.logical_or.accumulate((R > 0.3 * P).any(axis=0) & (R < -0.3 * P).any(axis=0))

@@ -14,11 +14,15 @@ _WIDEST_GAP = 0.7  # in steps, across which values are interpolated
 
 
 class Grid(NamedTuple):
-    """A run passes through `nodes`, and reports the mean of the weights from each of `starts` to its mark."""
+    """A run passes through `nodes`, and reports the mean of the weights from each of `starts` to its mark.
+
+    The `breaks` are nodes at which the curve may have a kink.
+    """
 
     nodes: np.ndarray
     marks: np.ndarray
     starts: np.ndarray
+    breaks: np.ndarray = np.zeros(0)
 
     @property
     def steps(self) -> int:
@@ -27,7 +31,7 @@ class Grid(NamedTuple):
     def divided(self, parts: int) -> "Grid":
         """Every step cut into equal parts."""
         nodes = np.interp(np.arange(self.steps * parts + 1) / parts, np.arange(self.steps + 1), self.nodes)
-        return Grid(nodes, self.marks * parts, self.starts * parts)
+        return Grid(nodes, self.marks * parts, self.starts * parts, self.breaks)
 
 
 def descent_grid(point: Point, times: np.ndarray) -> Grid:
@@ -43,10 +47,12 @@ def _thinned(clock: np.ndarray) -> list[int]:
     for i in range(1, len(clock) - 1):
         if clock[i + 1] - clock[kept[-1]] > _WIDEST_GAP or i < 3 or i & (i - 1) == 0:  # curves bend most at the start
             kept.append(i)
-    return [*kept, len(clock) - 1]
+    return sorted({*kept, len(clock) - 1})
 
 
-def flow_grid(point: Point, times: np.ndarray, pace: np.ndarray, fineness: np.ndarray, thin: bool) -> Grid:
+def flow_grid(
+    point: Point, times: np.ndarray, pace: np.ndarray, fineness: np.ndarray, thin: bool, breaks: np.ndarray
+) -> Grid:
     """A grid with fineness[i] steps from pace[i] to pace[i + 1].
 
     With `thin`, times that lie much closer than the steps are left to `interpolation`.
@@ -54,9 +60,10 @@ def flow_grid(point: Point, times: np.ndarray, pace: np.ndarray, fineness: np.nd
     ticks = np.concatenate([[0.0], np.cumsum(fineness)])
     thin = thin and len(times) > _ALWAYS_KEPT
     if thin:
-        times = times[_thinned(np.interp(times, pace, ticks))]
+        pieces = np.split(times, np.searchsorted(times, breaks, "right"))
+        times = np.concatenate([piece[_thinned(np.interp(piece, pace, ticks))] for piece in pieces if len(piece)])
     starts = np.maximum(times - point.averaging_time, 0)
-    anchors = np.unique(np.concatenate([[0.0], times, starts]))
+    anchors = np.unique(np.concatenate([[0.0], times, starts, breaks[breaks < times[-1]]]))
     anchors = anchors[np.diff(anchors, prepend=-1.0) > 1e-9 * anchors]  # t − τ can miss another time by rounding
     clock = np.interp(anchors, pace, ticks)
     counts = np.diff(clock)
@@ -67,10 +74,11 @@ def flow_grid(point: Point, times: np.ndarray, pace: np.ndarray, fineness: np.nd
         inner = np.linspace(begin, end, max(1, math.ceil(count - 0.1)) + 1)[1:-1]
         nodes += [np.interp(inner, ticks, pace), np.array([anchor])]
     joined = np.concatenate(nodes)
-    return Grid(joined, *(np.searchsorted(joined, t * (1 + 1e-12), "right") - 1 for t in (times, starts)))
+    marks, firsts = (np.searchsorted(joined, t * (1 + 1e-12), "right") - 1 for t in (times, starts))
+    return Grid(joined, marks, firsts, breaks)
 
 
-def interpolation(known: np.ndarray, times: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+def _lagrange(known: np.ndarray, times: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
     """Indices into `known` and weights, both (time, node), of Lagrange interpolation through its neighbours."""
     size = min(order + 1, len(known))
     first = np.clip(np.searchsorted(known, times) - (size + 1) // 2, 0, len(known) - size)
@@ -79,3 +87,16 @@ def interpolation(known: np.ndarray, times: np.ndarray, order: int) -> tuple[np.
     for i, j in itertools.permutations(range(size), 2):
         weights[:, i] *= (times - at[:, j]) / (at[:, i] - at[:, j])
     return np.where(weights == 0, stencil[:, :1], stencil), weights  # a later NaN must not spread by 0·NaN
+
+
+def interpolation(grid: Grid, times: np.ndarray, order: int) -> tuple[np.ndarray, np.ndarray]:
+    """Indices into the grid's marks and their weights, both (time, node), for interpolation that crosses no break."""
+    known = grid.nodes[grid.marks]
+    stencil, weights = np.zeros((len(times), order + 1), int), np.zeros((len(times), order + 1))
+    for piece in np.split(np.arange(len(times)), np.searchsorted(times, grid.breaks, "right")):
+        if len(piece):
+            first, last = np.searchsorted(known, times[piece[[0, -1]]] * (1 + 1e-12), "right") - 1
+            at, shares = _lagrange(known[first : last + 1], times[piece], order)
+            stencil[piece] = first
+            stencil[piece, : at.shape[1]], weights[piece, : at.shape[1]] = first + at, shares
+    return stencil, weights

@@ -70,11 +70,11 @@ class Pair(Process):
     def _restock(self, last: int) -> None:
         """Innovations go by step and student, so that runs with different steps follow the same paths."""
         self._stocked = range(self.count, min(self.count + _BLOCK, last + 1))
-        shape = len(self._stocked), self._merged, self.draws.size
+        shape = len(self._stocked), self._merged, self.draws.independent
         blocks = [
             stream.standard_normal(shape, np.float32).sum(axis=1) for stream in self._streams[: len(self.students)]
         ]
-        self.basis.stock(np.concatenate(blocks) / np.float32(math.sqrt(self._merged)))
+        self.basis.stock(self.draws.shared(np.concatenate(blocks) / np.float32(math.sqrt(self._merged))))
 
     def _new_gaussian(self) -> None:
         if not (self.count and is_stochastic(self.point)):
@@ -91,9 +91,7 @@ class Pair(Process):
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
         if not np.abs(kicks).max(initial=0) < LARGEST_Q:
             raise OverflowError
-        coordinates = self.basis.absorb(hits[0], kicks, sums, floor)
-        self._register(math.sqrt(max(0.0, 1 - self.point.alpha * (self.rank + 1) / self.draws.size)))
-        return coordinates
+        return super()._absorb(hits, kicks, sums, floor)
 
     def step(self, end: float, last: int) -> None:
         """Step to the time `end`. `last` is the count of steps at which students next join, or the run ends."""
@@ -177,7 +175,7 @@ def gaps(
             for part in zip(*history, strict=True)
         )
         bias, R, P = state[:, 0], state[:, 1], np.linalg.norm(state[:, 2:], axis=1)
-        if error == "gen_error":
+        if error in ("gen_error", "loss"):
             errors.append(measure(point, R, P, bias)[error])
         else:
             stabilities = (

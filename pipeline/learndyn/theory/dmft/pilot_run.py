@@ -1,16 +1,18 @@
 """Small trial runs that find how long the steps may be, and how fast the basis grows."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.force import Force
+from learndyn.model.labels import are_real, is_even
 from learndyn.model.point import Point
-from learndyn.model.schedules import CONSTANT
+from learndyn.model.schedules import INVERSE_TIME
 from learndyn.theory.dmft.draws import Draws
-from learndyn.theory.dmft.process import Process, is_stochastic, learning_rate
+from learndyn.theory.dmft.process import Process, is_stochastic
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.tails import continued
 
@@ -34,18 +36,19 @@ class PilotRun(NamedTuple):
     memory: np.ndarray
     remaining: np.ndarray
     blow_up_time: float  # the time by which the weights have surely blown up, or inf
+    breaks: np.ndarray  # those of the times at which a user's schedule needs a node
 
 
 def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
     if point.alpha > _LARGEST_ALPHA:
         reduction = point.reduction and "mean"
         point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction=reduction)
-    size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha)))
+    size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha * (1 + is_even(point.labels)))))
     return Process(point, force, Draws(point, _REPLICA, size), steps)
 
 
-def _rates(process: Process) -> tuple[float, float]:
-    """The fastest rate of relaxation, and the rate at which J changes by its own length."""
+def _rates(process: Process) -> Callable[[float], tuple[float, float]]:
+    """For any learning rate: the fastest rate of relaxation, and the rate at which J changes by its own length."""
     point, norm, alpha = process.point, process.norm, process.point.alpha
     x = process.bias + process.basis.vectors(process.weights, _PROBED)
     delta = 0.3 * (norm if shape_of(point).jumps else min(norm, 1.0)) or 0.3
@@ -53,17 +56,71 @@ def _rates(process: Process) -> tuple[float, float]:
     below, f, above = continued(process.force, shifted, process.draws.label[_PROBED], norm, process.time)[0]
     slope = np.abs(above - below) / (2 * delta)
     mean, square = slope.mean(), slope @ slope / len(x)
-    eta, strength = learning_rate(point, norm, process.time) * point.kappa, math.sqrt(f @ f / len(x))
-    diffusion = 2 * point.temperature
-    if point.mode == "online":  # an example's effect on its own field is integrated exactly, which bounds the rate
-        stiffness = eta * mean * (1 + 2 / math.sqrt(max(alpha, 1))) + eta**2 * square + point.weight_decay
-        diffusion += (eta * strength) ** 2
-    else:  # the edge of a Marchenko-Pastur band; the decay is integrated exactly
-        stiffness = eta * (math.sqrt(mean) + math.sqrt(square / (mean * alpha))) ** 2 if mean else 0.0
-        stiffness += point.weight_decay * (1 if point.temperature else 0.25)
-    stiffness += eta * mean * point.bias_rate
-    turning = eta * strength * math.sqrt(1 + 1 / alpha) / norm + diffusion / norm**2 if norm > 1e-100 else math.inf
-    return stiffness + (turning if point.constraint != "none" else 0.0), turning
+    strength = math.sqrt(f @ f / len(x))
+    # A force that grows faster than x is stiffest on a few examples, which overshoot for good in too long a step.
+    steepest = 1.5 * slope.max() if point.is_extended and are_real(point) and slope.max() > 4 * mean else 0.0
+
+    def at(rate: float) -> tuple[float, float]:
+        eta, diffusion = rate * point.kappa, 2 * point.temperature
+        if point.mode == "online":  # an example's effect on its own field is integrated exactly, which bounds the rate
+            stiffness = eta * mean * (1 + 2 / math.sqrt(max(alpha, 1))) + eta**2 * square + point.weight_decay
+            diffusion += (eta * strength) ** 2
+        else:  # the edge of a Marchenko-Pastur band; the decay is integrated exactly
+            stiffness = eta * (math.sqrt(mean) + math.sqrt(square / (mean * alpha))) ** 2 if mean else 0.0
+            stiffness = max(stiffness, eta * steepest / alpha) + point.weight_decay * (1 if point.temperature else 0.25)
+        stiffness += eta * mean * point.bias_rate
+        turning = eta * strength * math.sqrt(1 + 1 / alpha) / norm + diffusion / norm**2 if norm > 1e-100 else math.inf
+        return stiffness + (turning if point.constraint != "none" else 0.0), turning
+
+    return at
+
+
+class _Pacer:
+    """Chooses the steps of a trial run, so that they resolve the time `first`."""
+
+    def __init__(self, process: Process, first: float, horizon: float, pace: int) -> None:
+        self.process, self.first, self.horizon, self.pace = process, first, horizon, pace
+        self.breaks: list[float] = []
+        self._at_start = _rates(process)
+        self._stiffness = self._rate = self._learnt = 0.0  # of the last step, and the sum of rate times step
+
+    def _step(self, stiffness: float, rate: float, age: float) -> float:
+        """The step at a learning rate that has acted for the time `age`."""
+        point, (fastest, turning) = self.process.point, self._at_start(rate)
+        fastest = max(fastest, point.weight_decay, 1 / point.schedule_offset * (point.schedule == INVERSE_TIME), 1e-300)
+        onset = min(max(1 / max(turning, 1e-300), 0.05 * min(self.first, 1 / fastest)), 1 / fastest, self.horizon)
+        longest = self.horizon / 16 if "time" in point.rule.asks else math.inf
+        if point.mode == "online":
+            longest = min(longest, 16 * point.alpha)  # every presentation is drawn
+        return min(STRIDE / max(stiffness, 1e-300), GROWTH * (age + onset), longest) / self.pace
+
+    def _scheduled(self, now: Callable[[float], tuple[float, float]]) -> float:
+        process, time = self.process, self.process.time
+
+        def step(rate: float) -> tuple[float, float]:
+            stiffness = max(now(rate)[0], self._stiffness / 2 * min(rate / (self._rate or 1.0), 1))
+            return self._step(stiffness, rate, min(time, self._learnt / rate) if rate else time), stiffness
+
+        # Looking beyond the step keeps a kink from hiding at its very end.
+        most = min(1.3 * step(abs(process.rate(process.norm, time + 1e-9 * self.horizon)))[0], self.horizon - time)
+        speed = process.point.kappa + min(max(now(1.0)), 1e6)
+        span, rate = process.rate.smooth_span(process.norm, time, most, self.horizon, speed)
+        (h, self._stiffness), self._rate = step(rate), rate
+        if span < min(most, 1.1 * h):
+            h = span
+            self.breaks.append(time + h)
+        elif most < self.horizon - time:
+            h = min(h, most / 1.1)
+        self._learnt += rate * h
+        return h
+
+    def next_step(self) -> float:
+        process, now = self.process, _rates(self.process)
+        if process.point.schedule.function:
+            return self._scheduled(now)
+        self._stiffness = max(now(process.rate(process.norm, process.time))[0], self._stiffness / 2)
+        self._rate = self._rate if process.count else process.rate(process.norm, 0.0)
+        return self._step(self._stiffness, self._rate, process.time)
 
 
 def _blow_up_time(times: np.ndarray, norm: np.ndarray) -> float:
@@ -77,30 +134,27 @@ def _blow_up_time(times: np.ndarray, norm: np.ndarray) -> float:
 def pilot_run(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> PilotRun:
     """Run past `horizon`, or as far as the limits allow, in steps that resolve the time `first`."""
     process = _trial(point, force, pace * _MOST_RANK, pace)
-    stiffness, turning = _rates(process)
-    fastest = max(stiffness, point.weight_decay, 1 / point.schedule_offset * (point.schedule != CONSTANT), 1e-300)
-    onset = min(max(1 / max(turning, 1e-300), 0.05 * min(first, 1 / fastest)), 1 / fastest, horizon)
-    longest = horizon / 16 if "time" in point.rule.asks else math.inf
-    if point.mode == "online":
-        longest = min(longest, 16 * point.alpha)  # every presentation is drawn
+    pacer, scheduled = _Pacer(process, first, horizon, pace), bool(point.schedule.function)
     trace, blew_up = [(0.0, process.norm, process.R, process.bias, process.W[0])], False
     while process.time < horizon and process.count < pace * _MOST_STEPS and process.directions < pace * _MOST_RANK:
-        h = min(STRIDE / max(stiffness, 1e-300), GROWTH * (process.time + onset), longest) / pace
-        if not process.time + h > process.time:
+        end = process.time + pacer.next_step()
+        if not end > process.time:
             break
-        end = process.time + h
-        blew_up = process.advance(end) is None or process.norm**2 > LARGEST_Q
+        # A user's schedule need not be defined beyond the horizon.
+        step = process.advance(min(end, horizon) if scheduled else end)
+        blew_up = step is None or process.norm**2 > LARGEST_Q
         trace.append((end, process.norm, process.R, process.bias, process.W[0]))
-        if blew_up:
+        if step is None or blew_up:
             break
-        stiffness = max(_rates(process)[0], stiffness / 2)
+        process.rate.check_norms(step.norm, process.norm, step.time)
     times, norm, R, bias, start = np.array(trace).T
-    blow_up_time = times[-1] if blew_up else _blow_up_time(times, norm) if times[-1] < horizon else math.inf
+    foreseeable = times[-1] < horizon and not scheduled
+    blow_up_time = times[-1] if blew_up else _blow_up_time(times, norm) if foreseeable else math.inf
     if blow_up_time < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
         return pilot_run(point, force, first, horizon, 2)
     with np.errstate(all="ignore"):
         remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
-    return PilotRun(times, norm, start / (start[0] or np.nan), remaining, blow_up_time)
+    return PilotRun(times, norm, start / (start[0] or np.nan), remaining, blow_up_time, np.array(pacer.breaks))
 
 
 def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:

@@ -15,7 +15,8 @@ kicks, which we take over M sample examples. Neither is formed, since C can be s
     W ← aW + α Σ_m ⟨f e_m⟩ O_m,   W_i += √α ρ_i ⟨f U_i⟩,   R ← aR + α⟨f z⟩,   θ += bias_rate·α⟨f⟩
 
 ⟨f e_m⟩ is the response of the kick by Stein's lemma, so the force needs no derivative and may jump. Its
-sampling noise adds to |W|²; ρ_i² = 1 − α(m + 1)/M takes as much from the kick's new direction.
+sampling noise adds to |W|²; ρ_i² = 1 − α(m + 1)/M takes as much from the kick's new direction. Mirrored examples
+share their e_m, which doubles that noise for the even part of a kick, and removes it for the odd part.
 """
 
 import math
@@ -25,12 +26,11 @@ import numpy as np
 
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.functions.compiled import NORM, TIME
-from learndyn.model import rates
 from learndyn.model.force import Force
 from learndyn.model.point import Point
-from learndyn.model.schedules import INVERSE_TIME
 from learndyn.theory.dmft.basis import Basis, enlarged
 from learndyn.theory.dmft.draws import Draws, Hits
+from learndyn.theory.dmft.schedule import Rate
 
 CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
 ROUNDING = 1e-14  # once a student is at rest, kicks this small beside |J| are noise
@@ -59,13 +59,6 @@ def is_stochastic(point: Point) -> bool:
     return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
 
 
-def learning_rate(point: Point, norm: float, time: float) -> float:
-    """η with its schedule."""
-    if point.schedule == INVERSE_TIME:
-        return point.eta * rates.inverse_time(norm, time, point.schedule_offset)
-    return point.eta
-
-
 def relaxation(point: Point, h: float) -> tuple[float, float, float]:
     """(a, the time for which the force acts, the variance of the heat) in a step of length h."""
     decay, T = point.weight_decay, point.temperature
@@ -82,7 +75,7 @@ class Process:
     """
 
     def __init__(self, point: Point, force: Force, draws: Draws, steps: int, merged: int = 1) -> None:
-        self.point, self.force, self.draws = point, force, draws
+        self.point, self.force, self.draws, self.rate = point, force, draws, Rate(point)
         self._steps, self._merged, self._hits = steps, merged, draws.hits()
         self._block = 16 if is_stochastic(point) else 8
         capacity = 2 * steps + self._block + 5 if is_stochastic(point) else 64
@@ -124,6 +117,18 @@ class Process:
         """Give a coordinate to the newest U_i, if there is one without."""
         if len(self._slot) < self.basis.rank:
             self._slot, self._rho = np.append(self._slot, self._new_coordinate()), np.append(self._rho, rho)
+
+    def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
+        """The coordinates ⟨f U_i⟩ of the kicks, once the basis has grown to hold them."""
+        c = self.basis.absorb(hits[0], kicks, sums, floor)
+        noise = self.point.alpha * (self.rank + 1) / self.draws.size
+        if self.draws.mirrored and len(self._slot) < len(c):
+            newest = self.basis.vectors(self.basis.weights(np.arange(len(c)) == len(c) - 1), slice(1024))
+            noise *= 1 + 2 * (newest[::2] @ newest[1::2]) / (newest @ newest + 1e-300)
+        self._register(math.sqrt(max(0.0, 1 - noise)))
+        if self.draws.holds_R:
+            c[Z] = 0.0
+        return c
 
     def _new_gaussian(self) -> None:
         # On-line, innovations go by step, so that runs with different steps follow the same paths.
@@ -168,7 +173,7 @@ class Process:
         point, alpha, h, norm = self.point, self.point.alpha, end - self.time, self.norm
         middle = self.time + h / 2
         keep, duration, heat = relaxation(point, h)
-        gain = learning_rate(point, norm, middle)
+        gain = self.rate(norm, middle)
         if point.mode == "batch":
             gain *= duration * point.kappa / (alpha * point.batch_fraction)
         self.force.state[NORM], self.force.state[TIME] = norm, middle
@@ -176,8 +181,7 @@ class Process:
         fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
         if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
             return None
-        c = self.basis.absorb(hits[0], kicks, sums, ROUNDING * norm)
-        self._register(math.sqrt(max(0.0, 1 - alpha * (self.rank + 1) / self.draws.size)))
+        c = self._absorb(hits, kicks, sums, ROUNDING * norm)
 
         self._O = enlarged(self._O, self.rank, self._length)
         move = alpha * c[self._gaussian] @ self._O[: self.rank, : self._length]

@@ -1,5 +1,8 @@
 """Exact recovery of a linear teacher, by a convex cost with a kink where the student's field fits the label.
 
+A user's teacher counts as linear if most of its labels lie on a line in y, as with outliers. `teacher_noise` leaves
+no example on that line, so nothing is recovered exactly.
+
 There P = χ = 0, which the cavity equations reach only as a limit. J = R B is the minimum if every example has a force
 f, between the two sides f₊ ≤ f₋ of the jump at its field, such that the forces balance the decay:
 
@@ -16,12 +19,13 @@ where f = −(w + r z + b)/τ, clipped to [f₊, f₋]. The mean over w is close
 import math
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from learndyn.model.force import Force
+from learndyn.model.labels import are_real, unflipped
 from learndyn.model.point import Point
-from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
+from learndyn.theory.dmft.examples import examples
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
 
@@ -31,7 +35,7 @@ _BESIDE = 1e-9  # the distance from a jump at which its sides are read
 
 def has_kink(point: Point) -> bool:
     """Whether the point is one that may recover its teacher exactly."""
-    return point.labels == LINEAR and not point.temperature and shape_of(point) == (math.inf, 0.0)
+    return are_real(point) and not (point.temperature or point.teacher_noise) and shape_of(point) == (math.inf, 0.0)
 
 
 def _fitting_line(force: Force) -> tuple[float, float]:
@@ -52,16 +56,34 @@ def _above_zero(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return a * chance + density, (1 + a * a) * chance + a * density
 
 
-def _excess(point: Point, force: Force, R: float, bias: float) -> float:
-    """Positive if the student (R B, bias) is the minimum of the cost."""
-    from scipy.optimize import minimize, minimize_scalar
-
+def _examples(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A quadrature: z, S and the weights."""
+    if point.labels.function:
+        return examples(point, 48, binned=False)
     phi, flip = point.teacher_bias, point.label_noise
     edges = np.array([-9, np.clip(-phi, -8, 8), 9])[:, None]  # a flipped example's force jumps where its label is 0
     half = np.diff(edges, axis=0) / 2
     z = (edges[:-1] + half * (1 + _LEGENDRE[0])).ravel()
     weight = np.outer([1 - flip, flip], (half * _LEGENDRE[1]).ravel() * np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
-    x, label = R * z + bias, np.outer([1, -1], z + phi)
+    return z, np.outer([1, -1], z + phi), weight
+
+
+def _teacher_line(point: Point) -> tuple[float, float]:
+    """(a, b) such that most labels are S = az + b before any flip, if there is such a line. It is only a candidate."""
+    if not point.labels.function:
+        return 1.0, point.teacher_bias
+    z, noise = ndtri(np.linspace(0.011, 0.987, 41)), ndtri(np.linspace(0.013, 0.99, 41))[:, None]
+    S = unflipped(point, z, noise)
+    a = round(float(np.median(np.diff(S) / np.diff(z))), 12)
+    return a, round(float(np.median(S - a * z)), 12)
+
+
+def _excess(point: Point, force: Force, R: float, bias: float) -> float:
+    """Positive if the student (R B, bias) is the minimum of the cost."""
+    from scipy.optimize import minimize, minimize_scalar
+
+    z, label, weight = _examples(point)
+    x = R * z + bias
     least, most = (tails.weighted(force, x + side * (1 + np.abs(x)), label, weight) for side in (_BESIDE, -_BESIDE))
     scale = np.vdot(weight, most - least)
     if not 1e-6 * np.vdot(weight, np.abs(most)) < scale < math.inf:
@@ -84,9 +106,9 @@ def _excess(point: Point, force: Force, R: float, bias: float) -> float:
 
 def fitting_student(point: Point, force: Force) -> Cavity:
     """The student parallel to the teacher that would put most examples on the kink."""
-    k, c = _fitting_line(force)
-    R = k if point.label_noise <= 0.5 else -k
-    return Cavity(R, 0.0, 0.0, R * point.teacher_bias + c if point.bias_rate else point.init_bias)
+    (k, c), (a, b) = _fitting_line(force), _teacher_line(point)
+    k = k if point.label_noise <= 0.5 else -k
+    return Cavity(k * a, 0.0, 0.0, k * b + c if point.bias_rate else point.init_bias)
 
 
 def is_minimum(point: Point, force: Force, student: Cavity) -> bool:

@@ -10,6 +10,7 @@ from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid
 from learndyn.theory.dmft.process import Process
 from learndyn.theory.dmft.response import response
+from learndyn.theory.set_loss import mean_loss
 
 Record = dict[str, np.ndarray]  # R, P, bias, train_error, test_error and the requested outputs; time comes first
 
@@ -70,6 +71,8 @@ def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, 
 
     size = len(grid.marks)
     record = {name: np.full(size, np.nan) for name in ("R", "P", "bias", "train_error", "test_error")}
+    if request.wants_train_loss(point):
+        record["train_loss"] = np.full(size, np.nan)
     if "fields" in request.outputs:
         record["field_density"] = np.full((size, request.field_bins, request.field_bins), np.nan)
     if "two_time" in request.outputs:
@@ -86,6 +89,8 @@ def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, 
         for i, x in enumerate(process.basis.vectors(weight[first : first + 16]), first):
             x, norm = x + bias[i], np.hypot(R[i], P[i])
             record["train_error"][i], record["test_error"][i] = set_errors(point, side * x, norm)
+            if "train_loss" in record:
+                record["train_loss"][i] = mean_loss(point, x, draws.label, 1 / len(x))
             if "fields" in request.outputs:
                 record["field_density"][i] = field_density(request, x, draws.z + point.teacher_bias, norm)
     if "two_time" in request.outputs:

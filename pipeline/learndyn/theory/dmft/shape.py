@@ -7,10 +7,12 @@ import numpy as np
 
 from learndyn.functions.compiled import CONTINUED
 from learndyn.model.force import Force
+from learndyn.model.labels import are_real, unflipped
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
+from learndyn.theory.dmft.examples import label_model
 
 
 class Shape(NamedTuple):
@@ -29,8 +31,8 @@ def _extremes(slope: np.ndarray) -> Shape:
 
 
 @functools.lru_cache(256)
-def _shape(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Shape:
-    rule_force, label = Force(Point("batch", rule, arguments)), tails.probe_labels(linear)[:, None]
+def _shape(rule: Rule, arguments: tuple[float, ...], labels: tuple[float, ...]) -> Shape:
+    rule_force, label = Force(Point("batch", rule, arguments)), np.array(labels)[:, None]
 
     def force(x: np.ndarray, label: np.ndarray) -> np.ndarray:
         return tails.continued(rule_force, x, label, 1.0, 1.0)[0]
@@ -58,6 +60,23 @@ def _shape(rule: Rule, arguments: tuple[float, ...], linear: bool) -> Shape:
     return sound if was_continued or (np.isinf(sound) != np.isinf(whole)).any() else whole
 
 
+@functools.lru_cache(256)
+def _given_labels(model: Point) -> tuple[float, ...]:
+    """Real labels that the teacher gives within 4.5 standard deviations, evenly by rank and by size."""
+    z, noise, g = np.mgrid[-4.5:4.5:46j, -4.5:4.5:19j, -4.5:4.5:7j].reshape(3, -1) + 1e-3
+    near = z**2 + noise**2 + g**2 < 4.6**2
+    given = unflipped(model, z[near], noise[near], g[near])
+    given = np.unique(np.r_[given, -given] if model.label_noise else given)
+    by_size = np.searchsorted(given, np.linspace(given[0], given[-1], 6)[:-1])
+    return tuple(given[np.union1d(by_size, np.linspace(0, len(given) - 1, 8).astype(int))])
+
+
+def _probed_labels(point: Point) -> tuple[float, ...]:
+    if not ((point.labels.function or point.teacher_noise) and are_real(point)):
+        return tuple(tails.probe_labels(point.labels == LINEAR))
+    return _given_labels(label_model(point))
+
+
 def shape_of(point: Point) -> Shape:
     """The shape of the point's force for |x| < 74, but for where it is no number or noise."""
-    return _shape(point.rule, point.rule_arguments, point.labels == LINEAR)
+    return _shape(point.rule, point.rule_arguments, _probed_labels(point))

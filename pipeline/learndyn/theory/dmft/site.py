@@ -16,8 +16,10 @@ from scipy.special import ndtr
 
 from learndyn.functions.jit import kernel
 from learndyn.model.force import Force
+from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
+from learndyn.theory.dmft.examples import examples
 from learndyn.theory.tails import continued_at
 
 _TAIL = 8.5  # standard deviations
@@ -51,24 +53,39 @@ def _stretched(n: int, centre: float, width: float) -> tuple[np.ndarray, np.ndar
     return nodes, weights / weights.sum()
 
 
+def axes(point: Point) -> int:
+    """The number of continuous axes in an average over examples."""
+    has_noise = bool(point.labels.function and (point.labels.asks or point.teacher_noise) and are_real(point))
+    return 1 + bool(point.labels == LINEAR or point.labels.function) + has_noise + (point.temperature > 0)
+
+
 def nodes(point: Point, cavity: Cavity, n: int) -> Nodes:
     """A quadrature with n nodes along each continuous axis."""
     R, P, _, bias = cavity
-    phi, flip, along = point.teacher_bias, point.label_noise, R or 1e-300
+    phi, flip, sigma, along = point.teacher_bias, point.label_noise, point.teacher_noise, R or 1e-300
+    if point.labels.function:
+        (z, label, weight), (w, w_weight) = (a[:, None] for a in examples(point, n)), _stretched(n, 0.0, math.inf)
+        return Nodes(*np.broadcast_arrays(bias + R * z + P * w, label, weight * w_weight, z, w))
     if point.labels == LINEAR:
-        (z, z_weight), (w, w_weight) = _stretched(n, -phi, P / abs(along)), _stretched(n, 0.0, math.inf)
-        label = z + phi
+        # S = φ + τa. Given a, z has the mean a/τ and the width σ/τ, and the normal c carries the rest of h.
+        tau = math.hypot(1, sigma)
+        rest = math.hypot(P, R * sigma / tau)
+        (a, a_weight), (c, c_weight) = _stretched(n, -phi / tau, tau * rest / abs(along)), _stretched(n, 0.0, math.inf)
+        label = tau * a + phi
         if flip:
-            z, label, z_weight = np.r_[z, z], np.r_[label, -label], np.r_[(1 - flip) * z_weight, flip * z_weight]
-        z, label = z[:, None], label[:, None]
-        return Nodes(*np.broadcast_arrays(bias + R * z + P * w, label, np.outer(z_weight, w_weight), z, w))
+            a, label, a_weight = np.r_[a, a], np.r_[label, -label], np.r_[(1 - flip) * a_weight, flip * a_weight]
+        z, w = a[:, None] / tau, c
+        if sigma:
+            z, w = z + (sigma / tau) ** 2 * R / rest * c, P / rest * c
+        return Nodes(*np.broadcast_arrays(bias + R * z + P * w, label[:, None], np.outer(a_weight, c_weight), z, w))
     # h = θ + |J| u. The normal v, across u in the plane of z and w, decides the label and is integrated exactly.
     norm, label = math.hypot(R, P), np.array([[1.0], [-1.0]])
     cosine, sine, kept = R / norm, P / norm, (1 - 2 * flip) * point.has_teacher
-    u, u_weight = _stretched(n, -phi * cosine, P / abs(along))
-    edge = (cosine * u + phi) / sine
+    blur = math.hypot(sine, sigma)  # of the noisy y, given u
+    u, u_weight = _stretched(n, -phi * cosine, math.hypot(P, sigma * norm) / abs(along))
+    edge = (cosine * u + phi) / blur
     chance = (1 - kept) / 2 + kept * ndtr(label * edge)
-    v = label * kept * np.exp(-(edge**2) / 2) / math.sqrt(2 * math.pi) / np.maximum(chance, 1e-300)
+    v = label * kept * np.exp(-(edge**2) / 2) / math.sqrt(2 * math.pi) / np.maximum(chance, 1e-300) * (sine / blur)
     z, w = cosine * u + sine * v, sine * u - cosine * v
     return Nodes(*np.broadcast_arrays(bias + norm * u, label, chance * u_weight, z, w))
 

@@ -8,10 +8,10 @@ import numpy as np
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
+from learndyn.model.labels import is_even
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
-from learndyn.model.teachers import LINEAR
-from learndyn.theory.dmft import cavity, dynamics, work
+from learndyn.theory.dmft import cavity, dynamics, site, work
 from learndyn.theory.dmft.dynamics import Solution
 from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run
 from learndyn.theory.dmft.process import is_stochastic
@@ -55,12 +55,17 @@ def _drift(point: Point, solution: Solution) -> Record | None:
     """How far each observable may still move, or None if one of them is not steady."""
     drifts, norm = {}, math.sqrt(solution.values["Q"][-1])
     scales = {"Q": 2 * norm**2, "R": norm, "bias": max(norm, abs(solution.values["bias"][-1]))}
+    if work.controls_size(point):
+        units = dynamics.units(point, solution.values)
+        scales |= {name: units[name][-1] for name in ("loss", "train_loss") if name in units}
+    if is_even(point.labels) and abs(R := solution.values["R"])[-1] > abs(R[0]):
+        scales["R"] = abs(R[-1])  # however small, an overlap that grows will end the plateau
     for name, (first, second, last) in solution.values.items():
         # Without fresh noise, the sampling error is the same at all three times, but for counts of examples.
-        noisy = is_stochastic(point) or name not in (*scales, "gen_error", "loss")
+        noisy = is_stochastic(point) or name not in (*scales, "gen_error", "loss", "train_loss")
         noise = math.sqrt(2) * solution.uncertainties[name][-1] * noisy
         before, now = np.abs(second - first), np.abs(last - second)
-        if name in _WATCHED:
+        if name in _WATCHED or name in scales:
             allowed = point.tolerance * scales.get(name, 0.5)
             if now > 3 * noise + allowed or abs(last - first) > 3 * noise + 10 * allowed:
                 return None
@@ -91,7 +96,7 @@ def _run_on(point: Point, force: Force, request: Request) -> Solution:
         solution = dynamics.solve(point, force, probes, work.WORK_LIMIT - spent, rough, for_last=True)
         spent += solution.seconds
         if solution.count < len(times):
-            reason = solution.reason if solution.status == Status.DIVERGED else UNSETTLED
+            reason = UNSETTLED if solution.reason == dynamics.BEYOND_REACH else solution.reason
             return Solution(0, solution.status, reason, seconds=spent)
         drift = _drift(point, solution)
         if drift is not None:
@@ -115,10 +120,13 @@ def solve(point: Point, force: Force, request: Request) -> Solution:
 
 def forecast(point: Point, request: Request) -> Cost:
     """The cost of `solve`, guessed without looking at the force."""
+    if point.schedule.function:
+        return Cost(0.0)
     if point.mode == "batch" and point.batch_fraction == 1 and cavity.is_gradient_descent(point):
-        axes = (point.temperature > 0) + (point.labels == LINEAR)
+        axes = site.axes(point)
         if not (point.temperature and (point.step or point.averaging_time)):
-            return Cost((0.03, 0.12, 0.4)[axes] + 0.3 * ("fields" in request.outputs), memory=1e8)
+            seconds = (0.03, 0.12, 0.4, 2.5)[axes - 1] + 0.3 * ("fields" in request.outputs)
+            return Cost(seconds + 4 * work.measuring_seconds(point), memory=1e8 if axes < 4 else 4e8)
     # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.
     forgetting = 0.15 * point.eta * point.kappa if point.start_overlaps[1] or not point.weight_decay else 0.0
     horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time

@@ -17,7 +17,7 @@ from learndyn.theory.tails import has_faults
 class _ReplicaEngine(Engine):
     kind = "theory"
     exact = False
-    outputs = frozenset({"fields"})
+    outputs = frozenset({"fields", "train_loss"})
     uses = frozenset(
         {"eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "input_noise"}
     )

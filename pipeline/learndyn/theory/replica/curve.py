@@ -10,6 +10,7 @@ from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Status
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.replica.closure import Closure
+from learndyn.theory.set_loss import mean_loss
 
 _SETTLED = 1e-4
 _LEVELS = np.linspace(-6, 6, 601)
@@ -32,6 +33,12 @@ def _field_density(state: Closure, edges: np.ndarray) -> np.ndarray:
             u = np.maximum.accumulate((1 - share) * quantiles[j - 1] + share * quantiles[j])
             positive[:, column] += weight * math.exp(-y * y / 2) * np.diff(np.interp(edges, u, levels))
     return (positive + positive[::-1, ::-1]) / (math.sqrt(2 * math.pi) * (edges[1] - edges[0]) ** 2)
+
+
+def _train_loss(state: Closure, point: Point) -> float:
+    """Either label is as likely at any u = Sx. The loss need not share the symmetry of the force."""
+    label, chance = np.array([-1.0, 1.0])[:, None, None], np.outer(np.exp(-(_LEVELS**2) / 2), state.weights)
+    return mean_loss(point, label * state.quantiles(_LEVELS), label, chance / (2 * chance.sum()))
 
 
 def _settle(state: Closure, point: Point) -> None:
@@ -71,6 +78,8 @@ def trace(closure: type[Closure], point: Point, curves: Curves, row: int) -> Non
             errors = {"train_error": state.error(), "test_error": state.error(point.input_noise * math.sqrt(state.Q))}
             curves.put(row, measure(point, state.R, math.sqrt(state.C)) | errors, when)
             curves.flag(row, Status.OK, state.caveat(), when)
+            if request.wants_train_loss(point):
+                curves.put(row, {"train_loss": _train_loss(state, point)}, when)
             if "fields" in request.outputs:
                 curves.put(row, {"field_density": _field_density(state, request.field_edges)}, when)
     except Unsupported as obstacle:

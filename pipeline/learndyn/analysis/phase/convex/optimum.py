@@ -16,7 +16,7 @@ _LADDER = 10.0 ** np.arange(3, -7.1, -0.5)
 _STENCIL = 0.1 * np.arange(-3, 4)  # in log λ, for the last fit
 _FLAT = 1e-9
 # Nodes along an axis of the cavity equations' quadrature, by the most that they allow.
-_NODES = {8192: 2048, 256: 128, 64: 32}
+_NODES = {8192: 2048, 256: 128, 64: 32, 48: 24}
 
 
 class NoEquilibrium(Exception):
