@@ -13,7 +13,7 @@ import numpy as np
 from learndyn.config.parse import load
 from learndyn.execution.in_process import compute_engine_plan
 from learndyn.model.parameters import SEEDS
-from learndyn.planning.keys import cache_folder_name, row_ids
+from learndyn.planning.keys import row_ids
 from learndyn.planning.plan import make_plan
 
 RELEASED = Path(__file__).with_name("cases")
@@ -38,7 +38,7 @@ def places(config):
     return {
         name: " ".join(
             [
-                cache_folder_name(engine_plan.engine, engine_plan.request),
+                engine_plan.folder_name,
                 *(key.hex() for key in row_ids(engine_plan.keys[rows])),
             ]
         )

@@ -12,10 +12,11 @@ import xarray as xr
 
 import learndyn
 from learndyn.config.parse import parameter_table
+from learndyn.engine.groups import COMPUTED
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.parameters import SEEDS
 from learndyn.model.point import Point
-from learndyn.planning.engines import GROUPS, engines
+from learndyn.planning.engines import engines
 from learndyn.runner.job import Job
 from learndyn.runner.stages import gather_datasets
 from tests.released.pins import CONFIGS, PINS, RELEASED, numbers, places, points
@@ -39,7 +40,7 @@ def test_released_points_keep_their_numbers(config):
 
 def test_every_engine_parameter_and_choice_is_pinned():
     engine_plans = [engine_plan for config in CONFIGS for _, engine_plan, _ in points(config)]
-    everyone = {engine.name for group in GROUPS for engine in engines(group)}
+    everyone = {engine.name for group in COMPUTED for engine in engines(group)}
     assert {
         engine_plan.engine.name for engine_plan in engine_plans if engine_plan.request.wants_steady_state
     } == everyone

@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from learndyn.engine.curves import DIMENSIONS
 from learndyn.model.parameters import SEEDS
 from learndyn.model.variables import OBSERVABLES, SPREADS, VARIABLES
 
@@ -67,9 +68,7 @@ def summarise(simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int =
     best = error.fillna(np.inf).min("time")
     add("best_error", best.where(np.isfinite(best)), "least mean generalization error over time")
     add("best_time", error.fillna(np.inf).idxmin("time").where(np.isfinite(best)), "time of best_error")
-    summary = xr.Dataset(variables).transpose(
-        ..., *(d for d in ("time", "waiting_time", "x", "y") if d in simulation.dims)
-    )
+    summary = xr.Dataset(variables).transpose(..., *(dim for dim in DIMENSIONS if dim in simulation.dims))
     for source in filter(None, (simulation, theory)):
         summary = summary.assign_coords(
             {name: source[name].variable for name in summary.coords if name in source.coords}

@@ -3,6 +3,7 @@
 import math
 
 from learndyn.config.sweep import Sweep
+from learndyn.model.variables import VARIABLES
 
 MOST_POINTS = 10**7  # of one group; a plan takes about 200 bytes for each
 MOST_TIMES = 10**5
@@ -19,9 +20,7 @@ def check_size(sweep: Sweep) -> None:
     request, times = sweep.request, len(sweep.request.times)
     if times > MOST_TIMES:
         raise sweep.error("time", f"has {times:,} values, and the limit is {MOST_TIMES:,}. Ask for fewer.")
-    width = times * max(
-        1, times * ("two_time" in request.outputs), request.field_bins**2 * ("fields" in request.outputs)
-    )
+    width = max([times, *(math.prod(request.shape(n)) for n, v in VARIABLES.items() if v.output in request.outputs)])
     if width > MOST_VALUES_PER_POINT:
         raise sweep.error(
             "outputs",

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from learndyn.config.functions import KINDS, Choice
 from learndyn.engine.curves import Request
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.parameters import SEEDS, Parameter, with_keywords
@@ -69,10 +70,8 @@ class Sweep:
         return list(dict.fromkeys([*self.axes, *self.fixed, *(name for c in self.cases.values() for name in c)]))
 
     def belongs(self, name: str, group: str) -> bool:
-        """Whether a parameter is a coordinate of the group `simulation`, `theory` or `phase`."""
-        if group == "phase" and name == "weight_decay":
-            return False
-        return self.parameters[name].side in ("both", "theory" if group == "phase" else group)
+        """Whether a parameter is a coordinate of a group."""
+        return GROUPS[group].has(self.parameters[name])
 
     def dims(self, group: str) -> dict[str, tuple[Any, ...]]:
         """A group's axes with their values: `case` first, the seeds last."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,7 +71,26 @@ class Request:
 
     def shape(self, variable: str) -> tuple[int, ...]:
         """The shape of one point's values of a variable."""
-        return tuple(self.field_bins if d in ("x", "y") else len(self.times) for d in VARIABLES[variable].dims)
+        return tuple(len(DIMENSIONS[dim].labels(self)) for dim in VARIABLES[variable].dims)
+
+
+class Dimension(NamedTuple):
+    """A dimension within one point."""
+
+    long_name: str
+    labels: Callable[[Request], Any]
+
+
+def _bin_centres(request: Request) -> np.ndarray:
+    return np.round((request.field_edges[1:] + request.field_edges[:-1]) / 2, 12)
+
+
+DIMENSIONS = {
+    "time": Dimension("time", lambda request: request.times),
+    "waiting_time": Dimension("earlier time s of a two-time function", lambda request: request.times),
+    "x": Dimension("student's field over the length of the weights", _bin_centres),
+    "y": Dimension("teacher's field", _bin_centres),
+}
 
 
 class Curves:

@@ -63,8 +63,9 @@ def plot(
     path = None if out is None else Path(out).expanduser()
     if path:
         picture_format(path)
-    x, y, hue, col = (name and axis_name(name) for name in (x, y, hue, col))
-    wish = Wish(tuple(names_in(var)), kind, x, y, hue, col, tuple(gather(where, values)), group, log_x, log_y)
+    own = layout.keywords(tree)
+    x, y, hue, col = (name and axis_name(name, own) for name in (x, y, hue, col))
+    wish = Wish(tuple(names_in(var)), kind, x, y, hue, col, tuple(gather(where, values, own)), group, log_x, log_y)
     figure = compose(*overview(tree).values()) if wish == Wish() else compose(picture(tree, wish))
     if path:
         try:

@@ -95,18 +95,3 @@ VARIABLES = {
     **PHASE,
 }  # fmt: skip
 OUTPUTS = ("fields", "two_time", "train_loss")
-
-# Names that datasets use for other things than parameters and VARIABLES.
-RESERVED = (
-    "time",
-    "waiting_time",
-    "x",
-    "y",
-    "case",
-    "error",
-    "status",
-    "reason",
-    "solver_used",
-    "approximate",
-    "method",
-)

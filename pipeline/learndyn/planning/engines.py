@@ -6,12 +6,12 @@ import operator
 from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
+from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 from learndyn.theory.solvers import choose_solver, solvers
 
-GROUPS = ("simulation", "theory", "phase")
 LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
 
 _UNBOUNDED = [
@@ -23,9 +23,7 @@ _unbounded_values = operator.attrgetter(*_UNBOUNDED)
 @functools.cache
 def engines(group: str) -> tuple[Engine, ...]:
     """A group's engines, in the order in which they are tried."""
-    if group == "theory":
-        return solvers()
-    return discover("learndyn.simulation" if group == "simulation" else "learndyn.analysis")
+    return solvers() if group == "theory" else discover(GROUPS[group].package)
 
 
 def choose(group: str, point: Point, request: Request) -> Engine | str:

@@ -12,10 +12,11 @@ import numpy as np
 from learndyn.config.sweep import Sweep
 from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
+from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
 from learndyn.planning.engines import choose
 from learndyn.planning.grid import Audit, Grid, Points, seeds
-from learndyn.planning.keys import KEY, point_key
+from learndyn.planning.keys import KEY, cache_folder_name, point_key
 
 SAMPLING_NOISE = (
     "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
@@ -37,6 +38,11 @@ class EnginePlan:
     @property
     def seed_count(self) -> int:
         return len(self.keys) // len(self.points)
+
+    @property
+    def folder_name(self) -> str:
+        """Where in the cache its results lie."""
+        return cache_folder_name(self.engine, self.request)
 
     @property
     def revisions(self) -> dict[str, int]:
@@ -108,7 +114,7 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
             digests[engine] += point_key(engine, point)
             is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
     engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
-    if group != "phase":
+    if not GROUPS[group].is_search:
         notes += audit.notes()
         notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
         notes += [

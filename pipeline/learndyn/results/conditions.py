@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,9 +23,9 @@ _EXAMPLES = "Write one such as alpha=5, rule=hebb,adaline, lambda=0.1:1, time=la
 _SAME = 1e-11  # axes are rounded to 12 digits, and 0.1 + 0.2 should find 0.3
 
 
-def axis_name(text: str) -> str:
+def axis_name(text: str, keywords: Collection[str]) -> str:
     """The name of an axis or variable, from an alias of the configs or from `t`."""
-    return "time" if text == "t" else canonical_name(text)
+    return "time" if text == "t" else canonical_name(text, keywords)
 
 
 def _equal(values: np.ndarray, value: float) -> np.ndarray:
@@ -155,18 +155,21 @@ class Condition:
         return self.relation == "=" and not self.absolute and self._items(values)[1]
 
 
-def parse(text: str) -> Condition:
+def parse(text: str, keywords: Collection[str]) -> Condition:
     """One filter."""
     if not isinstance(text, str) or not (form := _FORM.fullmatch(text)):
         raise InputError(f"{text!r} is not a filter. {_EXAMPLES}")
-    name = axis_name(form["inside"] or form["between"] or form["name"])
+    name = axis_name(form["inside"] or form["between"] or form["name"], keywords)
     relation = _SPELLINGS.get(form["relation"], form["relation"])
     return Condition(name, relation, form["value"], absolute=form["name"] is None)
 
 
-def gather(where: str | Iterable[str] | Mapping[str, Any] | None, values: Mapping[str, Any]) -> list[Condition]:
+def gather(
+    where: str | Iterable[str] | Mapping[str, Any] | None, values: Mapping[str, Any], keywords: Collection[str]
+) -> list[Condition]:
     """The conditions of a call: filters as text, and keywords such as ``alpha=5`` or ``λ=slice(0.1, 1)``."""
     if isinstance(where, Mapping):
-        return gather(None, {**where, **values})
+        return gather(None, {**where, **values}, keywords)
     texts: Any = [] if where is None else where if is_axis(where) else [where]
-    return [*map(parse, texts), *(Condition(axis_name(name), "=", value) for name, value in values.items())]
+    named = (Condition(axis_name(name, keywords), "=", value) for name, value in values.items())
+    return [*(parse(text, keywords) for text in texts), *named]

@@ -16,7 +16,7 @@ from learndyn.results.tables import json_value, printable
 from learndyn.storage.checksums import CheckedFiles
 from learndyn.storage.status import Tally, abridged, remarks
 
-_AS_JSON = ("config", "versions", "engines", "rules", "merged_from")
+_AS_JSON = ("config", "versions", "engines", "rules", "teachers", "schedules", "rule_digests", "merged_from")
 _WIDTH = 110
 
 
@@ -94,7 +94,7 @@ class Description(dict[str, Any]):
                 lines.append(_line(key, _pairs(value, "=")))
             elif key == "merged_from":
                 lines.append(_line(key, ", ".join(source["store"] for source in value)))
-            elif key not in ("config", "rule_source", "rules"):
+            elif key not in (*_AS_JSON, "rule_source"):
                 lines.append(_line(key, f"{value:,}" if isinstance(value, int) else str(value)))
         if source := self["provenance"].get("rule_source"):
             lines += [

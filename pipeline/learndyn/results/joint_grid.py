@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,11 @@ import xarray as xr
 
 from learndyn.config.sweep import FIND
 from learndyn.config.values import label
+from learndyn.engine.groups import COMPUTED
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
-
-STORED = ("simulation", "theory", "phase")  # `summary` is derived from the first two
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,10 @@ class Source:
 
     name: str
     tree: xr.DataTree
+    keywords: Collection[str]  # of the functions of all the stores
 
     def datasets(self) -> dict[str, xr.Dataset]:
-        return {group: self.tree[group].to_dataset() for group in STORED if group in self.tree.children}
+        return {group: self.tree[group].to_dataset() for group in COMPUTED if group in self.tree.children}
 
     def phase_settings(self) -> dict[str, Any]:
         """Which boundaries the store's config asks to `find`, and their `dip_depth` if it has one."""
@@ -40,11 +40,13 @@ class Source:
         for dataset in datasets.values():
             if name in dataset.coords:
                 return dataset[name].variable.to_base_variable()
-        if name in ("case", *layout.INNER) or all(layout.why_not_in(name, group) for group in datasets):
+        if name in ("case", *layout.INNER) or all(layout.why_not_in(name, group, self.keywords) for group in datasets):
             return None
         return xr.Variable((), self._default(name))
 
     def _default(self, name: str) -> Any:
+        if name in self.keywords and name not in (*layout.keywords(self.tree), "margin"):
+            return math.nan  # the keyword of a function that this store lacks
         defaults = layout.defaults(self.tree)
         if name in defaults:
             return defaults[name]
@@ -52,12 +54,10 @@ class Source:
             return "none"
         if name == "batch_size" and (N := self.coordinate("N")) is not None and N.size == 1:
             return 10 * N.values.item()
-        if name in PARAMETERS or any(name in facts["keywords"] for facts in layout.user_rules(self.tree).values()):
-            raise InputError(
-                f"{self.name}: has no single value of {name}, which another store sets. "
-                f"Set {name} in its config and run that again."
-            )
-        return math.nan  # the keyword of a rule that this store lacks
+        raise InputError(
+            f"{self.name}: has no single value of {name}, which another store sets. "
+            f"Set {name} in its config and run that again."
+        )
 
 
 def _key(value: Any) -> Any:
@@ -103,6 +103,10 @@ def joint_coordinates(sources: Sequence[Source]) -> dict[str, xr.Variable]:
     for dataset in (dataset for source in sources for dataset in source.datasets().values()):
         for name in [*ordered_dims(dataset), *dataset.coords]:
             attrs.setdefault(name, dataset[name].attrs)
+    for source in sources:
+        coordinates = {name for dataset in source.datasets().values() for name in dataset.coords}
+        for name in coordinates.intersection(source.keywords) - {"margin", *layout.keywords(source.tree)}:
+            raise InputError(f"{name}: is a parameter in {source.name}, and a keyword in another store. Rename that.")
     without = [source.name for source in sources if source.coordinate("case") is None]
     if "case" in attrs and without:
         raise InputError(f"{without[0]}: has no cases, and another store has. Give its config a case and run it again.")

@@ -2,22 +2,24 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from learndyn.config.functions import KINDS
 from learndyn.config.values import number
+from learndyn.engine.curves import DIMENSIONS
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError, suggest
-from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.parameters import PARAMETERS, with_keywords
 from learndyn.model.variables import VARIABLES
 from learndyn.storage.store import open_store
 
 Store = str | os.PathLike[str] | xr.DataTree
 
-GROUPS = ("simulation", "theory", "summary", "phase")
-INNER = ("time", "waiting_time", "x", "y", "error")  # dimensions within one point of the grid
+INNER = (*DIMENSIONS, "error")  # dimensions within one point of the grid
 SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed
 STATISTICS = ("mean", "sem", "theory", "z")  # what a variable's bare name stands for in `summary`
 
@@ -47,42 +49,46 @@ def dataset_of(tree: xr.DataTree, group: str) -> xr.Dataset:
     return tree[group].to_dataset()
 
 
-def why_not_in(name: str, group: str) -> str | None:
+def why_not_in(name: str, group: str, keywords: Collection[str]) -> str | None:
     """Why a parameter, or time, cannot be a coordinate of a group. None if it can."""
-    side = PARAMETERS[name].side if name in PARAMETERS else "both"
-    if group == "phase" and name in ("weight_decay", "time"):
-        return f"the group 'phase' holds boundaries in weight_decay, which have no {name}"
-    if group == "summary" and name in SEEDS:
-        return "the group 'summary' holds statistics over the seeds"
-    if (side, group) in (("simulation", "theory"), ("simulation", "phase"), ("theory", "simulation")):
-        return f"it belongs to the {side} alone, and not to the group '{group}'"
+    if name in GROUPS[group].consumes:
+        return f"the group '{group}' holds {GROUPS[group].holds}, which have no {name}"
+    if name in PARAMETERS and name not in keywords and not GROUPS[group].has(PARAMETERS[name]):
+        return f"it belongs to the {PARAMETERS[name].side} alone, and not to the group '{group}'"
     return None
 
 
 def defaults(tree: xr.DataTree) -> dict[str, Any]:
     """The values of the parameters that the config does not set, and that are therefore no coordinates."""
-    given = {name for group in groups(tree) for name in tree[group].coords}
-    found = {name: p.default for name, p in PARAMETERS.items() if p.default is not None}
+    given, own = {str(name) for group in groups(tree) for name in tree[group].coords}, keywords(tree)
+    table = with_keywords(own)
+    given |= {sets[0] for name in given & table.keys() if (sets := table[name].sets)}
+    found = {name: min(v) for name, v in own.items() if len(v) == 1}
+    found |= {name: p.default for name, p in table.items() if p.default is not None}
     for name, value in json.loads(tree.attrs.get("config", "{}")).get("grid", {}).items():
-        if name in PARAMETERS and not isinstance(value, list):
-            found[name] = value if PARAMETERS[name].kind is str else PARAMETERS[name].kind(number(value))
-    keywords: dict[str, set[float]] = {}
-    for facts in user_rules(tree).values():
-        for name, default in facts["keywords"].items():
-            keywords.setdefault(name, set()).add(number(default))
-    found = {name: min(v) for name, v in keywords.items() if len(v) == 1} | found
+        if name in table and not table[name].is_keyword and not isinstance(value, list):
+            found[name] = value if table[name].kind is str else table[name].kind(number(value))
     return {name: value for name, value in found.items() if name not in given}
 
 
-def user_rules(tree: xr.DataTree) -> dict[str, Any]:
-    """By name, the `digest` and the `keywords` of each rule that is not built in."""
-    return json.loads(tree.attrs.get("rules", "{}"))
+def user_functions(tree: xr.DataTree, parameter: str) -> dict[str, Any]:
+    """By name, the `digest` and the `keywords` of each `rule`, `labels` or `schedule` that is not built in."""
+    return json.loads(tree.attrs.get(f"{KINDS[parameter].noun}s", "{}"))
 
 
-def rules_of(tree: xr.DataTree) -> list[str]:
-    """The names of the rules in a store."""
+def keywords(tree: xr.DataTree) -> dict[str, set[float]]:
+    """The keywords of the user's functions, each with its defaults. They keep their names, whatever is ours."""
+    found: dict[str, set[float]] = {}
+    for facts in (facts for parameter in KINDS for facts in user_functions(tree, parameter).values()):
+        for name, default in facts["keywords"].items():
+            found.setdefault(name, set()).add(number(default))
+    return found
+
+
+def values_of(tree: xr.DataTree, parameter: str) -> list[str]:
+    """The names that a store's config gives to a choice."""
     coords = tree[groups(tree)[0]].coords
-    return np.unique(coords["rule"].values).tolist() if "rule" in coords else []
+    return np.unique(coords[parameter].values).tolist() if parameter in coords else []
 
 
 def in_order(names: Iterable[Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Merge stores into one, and refuse those that contradict each other."""
 
+import functools
 import json
 import os
 from collections.abc import Iterable, Sequence
@@ -10,12 +11,14 @@ import numpy as np
 import xarray as xr
 
 from learndyn.analysis.summary import summarise
+from learndyn.config.functions import KINDS
 from learndyn.config.sweep import FIND, spell_infinity
+from learndyn.engine.groups import COMPUTED
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import BOUNDARIES
 from learndyn.results import layout
-from learndyn.results.joint_grid import STORED, Source, joint_coordinates
+from learndyn.results.joint_grid import Source, joint_coordinates
 from learndyn.results.overlay import ABSENT, overlay
 from learndyn.storage.checksums import attributes_of
 from learndyn.storage.store import FORMAT_VERSION, write_store
@@ -32,9 +35,9 @@ def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict
     return {name: value for name, (value, _) in found.items()}
 
 
-def _definitions(tree: xr.DataTree) -> dict[str, Any]:
-    """Each rule's facts; None for a built-in one."""
-    return dict.fromkeys(layout.rules_of(tree)) | layout.user_rules(tree)
+def _definitions(parameter: str, tree: xr.DataTree) -> dict[str, Any]:
+    """The facts of each rule, teacher or schedule; None for a built-in one."""
+    return dict.fromkeys(layout.values_of(tree, parameter)) | layout.user_functions(tree, parameter)
 
 
 def _phase_config(sources: Sequence[Source], errors: Any) -> Any:
@@ -53,7 +56,7 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     by_case = [name for name, coordinate in coords.items() if coordinate.dims == ("case",) and name != "case"]
     config = {key: value for one in reversed(configs) for key, value in one.items()}
     config["grid"] |= {n: v for n, v in values.items() if n not in (*layout.INNER, "case", *by_case)}
-    config |= {"time": values["time"], "compute": [group for group in groups if group in STORED[:2]]}
+    config |= {"time": values["time"], "compute": [group for group in groups if group in ("simulation", "theory")]}
     if outputs := sorted({output for one in configs for output in one.get("outputs", ())}):
         config["outputs"] = outputs
     if "error" in values:
@@ -68,7 +71,6 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
 
 def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     """All but the config. What the stores do not share is kept for each in `merged_from`."""
-    rules = _agreed(sources, "rule", _definitions, "Its source is not the same: rename one, and run its config again.")
     engines = _agreed(
         sources,
         "the revision of the engine",
@@ -77,7 +79,11 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     )
     each = [source.tree.attrs for source in sources]
     attrs = {"format_version": FORMAT_VERSION, "engines": json.dumps(engines)}
-    attrs["rules"] = json.dumps({name: facts for name, facts in rules.items() if facts})
+    for parameter, kind in KINDS.items():
+        mend = "Its source is not the same: rename one, and run its config again."
+        found = _agreed(sources, kind.noun, functools.partial(_definitions, parameter), mend)
+        if (own := {name: facts for name, facts in found.items() if facts}) or parameter == "rule":
+            attrs[f"{kind.noun}s"] = json.dumps(own)
     attrs["rule_source"] = "\n\n".join(dict.fromkeys(filter(None, (one.get("rule_source") for one in each))))
     for key in ("versions", "commit"):
         if key in each[0] and all(one.get(key) == each[0][key] for one in each):
@@ -141,13 +147,15 @@ def merge(
     target = None if out is None else Path(out).expanduser()
     if target:
         _check_target(target, overwrite)
+    trees = list(map(layout.as_tree, given))
+    keywords = {name for tree in trees for name in layout.keywords(tree)}
     sources = [
-        Source(f"store {number}" if isinstance(store, xr.DataTree) else str(store), layout.as_tree(store))
-        for number, store in enumerate(given, 1)
+        Source(f"store {number}" if store is tree else str(store), tree, keywords)
+        for number, (store, tree) in enumerate(zip(given, trees, strict=True), 1)
     ]
     attrs = _attributes(sources)
     coords = joint_coordinates(sources)
-    stored = [group for group in STORED if any(group in source.tree.children for source in sources)]
+    stored = [group for group in COMPUTED if any(group in source.tree.children for source in sources)]
     attrs["config"] = _config(sources, coords, stored)
     groups = {group: overlay(group, sources, coords) for group in stored}
     if "simulation" in groups:

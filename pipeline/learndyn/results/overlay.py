@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.engine.curves import Status
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.model.variables import BOUNDARIES, VARIABLES
 from learndyn.planning.engines import engines
@@ -48,7 +49,7 @@ class _Overlay:
 
     def __init__(self, group: str, coords: dict[str, xr.Variable], same_boundaries: bool) -> None:
         self.group, self.same_boundaries = group, same_boundaries
-        self.coords = {name: c for name, c in coords.items() if not layout.why_not_in(name, group)}
+        self.coords = coords
         self.axes = {n: np.atleast_1d(c.values) for n, c in self.coords.items() if c.dims == (n,) or n in layout.INNER}
         self.grid = tuple(name for name in self.axes if name not in layout.INNER)
         self.values: dict[str, np.ndarray] = {}
@@ -59,10 +60,10 @@ class _Overlay:
         self.rank = self._filled("status", _NOTHING, np.int8)
         self.boundary_ranks = {name: self.rank.copy() for name in BOUNDARIES if group == "phase"}
         self.outdated = self._filled("status", False, bool)
-        self.label = "method" if group == "phase" else "solver_used"
+        self.label = GROUPS[group].engine_label
         self.solvers: list[str] = []
-        self.solved_by = self._filled(self.label, 0, np.int64)  # one bit for each of `solvers`
-        self.approximate = self._filled(self.label, False, bool)
+        self.solved_by = self._filled("method", 0, np.int64)  # one bit for each of `solvers`
+        self.approximate = self._filled("method", False, bool)
 
     def dims(self, name: str) -> tuple[str, ...]:
         if self.group == "phase":
@@ -154,7 +155,7 @@ class _Overlay:
         self.texts += layout.words(dataset["reason"]).tolist()
         for array, new in ((self.status, status), (self.reason, reason), (self.rank, rank)):
             array[block] = np.where(better, new, array[block])
-        if self.group != "simulation":
+        if self.label:
             self._add_solvers(dataset, at, better)
 
     def _add_solvers(self, dataset: xr.Dataset, at: dict[str, np.ndarray], better: np.ndarray) -> None:
@@ -181,7 +182,7 @@ class _Overlay:
         used = {dim for variable in variables.values() for dim in variable.dims}
         coords = {name: c for name, c in self.coords.items() if name not in self.axes}
         coords |= {dim: xr.Variable(dim, self.axes[dim], self.coords[dim].attrs) for dim in self.axes if dim in used}
-        if self.group != "simulation":
+        if self.label:
             codes, inverse = np.unique(self.solved_by, return_inverse=True)
             names = ["+".join(s for bit, s in enumerate(self.solvers) if code >> bit & 1) or "none" for code in codes]
             labels = np.array(names)[inverse].reshape(self.solved_by.shape)
@@ -195,6 +196,7 @@ def overlay(group: str, sources: Sequence[Source], coords: dict[str, xr.Variable
     """A merged group, in which `time` and `error` are dimensions even if they have a single value."""
     sources = [source for source in sources if group in source.tree.children]
     sought = {tuple(source.phase_settings()["find"]) for source in sources}
+    coords = {name: c for name, c in coords.items() if not layout.why_not_in(name, group, sources[0].keywords)}
     merged = _Overlay(group, coords, same_boundaries=group != "phase" or len(sought) == 1)
     for source in sources:
         merged.add(source)

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from learndyn.exceptions import InputError, suggest
-from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.model.variables import QUANTITIES, VARIABLES
 from learndyn.results import layout, reductions, selection
 from learndyn.results.conditions import Condition, gather
 from learndyn.results.reductions import Reduction
@@ -47,7 +47,7 @@ def choose_group(tree: xr.DataTree, variables: Sequence[str], names: Iterable[st
     def score(group: str) -> tuple[int, int]:
         dataset = _group(tree, group)
         known = [n for n in names if n in dataset.coords or _meanings(dataset, n)]
-        barred = [n for n in names if layout.why_not_in(n, group)]
+        barred = [n for n in names if layout.why_not_in(n, group, layout.keywords(tree))]
         return sum(bool(_meanings(dataset, name)) for name in variables), len(known) - len(barred)
 
     if "simulation" in present and {"status", "reason"} & {*variables, *names}:
@@ -67,7 +67,7 @@ def _no_variable(tree: xr.DataTree, group: str, name: str) -> InputError:
 
 def _in_full(dataset: xr.Dataset, condition: Condition, variables: Sequence[str]) -> Condition:
     """In `summary`, `z` is that of the first variable asked for, and a bare name is its mean."""
-    bases = [base for name in variables for base in OBSERVABLES if name == base or name.startswith(f"{base}_")]
+    bases = [base for name in variables for base in QUANTITIES if name == base or name.startswith(f"{base}_")]
     name = condition.name
     full = f"{[*bases, 'gen_error'][0]}_{name}" if name in _ALONE else f"{name}_mean"
     return dataclasses.replace(condition, name=full) if name not in dataset.variables and full in dataset else condition
@@ -116,8 +116,10 @@ def query(
         In memory. After a condition on a variable it has one dimension, `row`, with an entry for each match.
     """
     tree = layout.as_tree(store)
-    variables, conditions = names_in(var), gather(where, values)
-    steps = [Reduction.parse(text) for text in ([reduce] if isinstance(reduce, str) else reduce or ())]
+    variables, conditions = names_in(var), gather(where, values, layout.keywords(tree))
+    steps = [
+        Reduction.parse(text, layout.keywords(tree)) for text in ([reduce] if isinstance(reduce, str) else reduce or ())
+    ]
     group = group or choose_group(tree, variables, [*(c.name for c in conditions), *(d for s in steps for d in s.dims)])
     dataset = selection.with_defaults(tree, _group(tree, group), group, conditions)
     conditions = [_in_full(dataset, condition, variables) for condition in conditions]

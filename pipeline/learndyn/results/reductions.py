@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,12 +42,12 @@ class Reduction:
     dims: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Reduction":
+    def parse(cls, text: str, keywords: Collection[str]) -> "Reduction":
         operation, _, names = str(text).partition(":")
         if (operation := operation.strip().lower()) not in OPERATIONS:
             mend = suggest(operation, OPERATIONS)
             raise InputError(f"reduce {text}: is not a reduction such as mean:seed or argmin:lambda. {mend}")
-        dims = [axis_name(name.strip()) for name in names.split(",") if name.strip()]
+        dims = [axis_name(name.strip(), keywords) for name in names.split(",") if name.strip()]
         return cls(operation, tuple(dict.fromkeys(dims)))
 
     def __str__(self) -> str:

@@ -18,15 +18,16 @@ def with_defaults(tree: xr.DataTree, dataset: xr.Dataset, group: str, conditions
     """With a scalar coordinate for each parameter that a condition names and the config left at its default."""
     if not (names := {c.name for c in conditions if c.name not in dataset.variables}):
         return dataset
-    defaults = layout.defaults(tree)
-    return dataset.assign_coords({n: defaults[n] for n in names & defaults.keys() if not layout.why_not_in(n, group)})
+    defaults, own = layout.defaults(tree), layout.keywords(tree)
+    names = {name for name in names & defaults.keys() if not layout.why_not_in(name, group, own)}
+    return dataset.assign_coords({name: defaults[name] for name in names})
 
 
 def unknown(tree: xr.DataTree, group: str, condition: Condition) -> InputError:
     """The complaint about a condition on a name that a group lacks."""
     name = condition.name
     homes = [other for other in layout.groups(tree) if name in tree[other].variables]
-    if why := layout.why_not_in(name, group):
+    if why := layout.why_not_in(name, group, layout.keywords(tree)):
         return condition.error(f"{why}. Leave it out" + (f", or use the group '{homes[0]}'." if homes else "."))
     if homes:
         return condition.error(f"{name} is not in the group '{group}'. Use the group '{homes[0]}'.")

@@ -14,7 +14,6 @@ import learndyn
 from learndyn.config.parse import load
 from learndyn.engine.base import MENDS
 from learndyn.exceptions import InputError
-from learndyn.planning.keys import cache_folder_name
 from learndyn.planning.plan import Plan, make_plan
 from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.storage.cache import Cache
@@ -78,9 +77,7 @@ class Job:
     def fingerprint(self) -> str:
         """Changes with anything that would change the store."""
         sweep = self.plan.sweep
-        cache_folders = [
-            cache_folder_name(engine_plan.engine, engine_plan.request) for engine_plan in self.plan.engine_plans()
-        ]
+        cache_folders = [engine_plan.folder_name for engine_plan in self.plan.engine_plans()]
         rules = [rule.digest for rule in sweep.rules.values()] + [
             f.digest for f in sweep.user_functions("labels", "schedule")
         ]

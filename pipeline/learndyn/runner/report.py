@@ -13,7 +13,7 @@ import numpy as np
 
 from learndyn.engine.curves import Status
 from learndyn.functions.compiled import compile_function
-from learndyn.planning.keys import KEY, cache_folder_name, row_ids
+from learndyn.planning.keys import KEY, row_ids
 from learndyn.planning.plan import EnginePlan, GroupPlan
 from learndyn.planning.tasks import make_tasks
 from learndyn.runner.job import Job
@@ -91,9 +91,9 @@ class Report:
         """Count as done what a run would take back from the store."""
         held: dict[str, set[bytes]] = defaultdict(set)
         for engine_plan, keys, *_ in () if self.is_complete else only_in_store(self.job):
-            held[cache_folder_name(engine_plan.engine, engine_plan.request)].update(row_ids(keys))
+            held[engine_plan.folder_name].update(row_ids(keys))
         for _, engine_plan, mask in self.missing:
-            if ids := held[cache_folder_name(engine_plan.engine, engine_plan.request)]:
+            if ids := held[engine_plan.folder_name]:
                 mask &= [row_id not in ids for row_id in row_ids(engine_plan.keys)]
         return self
 

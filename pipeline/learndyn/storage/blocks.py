@@ -4,14 +4,15 @@ import itertools
 import math
 from collections.abc import Iterator
 
+from learndyn.engine.curves import DIMENSIONS
+
 BLOCK_VALUES = 2**20  # 8 MB: one curve is read at once, and a large store is still few files
-INNER_DIMS = ("time", "waiting_time", "x", "y")
 
 
 def block_shape(dims: tuple[object, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
     """Whole along the last dimensions, and always along those within a point."""
     return tuple(
-        size if dim in INNER_DIMS else max(1, min(size, BLOCK_VALUES // math.prod(shape[i + 1 :])))
+        size if dim in DIMENSIONS else max(1, min(size, BLOCK_VALUES // math.prod(shape[i + 1 :])))
         for i, (dim, size) in enumerate(zip(dims, shape, strict=True))
     )
 

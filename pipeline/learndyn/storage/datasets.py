@@ -8,18 +8,16 @@ import numpy as np
 import xarray as xr
 
 from learndyn.config.sweep import Sweep
-from learndyn.engine.curves import Status
+from learndyn.engine.curves import DIMENSIONS, Status
+from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
-from learndyn.model.variables import OBSERVABLES, PHASE, VARIABLES
+from learndyn.model.variables import VARIABLES
 from learndyn.planning.plan import GroupPlan
 from learndyn.storage.table import Table
 
 _COORDINATES = {
     "case": "named settings",
-    "time": "time",
-    "waiting_time": "earlier time s of a two-time function",
-    "x": "student's field over the length of the weights",
-    "y": "teacher's field",
+    **{name: dimension.long_name for name, dimension in DIMENSIONS.items()},
     "error": "error whose boundaries are given",
     "solver_used": "solver that computed the point",
     "approximate": "whether the solver is an approximate theory",
@@ -58,7 +56,7 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
 
 
 def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
-    flags = [flag for flag in Status if group == "phase" or flag <= Status.PENDING]
+    flags = [flag for flag in Status if GROUPS[group].is_search or flag <= Status.PENDING]
     status_attrs = {
         "long_name": "status of the point",
         "flag_values": [int(flag) for flag in flags],
@@ -82,32 +80,27 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
     sizes = {dim: len(values) for dim, values in sweep.dims(group_plan.group).items()}
     dims, shape = tuple(sizes), tuple(sizes.values())
     coords = grid_coordinates(sweep, group_plan.group)
-    is_phase = group_plan.group == "phase"
+    group, request = GROUPS[group_plan.group], group_plan.request
 
-    always = PHASE if is_phase else [*OBSERVABLES, "time_reached"]
-    wanted = [
-        n for n, v in VARIABLES.items() if n in always or n in table.names or v.output in group_plan.request.outputs
-    ]
-    wanted = [name for name in wanted if name not in coords]  # a rule's keyword keeps its name
+    always = {*group.variables, *table.names, *request.outputs}
+    wanted = [n for n, v in VARIABLES.items() if n in always or v.output in request.outputs]
+    wanted = [name for name in wanted if name not in sweep.keywords]  # a keyword keeps its name
     variables = {}
     for name in wanted:
-        inner = dict(zip(VARIABLES[name].dims, group_plan.request.shape(name), strict=True))
+        inner = dict(zip(VARIABLES[name].dims, request.shape(name), strict=True))
         variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), VARIABLES[name].attributes)
-    edges = group_plan.request.field_edges
-    centres = np.round((edges[1:] + edges[:-1]) / 2, 12)
-    labels = {"time": group_plan.request.times, "waiting_time": group_plan.request.times, "x": centres, "y": centres}
-    coords |= {dim: coordinate(dim, dim, labels[dim]) for name in wanted for dim in VARIABLES[name].dims}
+    used_dims = [dim for name in wanted for dim in VARIABLES[name].dims]
+    coords |= {dim: coordinate(dim, dim, DIMENSIONS[dim].labels(request)) for dim in used_dims}
 
-    inner = {} if is_phase else {"time": len(group_plan.request.times)}
+    inner = {} if group.is_search else {"time": len(request.times)}
     status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
     variables |= _flags(group_plan.group, (*dims, *inner), status, reason, table.texts)
 
-    if group_plan.group != "simulation":
+    if label := group.engine_label:
         used = np.zeros(group_plan.cell_count, int)
         for number, engine_plan in enumerate(group_plan.engine_plans, 1):
             used[engine_plan.cells] = number
         used = used.reshape(shape)
-        label = "method" if is_phase else "solver_used"
         coords[label] = coordinate(
             label, dims, np.array(["none", *(s.engine.name for s in group_plan.engine_plans)])[used]
         )

@@ -16,17 +16,17 @@ from learndyn.config.functions import KINDS
 from learndyn.config.parse import parse
 from learndyn.config.values import number
 from learndyn.engine.base import MENDS
-from learndyn.engine.curves import Curves, Status
+from learndyn.engine.curves import DIMENSIONS, Curves, Status
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.rates import needs_schedule_table
 from learndyn.model.rules import FORCE
-from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.model.variables import OBSERVABLES, OVERLAPS, VARIABLES
 from learndyn.planning.engines import schedule_table_revision
-from learndyn.planning.keys import cache_folder_name
 from learndyn.planning.plan import EnginePlan, GroupPlan, Plan, make_plan
-from learndyn.storage.blocks import INNER_DIMS, blocks
+from learndyn.storage.blocks import blocks
 from learndyn.storage.cache import AbsentRule, Cache, CacheFolder, review
 from learndyn.storage.collect import find_missing
 from learndyn.storage.store import open_store
@@ -52,9 +52,7 @@ def _chosen(curves: Curves, mask: np.ndarray) -> Curves:
 
 def _boundary_folder(store: Path, engine_plan: EnginePlan) -> CacheFolder:
     """Inside an array's folder, where no reader of Zarr looks."""
-    return CacheFolder(
-        store / "phase" / "status" / "parts" / cache_folder_name(engine_plan.engine, engine_plan.request)
-    )
+    return CacheFolder(store / "phase" / "status" / "parts" / engine_plan.folder_name)
 
 
 def keep_boundaries(plan: Plan, cache: Cache, store: Path) -> None:
@@ -84,19 +82,21 @@ def _finished(block: xr.Dataset, engine_plan: EnginePlan) -> tuple[np.ndarray, C
     count = block["status"].size // len(engine_plan.request.times)
     arrays = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
     for name in map(str, block.data_vars):
-        if name in VARIABLES and VARIABLES[name].output in ("", *engine_plan.request.outputs):
+        if (
+            name in VARIABLES
+            and name.removesuffix("_uncertainty") not in OVERLAPS
+            and VARIABLES[name].output in ("", *engine_plan.request.outputs)
+        ):
             arrays[name] = block[name].values.reshape(count, *engine_plan.request.shape(name))
     curves = Curves.of(arrays, json.loads(block["reason"].attrs["texts"]))
     unfinished = np.isin(curves.status, (Status.FAILED, Status.PENDING))
-    if engine_plan.engine.kind != "phase":  # in a store without checksums, a lost chunk of `status` reads as ok
+    group = GROUPS[engine_plan.engine.kind]
+    if not group.is_search:  # in a store without checksums, a lost chunk of `status` reads as ok
         unfinished |= (curves.status == Status.OK) & np.isnan([arrays[name] for name in OBSERVABLES]).all(axis=0)
-    if engine_plan.engine.kind == "simulation":  # it names no engine, and an earlier release may have had none
+    if not group.engine_label:  # an earlier release may have had no engine
         is_own = (curves.status != Status.UNSUPPORTED).any(axis=1)
     else:
-        is_own = (
-            block["method" if engine_plan.engine.kind == "phase" else "solver_used"].values.ravel()
-            == engine_plan.engine.name
-        )
+        is_own = block[group.engine_label].values.ravel() == engine_plan.engine.name
     return is_own & ~unfinished.any(axis=1), curves
 
 
@@ -120,7 +120,7 @@ def _from_group(
     rows = np.full((group_plan.cell_count, group_plan.seed_count), -1)
     rows[engine_plan.points.cells] = np.where(wanted, np.arange(len(wanted)), -1).reshape(-1, group_plan.seed_count)
     widest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
-    dims = [dim for dim in widest.dims if dim not in INNER_DIMS]
+    dims = [dim for dim in widest.dims if dim not in DIMENSIONS]
     places = xr.Variable(tuple(axes), rows.reshape([*map(len, axes.values())])).transpose(*dims).values
     for index in blocks(widest.dims, widest.shape):
         here = np.ravel(places[index[: len(dims)]])

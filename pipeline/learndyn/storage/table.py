@@ -1,4 +1,4 @@
-"""The results of one part of a plan, by their places in the grid.
+"""The results of one GroupPlan, by their places in the grid.
 
 A table holds only where each row is: in which piece, at which position. The pieces of a large table stay in
 their cache files, and its arrays are Dask arrays that read one block at a time, so a store may exceed memory.
@@ -34,7 +34,7 @@ class Table:
     """Filled engine by engine. A row that nothing is placed in is `pending`."""
 
     def __init__(self, group_plan: GroupPlan, *, in_memory: bool = False) -> None:
-        self._request = group_plan.request  # and not the part, whose points a pickle would write out
+        self._request = group_plan.request  # and not the plan, whose points a pickle would write out
         self.is_lazy = (
             not in_memory
             and bytes_per_point(group_plan) * group_plan.cell_count * group_plan.seed_count > MOST_IN_MEMORY
@@ -115,7 +115,7 @@ class _Column:
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
         rows = np.zeros((), int)
-        for size, group_plan in zip(self.outer, index, strict=False):
-            rows = np.add.outer(rows * size, np.arange(size)[group_plan])
+        for size, chosen in zip(self.outer, index, strict=False):
+            rows = np.add.outer(rows * size, np.arange(size)[chosen])
         values = self.table.take(self.name, rows.ravel(), self.inner, self.kind).reshape(rows.shape + self.inner)
         return values[(..., *index[len(self.outer) :])]
