@@ -210,7 +210,7 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
         ("# Adaline", 'cases: {"a\\ud83d": {}}', "line 1: 'a\\ud83d' holds half of a character"),
         ("N: 1000", "dt: 0.1", "Did you mean 'step'?"),
         ("N: 1000", "Learning-Rate: 0.1", "Did you mean 'eta'?"),
-        ("N: 1000", "noise: 0.1", "Did you mean 'temperature' or 'label_noise' or 'input_noise'?"),
+        ("N: 1000", "noise: 0.1", "Did you mean 'temperature' or 'label_noise' or 'teacher_noise' or 'input_noise'?"),
         ("N: 1000", "t: 1", "Did you mean 'time'?"),
         ("N: 1000", "tempratur: 1", "Did you mean 'temperature'?"),
         *(("N: 1000", f"{key}: 1", "Use one of: mode,") for key in ("covariance", "beta", "momentum", "init_noise")),

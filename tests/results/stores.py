@@ -21,7 +21,8 @@ def make_store(base=ADALINE, **keys):
     grid = {key: value for key, value in (base | keys).items() if value is not None}
     plan = make_plan(parse({"time": [0.5, 2, math.inf], "grid": grid} | settings))
     collected = {part.name: compute_group_plan(plan.sweep, part) for part in plan.group_plans}
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **aggregate(plan.sweep, collected)})
+    groups = aggregate(plan.sweep, collected, plan.judging.get("best_by", "gen_error"))
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(plan)), **groups})
 
 
 @functools.cache

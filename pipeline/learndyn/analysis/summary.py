@@ -5,7 +5,7 @@ import xarray as xr
 
 from learndyn.engine.curves import DIMENSIONS
 from learndyn.model.parameters import SEEDS
-from learndyn.model.variables import OBSERVABLES, SPREADS, VARIABLES
+from learndyn.model.variables import QUANTITIES, SPREADS, VARIABLES
 
 # A standard error this small beside its mean is rounding, as at t = 0, where every seed starts alike.
 _ROUNDING = 1e-12
@@ -33,7 +33,15 @@ def _z(name: str, mean: xr.DataArray, sem: xr.DataArray, theory: xr.Dataset) -> 
     return (mean - theory[name]) / error.where(error > _ROUNDING * abs(mean))
 
 
-def summarise(simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int = 1000) -> xr.Dataset:
+def least_over_time(curves: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
+    """The least value of each curve, and its time."""
+    best = curves.fillna(np.inf).min("time")
+    return best.where(np.isfinite(best)), curves.fillna(np.inf).idxmin("time").where(np.isfinite(best))
+
+
+def summarise(
+    simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int = 1000, best_by: str = "gen_error"
+) -> xr.Dataset:
     """The `summary` group. `N` is used if the simulation has no such coordinate."""
     # With one training set, the spread over noise misses that over data, so the error of the mean is unknown.
     one_data_set = simulation.sizes.get("seed", 1) == 1
@@ -43,13 +51,14 @@ def summarise(simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int =
     def add(name: str, values: xr.DataArray, long_name: str) -> None:
         variables[name] = values.drop_attrs(deep=False).assign_attrs(long_name=long_name)
 
-    for name, variable in OBSERVABLES.items():
+    for name, variable in ((name, v) for name, v in QUANTITIES.items() if name in simulation.data_vars):
         samples = _independent(simulation[name])
         mean, deviation = _mean_and_deviation(samples)
         sem = deviation / np.sqrt(samples.sizes["sample"])
         add(f"{name}_mean", mean, f"mean over seeds of the {variable.long_name}")
         add(f"{name}_sem", sem, f"standard error of the mean {variable.long_name}")
-        z = mean * np.nan if theory is None else _z(name, mean, sem.where(fresh) if one_data_set else sem, theory)
+        known = sem.where(fresh) if one_data_set else sem
+        z = _z(name, mean, known, theory) if theory is not None and name in theory else mean * np.nan
         add(f"{name}_z", z, f"(simulation - theory)/combined error for the {variable.long_name}")
         if name in SPREADS:
             single_runs = (
@@ -64,10 +73,10 @@ def summarise(simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int =
 
     good = _independent((simulation["status"] == 0).astype(float)) == 1
     add("n_seeds", good.sum("sample"), "number of independent seeds with status ok")
-    error = variables["gen_error_mean"]
-    best = error.fillna(np.inf).min("time")
-    add("best_error", best.where(np.isfinite(best)), "least mean generalization error over time")
-    add("best_time", error.fillna(np.inf).idxmin("time").where(np.isfinite(best)), "time of best_error")
+    best, when = least_over_time(variables[f"{best_by}_mean"])
+    add("best_error", best, f"least mean {VARIABLES[best_by].long_name} over time")
+    add("best_time", when, "time of best_error")
+    variables = {name: values for name, values in variables.items() if name not in simulation.coords}
     summary = xr.Dataset(variables).transpose(..., *(dim for dim in DIMENSIONS if dim in simulation.dims))
     for source in filter(None, (simulation, theory)):
         summary = summary.assign_coords(

@@ -20,12 +20,14 @@ _SYMBOLS = {
     "x": "x/|J|",
     "y": "y",
     "best_time": "t^*",
-    "best_error": r"\min_t\,E_\mathrm{g}",
+    "best_error": r"\mathrm{least\ error}",
 }
 _STATISTICS = {"mean": "{}", "sem": r"\mathrm{{SE}}({})", "uncertainty": r"\mathrm{{SE}}({})", "z": "z({})"}
 _WORDS = {
     **{name: entry.long_name for name, entry in VARIABLES.items()},
     **{name: PARAMETERS[name].meaning for name in ("eta", "alpha", "weight_decay", "temperature", "N")},
+    "teacher_noise": "teacher noise",
+    "init_overlap": "initial overlap",
     "time": "time",
     "waiting_time": "earlier time",
     "x": "student's field",
@@ -34,6 +36,9 @@ _WORDS = {
     "R": "overlap",
     "test_error": "test error",
     "loss": "loss",
+    "train_loss": "training loss",
+    "overlap": "overlap",
+    "abs_overlap": "overlap",
     "correlation": "correlation",
     "response": "response",
 }

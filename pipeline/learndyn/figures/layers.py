@@ -10,7 +10,7 @@ import xarray as xr
 
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import SEEDS
-from learndyn.model.variables import VARIABLES
+from learndyn.model.variables import output_for
 from learndyn.results import layout, selection
 from learndyn.results.conditions import Condition
 
@@ -65,8 +65,8 @@ def layers_of(tree: xr.DataTree, name: str, group: str | None = None, by_seed: b
     elif name in summary:
         error = name.replace("_mean", "_sem") if name.endswith("_mean") else ""
         layers.append(_layer("" if name.endswith("_z") else "simulation", tree, "summary", name, error))
-    if not layers and name in VARIABLES and VARIABLES[name].output:
-        raise InputError(f"var {name}: was not computed. Add 'outputs: [{VARIABLES[name].output}]' to the config.")
+    if not layers and (output := output_for(name)):
+        raise InputError(f"var {name}: was not computed. Add 'outputs: [{output}]' to the config.")
     if not layers:
         raise InputError(
             f"var {name}: is no quantity of this store. {suggest(name, sorted(set().union(*has.values())))}"

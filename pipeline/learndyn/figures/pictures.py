@@ -12,6 +12,8 @@ from learndyn.figures.facets import Sheet
 from learndyn.figures.heatmaps import heatmap
 from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, select
 from learndyn.figures.view import View, axes_of, longest, make_view
+from learndyn.model.components import Trait
+from learndyn.model.teachers import TEACHERS
 from learndyn.results import layout
 from learndyn.results.conditions import Condition
 
@@ -53,11 +55,15 @@ def _layers(tree: xr.DataTree, wish: Wish, names: tuple[str, ...]) -> list[list[
 
 
 def _usual_variables(tree: xr.DataTree, wish: Wish) -> tuple[str, ...]:
-    """What the points are judged by: `loss` for two layers, `train_error` without a teacher, else `gen_error`."""
+    """What the store says; or else `loss` for two layers, `train_error` without a teacher, and `gen_error`."""
+    stored = tree[layout.groups(tree)[0]].data_vars
+    if named := tuple(name for name in tree.attrs.get("overview", "").split(",") if name in stored):
+        return named
     layers = _layers(tree, wish, ("gen_error",))[0]
     coords = {name: coordinate for layer in layers for name, coordinate in layer.data.coords.items()}
     two_layer = coords.get("network", xr.DataArray("perceptron")) == "two_layer"
-    teacher = coords.get("labels", xr.DataArray("sign")).isin(["sign", "linear"])
+    untaught = [name for name, labels in TEACHERS.items() if Trait.HAS_TEACHER not in labels.traits]
+    teacher = ~coords.get("labels", xr.DataArray("sign")).isin(untaught)
     wanted = {"gen_error": ~two_layer & teacher, "loss": two_layer, "train_error": ~two_layer & ~teacher}
     return tuple(name for name, points in wanted.items() if points.any())
 

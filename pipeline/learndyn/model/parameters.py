@@ -41,6 +41,9 @@ class Parameter:
     is_keyword: bool = False  # of a user's function, which has the default
     sets: tuple[str, Callable[[float], float]] | None = None  # for a second spelling: the first, and the conversion
 
+    def is_spelling_of(self, name: str) -> bool:
+        return self.sets is not None and self.sets[0] == name
+
     @property
     def default(self) -> Any:
         """None if there is no default."""

@@ -95,3 +95,8 @@ VARIABLES = {
     **PHASE,
 }  # fmt: skip
 OUTPUTS = ("fields", "two_time", "train_loss")
+
+
+def output_for(name: str) -> str:
+    """What `outputs` must list for a variable to be there, if anything."""
+    return "" if name not in VARIABLES else name if name in OUTPUTS else VARIABLES[name].output

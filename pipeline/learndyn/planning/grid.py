@@ -138,7 +138,7 @@ class Audit:
     def __init__(self, grid: Grid, simulated: bool) -> None:
         self.grid, self.sweep, self.simulated = grid, grid.sweep, simulated
         self.keywords = [name for name in self.sweep.given() if name in self.sweep.keywords or name == "margin"]
-        self._situations: set[tuple[int, tuple[str, ...], tuple[str, ...]]] = set()  # (case, choices, idle parameters)
+        self._situations: dict[tuple[Any, ...], Point] = {}  # by the case, the idle parameters and the kind of model
 
     def points(self) -> Iterator[Point]:
         """Every cell's point, as engines get it."""
@@ -154,10 +154,15 @@ class Audit:
                         f"{LARGEST_SET:.0e}. Lower N or alpha, or use 'compute: theory'.",
                     )
                 idle = grid.idle(point)
-                self._situations.add(
-                    (cell // per_case, (point.rule.name, point.labels.name, point.schedule.name), (*idle,))
-                )
-                yield grid.plain(point) if idle else point
+                point = grid.plain(point) if idle else point
+                kind = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
+                self._situations[cell // per_case, (*idle,), kind] = point
+                yield point
+
+    @property
+    def typical(self) -> list[Point]:
+        """After `points`: one of each kind."""
+        return list(self._situations.values())
 
     def _reach(self, name: str) -> str:
         if name in self.keywords:
@@ -171,21 +176,16 @@ class Audit:
         own_settings = list(self.sweep.cases.values()) or [{}]
         for name in [*dict(self.grid.scopes), *self.keywords]:
             acts: dict[int | None, set[bool]] = {}  # by the case that sets it; None is the grid
-            for case, names, idle in self._situations:
-                chosen = (
-                    used[one] for used, one in zip(self.sweep.choices.values(), names, strict=True) if one in used
-                )
-                takes = any(name in one.keywords for one in chosen) if name in self.keywords else name not in idle
+            for (case, idle, _), point in self._situations.items():
+                taken = {*point.rule.keywords, *point.labels.keywords, *point.schedule.keywords}
+                takes = name in taken if name in self.keywords else name not in idle
                 acts.setdefault(case if name in own_settings[case] else None, set()).add(takes)
             for setter, outcomes in acts.items():
                 settings = self.sweep.fixed if setter is None else own_settings[setter]
                 values = [settings[name]] if name in settings else self.sweep.axes.get(name, ())
                 known = name in self.grid.axes or any(name in case for case in self.grid.cases)
-                if (
-                    known
-                    and outcomes == {False}
-                    and not all(_is_harmless(self.sweep.parameters[name], v) for v in values)
-                ):
+                is_harmless = all(_is_harmless(self.sweep.parameters[name], value) for value in values)
+                if known and outcomes == {False} and not is_harmless:
                     place = "here" if setter is None else f"in the case '{list(self.sweep.cases)[setter]}'"
                     raise self.sweep.error(
                         name, f"has no effect {place}, as it applies only to {self._reach(name)}. Remove it."

@@ -1,6 +1,7 @@
 """Which engine computes each point of a sweep, under which key."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from array import array
@@ -14,9 +15,11 @@ from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
 from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
+from learndyn.model.point import Point
 from learndyn.planning.engines import choose
 from learndyn.planning.grid import Audit, Grid, Points, seeds
 from learndyn.planning.keys import KEY, cache_folder_name, point_key
+from learndyn.planning.losses import judging_attributes, loss_notes
 
 SAMPLING_NOISE = (
     "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
@@ -61,6 +64,7 @@ class GroupPlan:
     seed_count: int
     engine_plans: list[EnginePlan]
     unsupported: dict[str, np.ndarray]  # seedless cells, by reason
+    typical: list[Point]  # one point of each kind of model
 
     @property
     def name(self) -> str:
@@ -78,6 +82,11 @@ class Plan:
     sweep: Sweep
     group_plans: list[GroupPlan]
     notes: list[str]
+
+    @functools.cached_property
+    def judging(self) -> dict[str, str]:
+        """The store's attributes that say by which quantities its points are judged."""
+        return judging_attributes(self.group_plans[0].typical)
 
     def engine_plans(self, *groups: str) -> list[EnginePlan]:
         """The engine plans of the groups named, or of all."""
@@ -115,14 +124,14 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
             is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
     engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
     if not GROUPS[group].is_search:
-        notes += audit.notes()
+        notes += [*audit.notes(), *loss_notes(audit.typical, request)]
         notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
         notes += [
             f"{e.name} has no output '{output}'" for e in digests for output in sorted(request.outputs - e.outputs)
         ]
         notes += [SAMPLING_NOISE] * (is_noiseless and group == "theory" and "simulation" in sweep.compute)
     unsupported = {reason: np.array(found) for reason, found in cells.items() if isinstance(reason, str)}
-    return GroupPlan(group, request, grid.size, len(pairs), engine_plans, unsupported)
+    return GroupPlan(group, request, grid.size, len(pairs), engine_plans, unsupported, audit.typical)
 
 
 def make_plan(sweep: Sweep) -> Plan:

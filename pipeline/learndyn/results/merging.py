@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.analysis.overlaps import with_overlaps
 from learndyn.analysis.summary import summarise
 from learndyn.config.functions import KINDS
 from learndyn.config.sweep import FIND, spell_infinity
@@ -69,6 +70,18 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     return json.dumps(spell_infinity(config), allow_nan=False)
 
 
+def _judging(trees: Sequence[xr.DataTree]) -> dict[str, str]:
+    """A store with linear labels alone goes by the loss too, once it joins one that does."""
+    if not any("overview" in tree.attrs for tree in trees):
+        return {}
+    by_loss = ["best_by" in tree.attrs for tree in trees]
+    is_regression = any(by_loss) and all(
+        one or layout.values_of(tree, "labels") == ["linear"] for one, tree in zip(by_loss, trees, strict=True)
+    )
+    shown = ",".join(tree.attrs.get("overview", "loss" if is_regression else "gen_error") for tree in trees)
+    return {"overview": ",".join(dict.fromkeys(shown.split(",")))} | ({"best_by": "loss"} if is_regression else {})
+
+
 def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     """All but the config. What the stores do not share is kept for each in `merged_from`."""
     engines = _agreed(
@@ -88,14 +101,15 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     for key in ("versions", "commit"):
         if key in each[0] and all(one.get(key) == each[0][key] for one in each):
             attrs[key] = each[0][key]
+    attrs |= _judging([source.tree for source in sources])
     attrs |= {key: sum(one.get(key, 0) for one in each) for key in ("points_computed", "points_reused")}
     return attrs | {"merged_from": json.dumps([{"store": source.name, **source.tree.attrs} for source in sources])}
 
 
-def _summary(simulation: xr.Dataset, theory: xr.Dataset | None) -> xr.Dataset:
+def _summary(simulation: xr.Dataset, theory: xr.Dataset | None, best_by: str) -> xr.Dataset:
     """The statistics of each point, over the seeds that some store has for it."""
     N = PARAMETERS["N"].default
-    summary = summarise(simulation, theory, N)
+    summary = summarise(simulation, theory, N, best_by)
     seeds = [dim for dim in SEEDS if dim in simulation.dims]
     texts = layout.words(simulation["reason"])
     if not seeds or ABSENT not in texts:
@@ -107,7 +121,7 @@ def _summary(simulation: xr.Dataset, theory: xr.Dataset | None) -> xr.Dataset:
         if pattern.any() and not pattern.all():
             subset = {dim: np.unique(index) for dim, index in zip(seeds, np.nonzero(pattern), strict=True)}
             these = (present == xr.Variable(seeds, pattern)).all(seeds)
-            part = summarise(simulation.isel(subset), theory, N)
+            part = summarise(simulation.isel(subset), theory, N, best_by)
             summary = summary.assign({n: v.where(~these, part[n].variable) for n, v in summary.data_vars.items()})
     return summary
 
@@ -158,8 +172,9 @@ def merge(
     stored = [group for group in COMPUTED if any(group in source.tree.children for source in sources)]
     attrs["config"] = _config(sources, coords, stored)
     groups = {group: overlay(group, sources, coords) for group in stored}
+    groups |= {name: with_overlaps(groups[name], keywords) for name in ("simulation", "theory") if name in groups}
     if "simulation" in groups:
-        groups["summary"] = _summary(groups["simulation"], groups.get("theory"))
+        groups["summary"] = _summary(groups["simulation"], groups.get("theory"), attrs.get("best_by", "gen_error"))
     scalars = [name for name in layout.INNER if name in coords and not coords[name].ndim]
     groups = {name: data.squeeze([dim for dim in scalars if dim in data.dims]) for name, data in groups.items()}
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})

@@ -10,7 +10,7 @@ import xarray as xr
 from learndyn.engine.curves import Status
 from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
-from learndyn.model.variables import BOUNDARIES, VARIABLES
+from learndyn.model.variables import BOUNDARIES, OVERLAPS, VARIABLES
 from learndyn.planning.engines import engines
 from learndyn.results import layout
 from learndyn.results.joint_grid import Source, places
@@ -136,7 +136,8 @@ class _Overlay:
         else:  # a status may speak of a boundary that the other store has not sought
             better |= equal & (self.status[block] == Status.OK) & (status != Status.OK)
 
-        names = [str(name) for name in dataset.data_vars if name not in ("status", "reason")]
+        derived = ("status", "reason", *OVERLAPS)
+        names = [name for name in map(str, dataset.data_vars) if name.removesuffix("_uncertainty") not in derived]
         for name in names:
             if name not in self.values:
                 self.values[name] = self._filled(name, np.nan, float)

@@ -1,19 +1,25 @@
 """Answer a query: choose the group and the variables, select, reduce."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
 
+from learndyn.analysis.summary import least_over_time
 from learndyn.exceptions import InputError, suggest
-from learndyn.model.variables import QUANTITIES, VARIABLES
+from learndyn.model.variables import QUANTITIES, SPREADS, output_for
 from learndyn.results import layout, reductions, selection
 from learndyn.results.conditions import Condition, gather
 from learndyn.results.reductions import Reduction
 
+logger = logging.getLogger("learndyn")
+
 _PREFERRED = ("summary", "theory", "simulation", "phase")
 _ALONE = ("z", "sem", "mean")  # statistics that a condition may name without their variable
+_SPREADS = tuple(f"{name}_spread" for name in SPREADS)
+_BEST = ("best_error", "best_time")
 
 
 def names_in(names: str | Iterable[str] | None) -> list[str]:
@@ -27,15 +33,22 @@ def _group(tree: xr.DataTree, group: str) -> xr.Dataset:
     dataset = layout.dataset_of(tree, group)
     if group == "summary" and "theory" in tree.children:
         theory = tree["theory"].to_dataset()
-        names = [name for name in theory.data_vars if f"{name}_mean" in dataset]
+        names = [name for name in theory.data_vars if f"{name}_mean" in dataset or name in _SPREADS]
         dataset = dataset.assign({f"{name}_theory": theory.variables[name] for name in names})
     return dataset
+
+
+def _with_best_of_theory(tree: xr.DataTree, summary: xr.Dataset) -> xr.Dataset:
+    """`best_error` and `best_time` are the simulation's, so the theory's own stand beside them."""
+    curves = tree["theory"].to_dataset()[tree.attrs.get("best_by", "gen_error")]
+    found = least_over_time(curves if "time" in curves.dims else curves.expand_dims("time"))
+    return summary.assign({f"{name}_theory": values.variable for name, values in zip(_BEST, found, strict=True)})
 
 
 def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = layout.STATISTICS) -> list[str]:
     """The variables that a name stands for."""
     if name in dataset.data_vars:
-        return [name]
+        return [name, f"{name}_theory"] if f"{name}_theory" in dataset else [name]
     return [full for part in family if (full := f"{name}_{part}") in dataset.data_vars]
 
 
@@ -58,8 +71,8 @@ def choose_group(tree: xr.DataTree, variables: Sequence[str], names: Iterable[st
 def _no_variable(tree: xr.DataTree, group: str, name: str) -> InputError:
     if homes := [other for other in layout.groups(tree) if _meanings(_group(tree, other), name)]:
         return InputError(f"var {name}: is not in the group '{group}'. Use the group '{homes[0]}'.")
-    if name in VARIABLES and VARIABLES[name].output:
-        return InputError(f"var {name}: was not computed. Add 'outputs: [{VARIABLES[name].output}]' to the config.")
+    if output := output_for(name):
+        return InputError(f"var {name}: was not computed. Add 'outputs: [{output}]' to the config.")
     known = [str(n) for n in tree[group].data_vars]
     known += [n.removesuffix("_mean") for n in known if n.endswith("_mean")]
     return InputError(f"var {name}: is not a variable of the group '{group}'. {suggest(name, known)}")
@@ -122,6 +135,9 @@ def query(
     ]
     group = group or choose_group(tree, variables, [*(c.name for c in conditions), *(d for s in steps for d in s.dims)])
     dataset = selection.with_defaults(tree, _group(tree, group), group, conditions)
+    asked = {name.removesuffix("_theory") for name in (*variables, *(c.name for c in conditions))}
+    if group == "summary" and "theory" in tree.children and not asked.isdisjoint(_BEST):
+        dataset = _with_best_of_theory(tree, dataset)
     conditions = [_in_full(dataset, condition, variables) for condition in conditions]
     for condition in conditions:
         if condition.name not in dataset.variables:
@@ -150,5 +166,7 @@ def query(
     coords = {name: c.variable for name, c in dataset.coords.items() if {*c.dims} <= dims}
     result = xr.Dataset({name: dataset.variables[name] for name in chosen}, coords).compute().drop_encoding()
     result.attrs = tree.attrs | {"group": group}
+    if simulated := [name for name in chosen if group == "summary" and name in (*_BEST, *_SPREADS)]:
+        logger.warning(f"learndyn query: from the simulation, not the theory: {', '.join(simulated)}")
     result, keep = reductions.reduce(result, steps, keep, skip_missing)
     return selection.to_rows(result, keep) if tests else result

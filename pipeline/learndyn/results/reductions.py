@@ -147,6 +147,22 @@ def _locate(first: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction
     return results | {name: there(dataset.variables[name]) for name in names} | _counted(first, missing, cells)
 
 
+def _locate_in_theory(
+    name: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool
+) -> dict[Any, Any]:
+    """The theory's own extreme. The simulation's lies elsewhere, by chance and by its finite size."""
+    theory, extreme = f"{name}_theory", f"{name}_theory_{reduction.operation[3:]}"
+    over = [dim for dim in cells.over if dim in dataset[theory].dims]
+    if not over or dataset[theory].isnull().all():
+        return {}
+    found = _locate(theory, dataset, cells, reduction, skip)
+    logger.warning(
+        f"learndyn query: {reduction} goes by the simulation, {name}_mean, and {theory} is taken at that place. "
+        f"The theory's own is {extreme}, at {', '.join(f'{dim}_theory' for dim in over)}"
+    )
+    return {f"{dim}_theory": found[dim] for dim in over} | {extreme: found[theory]}
+
+
 def reduce(
     dataset: xr.Dataset, steps: Sequence[Reduction], keep: xr.Variable, skip_missing: bool
 ) -> tuple[xr.Dataset, xr.Variable]:
@@ -158,6 +174,8 @@ def reduce(
         cells = _Cells(dataset, step, keep)
         arguments = dataset, cells, step, skip_missing
         variables = _locate(first, *arguments) if step.locates else _summarise(*arguments)
+        if step.locates and first.endswith("_mean") and f"{first[:-5]}_theory" in dataset:
+            variables |= _locate_in_theory(first[:-5], *arguments)
         dataset = xr.Dataset(variables, cells.coords, dataset.attrs)
         keep = xr.Variable(cells.left, cells.kept.any(axis=-1))
     return dataset, keep

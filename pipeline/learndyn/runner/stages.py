@@ -156,7 +156,7 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
 
     sweep, counts = job.plan.sweep, _computed(job)
     with dask.config.set(scheduler="synchronous"):
-        groups = aggregate(sweep, collected)
+        groups = aggregate(sweep, collected, job.plan.judging.get("best_by", "gen_error"))
         tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
         computed = sum(counts.get(group, 0) for group in sweep.compute)
         covered = sum(

@@ -23,7 +23,7 @@ def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
     return words.reset_coords("method").reset_coords(drop=True)
 
 
-def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
+def _from_simulation(sweep: Sweep, simulation: xr.Dataset, request: Request) -> xr.Dataset:
     """Boundaries estimated from the largest simulated systems, with the first kind of input."""
     from learndyn.analysis.phase import estimate_from_curves
 
@@ -31,7 +31,7 @@ def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
     if "noise_seed" in curves.dims:
         curves = curves.mean("noise_seed", skipna=False)
     for dim in map(str, curves.dims):
-        if dim != "seed" and dim in PARAMETERS and PARAMETERS[dim].side == "simulation":
+        if dim != "seed" and dim in sweep.parameters and sweep.parameters[dim].side == "simulation":
             curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
     curves = curves.reset_coords(drop=True).compute().sortby("weight_decay")
     estimate = estimate_from_curves(curves, request.find, request.dip_depth)
@@ -39,13 +39,13 @@ def _from_simulation(simulation: xr.Dataset, request: Request) -> xr.Dataset:
     return estimate.assign(missing | {"method": xr.DataArray("simulation")})
 
 
-def _boundaries(request: Request, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+def _boundaries(sweep: Sweep, request: Request, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     """One request's boundaries: from the theory, or where it has none from the simulation."""
     simulation, name = collected.get("simulation"), phase_plan_name(request)
     solved = _in_words(collected[name].compute()) if name in collected else None
     can_estimate = simulation is not None and {"weight_decay", "seed"} <= set(simulation.dims)
     if simulation is not None and can_estimate and (solved is None or (solved["method"] == "none").any()):
-        estimate = _from_simulation(simulation, request)
+        estimate = _from_simulation(sweep, simulation, request)
         if solved is None:
             return estimate
         is_useful = estimate[["lambda_opt", "lambda_ot_lower_bound", "lambda_dip"]].notnull().to_dataarray()
@@ -71,7 +71,7 @@ def _with_dip(main: xr.Dataset, dip: xr.Dataset) -> xr.Dataset:
 
 def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     layers = [
-        functools.reduce(_with_dip, [_boundaries(request, collected) for request in sweep.phase_requests(error)])
+        functools.reduce(_with_dip, [_boundaries(sweep, request, collected) for request in sweep.phase_requests(error)])
         for error in sweep.phase
     ]
     axes = sweep.dims("phase")
@@ -92,11 +92,11 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     return xr.Dataset(variables, coords)
 
 
-def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset]) -> dict[str, xr.Dataset]:
+def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset], best_by: str = "gen_error") -> dict[str, xr.Dataset]:
     """The groups of the store, from the datasets of the plan's parts."""
     groups = {group: collected[group] for group in sweep.compute}
     if "simulation" in groups:
-        groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default)
+        groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default, best_by)
     if sweep.phase:
         groups["phase"] = _phase(sweep, collected)
     return {name: squeeze_scalars(sweep, dataset) for name, dataset in groups.items()}

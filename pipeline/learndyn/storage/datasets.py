@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.analysis.overlaps import with_overlaps
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import DIMENSIONS, Status
 from learndyn.engine.groups import GROUPS
@@ -27,7 +28,7 @@ _COORDINATES = {
 
 def coordinate(name: str, dims: Any, values: Any) -> xr.Variable:
     """A coordinate with its long name. Text has a fixed width, the only kind that survives merge and idxmin."""
-    long_name = PARAMETERS[name].meaning if name in PARAMETERS else _COORDINATES.get(name, f"{name} of the rule")
+    long_name = PARAMETERS[name].meaning if name in PARAMETERS else _COORDINATES.get(name, "")
     return xr.Variable(dims, np.array(values), {"long_name": long_name})
 
 
@@ -35,6 +36,8 @@ def _case_value(sweep: Sweep, name: str, case: dict[str, Any]) -> Any:
     settings = sweep.fixed | case
     if name in settings:
         return settings[name]
+    if any(sweep.parameters[other].is_spelling_of(name) for other in settings):
+        return np.nan
     if not (parameter := sweep.parameters[name]).is_keyword:
         return parameter.default if parameter.default is not None else "" if parameter.kind is str else np.nan
     chosen = [used[n] for p, used in sweep.choices.items() for n in sweep.axes.get(p, [settings.get(p)]) if n in used]
@@ -52,6 +55,8 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
             coords[name] = coordinate(name, "case", [_case_value(sweep, name, c) for c in sweep.cases.values()])
         else:
             coords[name] = coordinate(name, (), sweep.fixed[name])
+    for name in coords.keys() & sweep.keywords.keys():
+        coords[name].attrs["long_name"] = sweep.parameters[name].meaning
     return coords
 
 
@@ -107,7 +112,8 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
         approximate = np.array([False, *(not engine_plan.engine.exact for engine_plan in group_plan.engine_plans)])
         if approximate.any():
             coords["approximate"] = coordinate("approximate", dims, approximate[used])
-    return xr.Dataset(variables, coords)
+    dataset = xr.Dataset(variables, coords)
+    return dataset if group.is_search else with_overlaps(dataset, sweep.keywords)
 
 
 def squeeze_scalars(sweep: Sweep, dataset: xr.Dataset) -> xr.Dataset:

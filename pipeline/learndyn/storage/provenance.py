@@ -47,6 +47,7 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "format_version": FORMAT_VERSION,
         "config": plan.sweep.resolved(),
         **rule_attributes(plan.sweep),
+        **plan.judging,
         "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
         "engines": json.dumps({name: number for one in plan.engine_plans() for name, number in one.revisions.items()}),
         "mends": MENDS,

@@ -1,0 +1,81 @@
+"""What a sweep's losses mean for it: notes on them, and the quantities by which its points are best judged."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from learndyn.engine.curves import Request
+from learndyn.exceptions import RuleError
+from learndyn.model import labels
+from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.force import Force, compiled_loss
+from learndyn.model.point import Point
+from learndyn.model.students import PERCEPTRON
+
+_FIELDS = np.sinh(np.linspace(-2.013, 2.071, 41))[:, None]  # off the round numbers, at which kinks like to lie
+_ASKED = 1.0, 1.0, 0.25  # norm, time and error
+_STEP = 1e-6
+
+
+def _labels(point: Point) -> np.ndarray:
+    if not labels.are_real(point):
+        return np.array([-1.0, 1.0])
+    S = labels.unflipped(point, np.linspace(-2.13, 2.21, 7), 0.37, 0.59)
+    return np.r_[S, -S] if point.label_noise else S
+
+
+def _slope_note(point: Point) -> str | None:
+    x, S = np.broadcast_arrays(_FIELDS, _labels(point))
+    loss, force = compiled_loss(point), Force(point)
+    force.state[: len(_ASKED)] = _ASKED
+    f, slope = force.unchecked(x, S), (loss.unchecked(x - _STEP, S) - loss.unchecked(x + _STEP, S)) / (2 * _STEP)
+    differs = abs(slope - f) > 1e-4 * (abs(slope) + abs(f)) + 1e-7
+    if not differs.any():
+        return None
+    at = np.flatnonzero(differs)[np.argmin(abs(x[differs]))]
+    return (
+        f"the force of {point.rule.name} is not minus the slope of its loss: at x = {x.flat[at]:.3g}, label = "
+        f"{S.flat[at]:.3g} they are {f.flat[at]:.4g} and {slope.flat[at]:.4g}. So learning need not lower train_loss"
+    )
+
+
+def loss_notes(typical: Sequence[Point], request: Request) -> Iterator[str]:
+    """`typical` has a point of each kind in the grid."""
+    for rule in dict.fromkeys(point.rule for point in typical):
+        if rule.loss and rule != BUILTIN_RULES.get(rule.name):
+            yield from [*filter(None, (_slope_note(point) for point in typical if point.rule == rule))][:1]
+        elif not rule.has_loss and "train_loss" in request.outputs:
+            yield f"{rule.name} has no loss, so its train_loss is NaN. @rule(loss=...) gives a rule one"
+    if len({request.wants_train_loss(point) for point in typical if point.rule.has_loss}) == 2:
+        yield "only some points get train_loss unasked. 'outputs: [train_loss]' gives it to all"
+
+
+def _ignores_sign(point: Point) -> bool:
+    """Whether J and −J learn alike: the labels are even in the teacher's field, or the force is odd in x."""
+    with suppress(RuleError):
+        if labels.is_even(point.labels) and not point.teacher_bias:
+            return True
+        if point.rule != BUILTIN_RULES.get(point.rule.name):
+            right, left = Force(point)([_FIELDS, -_FIELDS], _labels(point), *_ASKED)
+            return bool(right.any()) and np.allclose(right, -left, 1e-9, 1e-12)
+    return False
+
+
+def judging_attributes(typical: Sequence[Point]) -> dict[str, str]:
+    """`overview` lists what the learning curves show, and `best_by` names what `best_time` goes by.
+
+    Each is left out where it would say what holds for the stores of the first release.
+    """
+    is_new = any(point.is_extended for point in typical)
+    regressions = [is_new and point.rule.has_loss and labels.are_real(point) for point in typical]
+    shown: list[str] = []
+    for point, is_regression in zip(typical, regressions, strict=True):
+        if point.network != PERCEPTRON or not point.has_teacher:
+            shown += ["loss" if point.network != PERCEPTRON else "train_error"]
+        else:
+            shown += ["abs_overlap"] * _ignores_sign(point) + ["loss"] * is_regression or ["gen_error"]
+    found = {"best_by": "loss"} if all(regressions) else {}
+    if any(regressions) or "abs_overlap" in shown:
+        found["overview"] = ",".join(dict.fromkeys(shown))
+    return found
