@@ -53,7 +53,7 @@ class Sweep:
                 takers.setdefault(name, []).append(choice)
         return takers
 
-    @functools.cached_property
+    @property
     def parameters(self) -> dict[str, Parameter]:
         return with_keywords(self.keywords)
 
