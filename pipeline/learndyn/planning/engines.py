@@ -3,6 +3,7 @@
 import functools
 import operator
 
+from learndyn.analysis.phase.reasons import NO_LOSS
 from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
@@ -31,6 +32,8 @@ def choose(group: str, point: Point, request: Request) -> Engine | str:
     if max(map(abs, _unbounded_values(point))) > LARGEST:
         name = max(_UNBOUNDED, key=lambda name: abs(getattr(point, name)))
         return f"{name} is too large to compute with. Its size must be at most {LARGEST:g}"
+    if request.error == "loss" and not point.rule.has_loss:  # once, and not from each engine
+        return NO_LOSS
     return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
 
 

@@ -1,5 +1,6 @@
 """λ_opt and λ_ot of batch Adaline by root finding (WLT, insets of figures 1 and 2)."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,11 +10,13 @@ from learndyn.analysis.phase.approach import NEGLIGIBLE, Approach, time_span
 from learndyn.analysis.phase.rowwise import RowFunction, last_negative, lowest, roots, scan
 from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
+from learndyn.model.components import Trait
+from learndyn.model.labels import gives_signs, moments
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band, bands, scales
 from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
-from learndyn.theory.spectral.errors import with_input_noise
+from learndyn.theory.spectral.errors import loss, with_input_noise
 from learndyn.theory.spectral.setting import Setting
 
 _SPECTRAL = Spectral()
@@ -25,6 +28,8 @@ _LEAST_GAIN = 1e-13
 
 def _error(s: Setting, error: str, t: np.ndarray) -> np.ndarray:
     x = solve(s, t)
+    if error == "loss":
+        return loss(s, x)
     if error == "gen_error":
         return tails.error(True, 0 * s.flips, 0 * x.R, x.R, np.maximum(x.P**2, 1e-300))
     x = with_input_noise(s, x) if error == "test_error" else x
@@ -102,10 +107,18 @@ def _early_stopping(s: Setting, error: str, steady: np.ndarray) -> tuple[np.ndar
     return np.where(gain > _LEAST_GAIN, gain, 0), np.where(gain > _LEAST_GAIN, time, np.inf)
 
 
+def _in_units(s: Setting) -> tuple[Setting, np.ndarray]:
+    """With ηκ/α = 1 and labels of order 1, and the labels' unit. Without a bias, their mean is one more residual."""
+    residual = s.residual + s.m**2
+    unit = 2.0 ** np.round(np.log2(np.where(residual + s.c**2 > 0, residual + s.c**2, 1)) / 2)
+    s = s._replace(m=0 * s.m, c=s.c / unit, residual=residual / unit**2, R0=s.R0 / unit, P0=s.P0 / unit)
+    return s._replace(g=np.ones(s.g.shape), T=s.T / s.g / unit**2, decay=np.full(s.g.shape, _GRID[0])), unit[:, 0]
+
+
 def _phase(s: Setting, error: str, with_curves: bool) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The phase variables, and where λ_opt = 0 is only a limit."""
-    g = s.g[:, 0]
-    s = s._replace(g=np.ones(s.g.shape), T=s.T / s.g, decay=np.full(s.g.shape, _GRID[0]))
+    g, (s, unit) = s.g[:, 0], _in_units(s)
+    size = unit**2 if error == "loss" else 1.0
     optimum, onset, mechanism = np.empty((3, len(g)))
     least, greatest = scales(s, 0)
     for rows, band in bands(s, np.minimum(least, 1e-4), greatest, s.linear, budget=2**16):
@@ -120,14 +133,14 @@ def _phase(s: Setting, error: str, with_curves: bool) -> tuple[dict[str, np.ndar
     at_zero = exists & (undecayed < np.where(optimum == _WEAKEST, best + 1e-9, best * (1 - 1e-9)))
     optimum, best = np.where(at_zero, 0, optimum), np.where(at_zero, undecayed, best)
     limit, unbounded = optimum == _WEAKEST, optimum == _STRONGEST
-    values = {"lambda_opt": g * np.select([limit, unbounded], [0, np.inf], optimum), "error_opt": best}
+    values = {"lambda_opt": g * np.select([limit, unbounded], [0, np.inf], optimum), "error_opt": size * best}
     if not with_curves:
         return values, limit
     gain, time = _early_stopping(s._replace(decay=optimum[:, None]), error, best)
     return values | {
         "lambda_ot": g * onset,
         "lambda_ot_mechanism": mechanism,
-        "early_stopping_gain": np.where(unbounded, np.nan, gain),
+        "early_stopping_gain": np.where(unbounded, np.nan, size * gain),
         "early_stopping_time": np.where(unbounded, np.nan, time / g),
     }, limit
 
@@ -142,9 +155,9 @@ class AdalinePhase(Engine):
     rank = 10
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
-        "input_noise", "solver",
+        "teacher_noise", "input_noise", "solver",
     })  # fmt: skip
-    accepts = choices(labels={"sign", "linear", "random", "parity"})
+    accepts = choices(labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if request.find == "lambda_dip":
@@ -153,12 +166,19 @@ class AdalinePhase(Engine):
             return "it stands on solver spectral"
         if reason := reasons.undefined(point, request) or _SPECTRAL.refusal(point, request):
             return reason
-        if not 1e-4 <= point.alpha <= 1e4 or 0 < point.init_norm < 1e-4:
+        if point.is_extended and request.error not in ("gen_error", "loss"):
+            return "with teacher_noise or a teacher of your own it covers gen_error and loss alone"
+        if request.error == "gen_error" and point.labels.function and gives_signs(point.labels):
+            return "the gen_error of a teacher of your own that gives signs is no function of one angle"
+        if request.error == "loss" and not point.eta:
+            return "it needs eta above 0"
+        size = math.sqrt(moments(point)[2]) if point.is_extended else 1.0
+        if not 1e-4 <= point.alpha <= 1e4 or 0 < point.init_norm < 1e-4 * size:
             return "rounding hides the boundaries unless alpha is within 1e-4 to 1e4, and init_norm is 0 or above 1e-4"
         return None
 
     def cost(self, point: Point, request: Request) -> Cost:
-        return Cost(2e-3 if request.error == "gen_error" else 3e-3, setup=0.1, memory=5e7)
+        return Cost(2e-3 if request.error in ("gen_error", "loss") else 3e-3, setup=0.1, memory=5e7)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         s, curves = Setting.of(points), Curves(len(points), request)
@@ -174,6 +194,7 @@ class AdalinePhase(Engine):
                 reasons.OPTIMUM_UNBOUNDED: np.isinf(values["lambda_opt"]),
                 reasons.ALWAYS_OVERTRAINED: np.isinf(curves["lambda_ot"][rows]),
                 reasons.LIMIT: limit,
+                reasons.NO_GAIN: np.isinf(curves["early_stopping_time"][rows]) & (request.error == "loss"),
                 reasons.UNDERFLOW: values["error_opt"] < NEGLIGIBLE,
             }
             unbounded = remarks[reasons.OPTIMUM_UNBOUNDED] | remarks[reasons.ALWAYS_OVERTRAINED]

@@ -1,12 +1,15 @@
 """What the phase engines share that pass their points on to a solver, whichever that is."""
 
+import dataclasses
 import math
 import zlib
+from collections.abc import Sequence
 from typing import ClassVar
 
 from learndyn.analysis.phase import reasons
-from learndyn.engine.base import Engine
-from learndyn.engine.curves import Request
+from learndyn.engine.base import Context, Engine
+from learndyn.engine.curves import Curves, Request
+from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
 
@@ -25,6 +28,18 @@ def typical_decay(point: Point) -> float:
 def solver_of(point: Point, request: Request = STEADY) -> Engine | str:
     """The solver that takes the point once it has a weight decay, or why there is none."""
     return choose_solver(point._replace(weight_decay=typical_decay(point)), request)
+
+
+def unit_of(point: Point, error: str) -> float:
+    """The size of an error, to which thresholds are relative. For a loss it is twice that of a student who says 0."""
+    return (2 * abs(float(measure(point, 0.0, 0.0)["loss"])) or 1.0) if error == "loss" else 1.0
+
+
+def curves_of(solver: Engine, points: Sequence[Point], request: Request, error: str, context: Context) -> Curves:
+    """Sealed curves, which need hold no other error."""
+    curves = solver.compute(points, dataclasses.replace(request, error=error), context)
+    curves.request = request
+    return curves.seal()
 
 
 class AnySolverPhase(Engine):

@@ -4,9 +4,9 @@ Each error is that of a field x = aS + bz + σw. In the notation of `theory.spec
 
     a = Σ q h        b = Σ p r − a c        σ² = Σ (p + Δ²ρ)(V + r² + residual·u h²) − (Σ p r)² − residual·a²
 
-On training examples p = q = ρu/α; on fresh ones p = ρ and q = Δ = 0. With e = exp(−kt) for each mode, r and h
-differ from their steady values by multiples of e, and V by a multiple of e². So E(t) − E∞ can be had without
-taking a difference, and its sign is known at times when its size has long underflowed.
+On training examples p = q = ρu/α; on fresh ones p = ρ and q = Δ = 0, and the loss is ½[residual + (b − c)² + σ²].
+With e = exp(−kt) for each mode, r and h differ from their steady values by multiples of e, and V by a multiple of e².
+So E(t) − E∞ can be had without taking a difference, and its sign is known when its size has long underflowed.
 """
 
 import numpy as np
@@ -32,7 +32,7 @@ class Approach:
 
     def __init__(self, s: Setting, band: Band, error: str) -> None:
         u, rho, self._above_edge = (np.ascontiguousarray(a[..., 0].T) for a in band)
-        fresh = error == "gen_error"
+        fresh, self._is_loss = error in ("gen_error", "loss"), error == "loss"
         p = rho if fresh else rho * u / _total(rho * u)
         q, noise = (0 * p if fresh else p), s.input_noise**2 * (error == "test_error")
         self._s, self._k, self._weight = s, u + s.decay, p + noise * rho
@@ -48,9 +48,13 @@ class Approach:
         variance = _total(p * ((self._r - mean) ** 2 + self._V)) + s.residual * unfitted
         variance += noise * _total(rho * (self._r**2 + self._V + s.residual * u * h**2))
         self._steady = np.array([a, mean, variance])
-        self.error = tails.error(self._linear, self._flips, a, mean - a * s.c, variance)
-        self._gradient = tails.gradient(self._linear, self._flips, a, mean - a * s.c, variance)
-        self._gradient[0] -= s.c * self._gradient[1]
+        if self._is_loss:
+            self.error = (s.residual + (mean - s.c) ** 2 + variance) / 2
+            self._gradient = np.array([a, mean - s.c, a + 0.5])
+        else:
+            self.error = tails.error(self._linear, self._flips, a, mean - a * s.c, variance)
+            self._gradient = tails.gradient(self._linear, self._flips, a, mean - a * s.c, variance)
+            self._gradient[0] -= s.c * self._gradient[1]
 
         # The change of (a, Σ p r, σ²) with each mode's r, and with the fraction of its h that is taken away.
         self._by_r = np.array([0 * p, p, 2 * (p * (self._r - mean) + noise * rho * self._r)])
@@ -111,6 +115,9 @@ class Approach:
         change[2:] += second[..., :1] * faded(2 * s.decay - rate)
         change[2] -= (change[1] ** 2 + s.residual * change[0] ** 2) * scale
         change, size = change[:3], change[3]
+        if self._is_loss:  # it ends at the second order
+            excess = (self._gradient * change).sum(axis=0) + change[1] ** 2 * scale / 2 + 100 * _ROUNDING * size
+            return np.where(self.error < NEGLIGIBLE, 1, excess / (size + np.abs(excess)))
 
         # Take the first order or the plain difference, whichever has the smaller error.
         whole = (sizes * np.abs(self._steady)).sum(axis=0)

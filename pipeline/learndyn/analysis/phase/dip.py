@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from learndyn.analysis.phase import dip_paired, dip_results, reasons
-from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, AnySolverPhase, solver_of, typical_decay
+from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, AnySolverPhase, curves_of, solver_of, typical_decay
 from learndyn.analysis.phase.dip_results import Result
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.rowwise import last_negative
@@ -66,7 +66,8 @@ class _Scan:
                 point = self._points[row]._replace(weight_decay=decay)
                 groups.setdefault((_times(point), self._solver.shared(point)), []).append((row, point))
         for (times, _), members in groups.items():
-            curves = self._solver.compute([point for _, point in members], Request(times), self._context).seal()
+            points = [point for _, point in members]
+            curves = curves_of(self._solver, points, Request(times), self._request.error, self._context)
             for i, (row, point) in enumerate(members):
                 self._depths[row][point.weight_decay] = self._depth(curves, i, row, point)
 
@@ -144,8 +145,6 @@ class DipPhase(AnySolverPhase):
             return reason
         solver = solver_of(point)
         assert isinstance(solver, Engine)
-        if isinstance(solver, Dmft) and point.is_extended:
-            return "with dmft it covers only the built-in teachers, without teacher_noise"
         if isinstance(solver, Dmft) and (point.schedule != CONSTANT or "time" in point.rule.asks):
             return CHANGING
         return None if solver.exact else "an approximate theory cannot resolve a dip. Use solver: auto"
@@ -157,7 +156,7 @@ class DipPhase(AnySolverPhase):
         if isinstance(solver, Dmft):
             return dip_paired.forecast(point)
         probe = point._replace(weight_decay=typical_decay(point))
-        curve = solver.cost(probe, Request(_times(probe)))
+        curve = solver.cost(probe, Request(_times(probe), error=request.error))
         return Cost(0.01 + 25 * curve.seconds, memory=curve.memory)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.analysis.phase import dip_results
-from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, typical_decay
+from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, typical_decay, unit_of
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.rowwise import vertex
 from learndyn.engine.base import Cost
@@ -153,7 +153,7 @@ class PairedSearch:
 
     def _settle(self, point: Point) -> _Effort:
         """The least effort at a λ: a run long enough for the students to meet, or to come no nearer in chaos."""
-        decay, near = point.weight_decay, min(50 * self._goal, 0.03)
+        decay, near = point.weight_decay, min(50 * self._goal / unit_of(point, self._request.error), 0.03)
         horizon = min(1.5 * self._horizon, 7 / decay + 2 * point.averaging_time)
         while True:
             nodes, distance, directions = self._pilot(point, horizon)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from learndyn.analysis.phase import dip_results, reasons
-from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, lower_bound
+from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, in_units, lower_bound
 from learndyn.analysis.search import locate
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
@@ -26,6 +26,7 @@ _LEAST_DIP = 1e-6  # late, tiny differences are ruled by a few modes of the fini
 
 FEW_SEEDS = f"an estimate from simulation needs at least {_LEAST_SEEDS} seeds"
 FEW_DECAYS = f"an estimate from simulation needs at least {_LEAST_DECAYS} values of weight_decay with a steady state"
+NO_LOSS = "the simulation has no loss. For logistic, adatron or perceptron, add outputs: [train_loss]"
 STAND_IN = "the last time stands in for the steady state; add inf to the times"
 NO_TIMES = "an estimate of lambda_dip needs times before the steady state. Add some"
 DIP_ABOVE = "lambda_dip is not bracketed: the largest weight_decay still has a dip. Extend the axis"
@@ -109,6 +110,19 @@ def _estimate(errors: np.ndarray, decays: np.ndarray, times: np.ndarray, find: s
     return values | {"error_opt": at_optimum[:, -1].mean()} | dip(at_optimum).early_stopping, Status.OK, caveat
 
 
+def _estimate_for_loss(
+    losses: np.ndarray, decays: np.ndarray, times: np.ndarray, find: str, goal: float
+) -> dip_results.Result:
+    """Thresholds are relative to twice the steady loss at the strongest decay, which is near that of no student."""
+    if np.isnan(losses).all():
+        return {}, Status.UNSUPPORTED, NO_LOSS
+    steady = losses[:, :, -1].mean(axis=0)
+    unit = 2 * abs(np.r_[0, steady[np.isfinite(steady)]][-1]) or 1.0
+    unit = 1.0 if find == "lambda_dip" else unit  # its only threshold is dip_depth
+    values, status, reason = _estimate(losses / unit, decays, times, find, goal)
+    return in_units(values, unit), status, reasons.joined(reasons.about_stopping("loss", values), reason)
+
+
 def estimate_from_curves(errors: xr.DataArray, find: str = "", dip_depth: float = 1e-4) -> xr.Dataset:
     """Estimate λ_opt, and bound λ_ot from below, from the simulated curves of one error.
 
@@ -121,6 +135,7 @@ def estimate_from_curves(errors: xr.DataArray, find: str = "", dip_depth: float 
     errors
         Has the dimensions `weight_decay`, `time` and `seed`, and any others. The latest time is the steady
         state, or stands in for it. A weight decay at which any seed has no steady error is left out.
+        If the array is named "loss", thresholds are relative to its size.
     find
         "lambda_opt" leaves out the bound, and "lambda_dip" estimates that boundary alone, for `dip_depth`.
 
@@ -141,8 +156,9 @@ def estimate_from_curves(errors: xr.DataArray, find: str = "", dip_depth: float 
 
     values = {name: np.full(shape, np.nan) for name in _NAMES}
     status, reason = np.zeros(shape, np.int8), np.full(shape, "", object)
+    estimate = _estimate_for_loss if errors.name == "loss" else _estimate
     for index in np.ndindex(shape):
-        found, status[index], reason[index] = _estimate(data[index], decays, times, find, dip_depth)
+        found, status[index], reason[index] = estimate(data[index], decays, times, find, dip_depth)
         for name, value in found.items():
             values[name][index] = value
     return xr.Dataset(

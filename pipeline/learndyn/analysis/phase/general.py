@@ -1,5 +1,6 @@
 """λ_opt and a lower bound on λ_ot for any rule, from whichever solver has its steady state."""
 
+import dataclasses
 import json
 import math
 from collections.abc import Callable, Sequence
@@ -8,9 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.analysis.phase import reasons
-from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, STEADY, AnySolverPhase, solver_of, typical_decay
+from learndyn.analysis.phase.any_solver import (
+    MOST_DECAY_PER_STEP,
+    STEADY,
+    AnySolverPhase,
+    curves_of,
+    solver_of,
+    typical_decay,
+    unit_of,
+)
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, lower_bound
+from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, in_units, lower_bound
 from learndyn.analysis.search import Domain, Estimate, Minimum, Missing, minimum, threshold
 from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
@@ -52,29 +61,30 @@ def _curve_request(point: Point, decay: float, expensive: bool, optimum: float =
     return Request((0.0, *times.tolist()))
 
 
-def _solver_cost(point: Point, request: Request, rung: int = 0) -> Cost:
+def _solver_cost(point: Point, request: Request, error: str, rung: int = 0) -> Cost:
     probe = point._replace(weight_decay=typical_decay(point) * _RUNG**rung)
     solver = choose_solver(probe, request)
-    return Cost(0.0) if isinstance(solver, str) else solver.cost(probe, request)
+    return Cost(0.0) if isinstance(solver, str) else solver.cost(probe, dataclasses.replace(request, error=error))
 
 
 def _likely_optimum(point: Point) -> float:
     """A guess at λ_opt, which sets the length of the curves. Labels that can be fitted want less decay as α grows."""
     if is_stochastic(point):  # its curves are short in any case
         return math.inf
-    if point.label_noise or point.labels != SIGN or point.complete_set or point.rule.output == "linear":
+    is_noisy = point.label_noise or point.teacher_noise
+    if is_noisy or point.labels != SIGN or point.complete_set or point.rule.output == "linear":
         return 0.3 * typical_decay(point)
     return _OPTIMA.get(point.rule.name, 0.15) * typical_decay(point) / max(point.alpha, 1) ** 1.5
 
 
-def _curve_cost(point: Point, optimum: float = math.inf) -> Cost:
-    return _solver_cost(point, _curve_request(point, min(typical_decay(point), optimum), True, optimum))
+def _curve_cost(point: Point, error: str, optimum: float = math.inf) -> Cost:
+    return _solver_cost(point, _curve_request(point, min(typical_decay(point), optimum), True, optimum), error)
 
 
-def _is_expensive(point: Point) -> bool:
+def _is_expensive(point: Point, error: str) -> bool:
     """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
     solver = solver_of(point)
-    return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point).seconds > _DEAR
+    return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point, error).seconds > _DEAR
 
 
 class _Solved(NamedTuple):
@@ -89,12 +99,12 @@ class _Solved(NamedTuple):
 
 
 class _Search:
-    """The search at one point. It keeps every steady state that it has solved."""
+    """The search at one point. It keeps all that it has solved, with errors in their `unit_of`."""
 
     def __init__(self, point: Point, request: Request, context: Context) -> None:
         self._point, self._error, self._context = point, request.error, context
         self._with_curves, self._pieces = request.find != "lambda_opt", Pieces(point, context.checkpoints)
-        self._expensive = _is_expensive(point)
+        self._expensive, self._unit = _is_expensive(point, request.error), unit_of(point, request.error)
         self._steady: dict[float, Estimate | Missing] = {}
         self._dips: dict[float, Dip] = {}
         self._optimum = math.inf
@@ -107,12 +117,14 @@ class _Search:
         elif isinstance(solver, Dmft):
             seconds = solver.fill(point, curves, 0)
         else:
-            curves, seconds = solver.compute([point], request, self._context), solver.cost(point, request).seconds
+            curves = curves_of(solver, [point], request, self._error, self._context)
+            seconds = solver.cost(point, dataclasses.replace(request, error=self._error)).seconds
         curves.seal()
-        times, errors = curves["time_reached"][0].tolist(), curves[self._error][0].tolist()
-        uncertainties = np.fmax(curves[f"{self._error}_uncertainty"][0], _ROUNDING).tolist()
+        errors, noise = (curves[name][0] / self._unit for name in (self._error, f"{self._error}_uncertainty"))
+        uncertainties = np.fmax(noise, _ROUNDING * np.fmax(abs(errors), 1))
         diverged, reason = bool(curves.status[0, 0] == Status.DIVERGED), curves.reasons[curves.reason[0, 0]]
-        return _Solved(times, errors, uncertainties, diverged, reason, float(seconds))
+        times = curves["time_reached"][0]
+        return _Solved(times.tolist(), errors.tolist(), uncertainties.tolist(), diverged, reason, float(seconds))
 
     def _solve(self, decay: float, request: Request) -> _Solved:
         """A kept piece counts towards the work limit too, so that a stop changes no result."""
@@ -182,7 +194,12 @@ class _Search:
             values |= best_decay(optimum) | self._dip(optimum.place).early_stopping
         if self._with_curves:
             values |= self._bound()
-        return values, status, reasons.joined(reason, SPENT * self._stopped, reasons.BOUND_ONLY * self._with_curves)
+        caveats = (
+            reasons.about_stopping(self._error, values),
+            SPENT * self._stopped,
+            reasons.BOUND_ONLY * self._with_curves,
+        )
+        return in_units(values, self._unit), status, reasons.joined(reason, *caveats)
 
 
 class GeneralPhase(AnySolverPhase):
@@ -207,11 +224,11 @@ class GeneralPhase(AnySolverPhase):
         return isinstance(solver, Engine) and solver.is_outdated(probe, STEADY, refused=True)
 
     def cost(self, point: Point, request: Request) -> Cost:
-        expensive = _is_expensive(point)
+        expensive = _is_expensive(point, request.error)
         # How many steady states are solved near each rung. A run to the steady state is longest at the weakest decay.
         states, curves = ({-3: 1, -2: 4, -1: 10}, 5) if expensive else ({0: 45}, 60)
-        costs = {rung: _solver_cost(point, STEADY, rung) for rung in states}
-        steady, curve = max(costs.values()), _curve_cost(point, _likely_optimum(point))
+        costs = {rung: _solver_cost(point, STEADY, request.error, rung) for rung in states}
+        steady, curve = max(costs.values()), _curve_cost(point, request.error, _likely_optimum(point))
         seconds = 0.05 + sum(count * costs[rung].seconds for rung, count in states.items())
         seconds += curves * curve.seconds * (request.find != "lambda_opt")
         if expensive and point.constraint == "none" and not point.complete_set and shape_of(point).rise:

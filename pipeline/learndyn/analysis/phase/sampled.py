@@ -13,6 +13,12 @@ def best_decay(optimum: Optimum) -> dict[str, float]:
     return {"lambda_opt": decay, "lambda_opt_uncertainty": uncertainty}
 
 
+def in_units(values: dict[str, float], unit: float) -> dict[str, float]:
+    """Phase variables that were found for the error divided by `unit`."""
+    sizes = ("error_opt", "early_stopping_gain", "dip_threshold")
+    return {name: value * unit if name in sizes else value for name, value in values.items()}
+
+
 class Dip(NamedTuple):
     """The deepest point of one curve below its steady value, and the depth that it needed in order to count."""
 

@@ -71,6 +71,10 @@ def with_input_noise(s: Setting, x: Student) -> Student:
     return x._replace(sigma=np.sqrt(x.sigma**2 + s.input_noise**2 * (x.R**2 + x.P**2)))
 
 
+def loss(s: Setting, x: Student) -> np.ndarray:
+    return (s.residual + (x.R - s.c) ** 2 + x.P**2 + (x.theta - s.m) ** 2) / 2
+
+
 def observables(s: Setting, x: Student) -> dict[str, np.ndarray]:
     train_error = set_error(s, x)
     Q = x.R**2 + x.P**2
@@ -81,7 +85,7 @@ def observables(s: Setting, x: Student) -> dict[str, np.ndarray]:
         "gen_error": np.where(s.teacher, disagreement(x.R, x.P, x.theta, s.phi), np.nan),
         "train_error": train_error,
         "test_error": set_error(s, with_input_noise(s, x)) if s.input_noise.any() else train_error,
-        "loss": (s.residual + (x.R - s.c) ** 2 + x.P**2 + (x.theta - s.m) ** 2) / 2,
+        "loss": loss(s, x),
     }
 
 

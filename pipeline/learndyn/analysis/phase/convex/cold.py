@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from learndyn.analysis.phase.any_solver import unit_of
 from learndyn.analysis.phase.convex import reasons
 from learndyn.analysis.phase.convex.curvature import landmarks_of
 from learndyn.analysis.phase.convex.curve import Curve, solve_curve
@@ -131,7 +132,8 @@ class ColdSearch:
             curve = self._curve(self._optimum or self._ladder[-1], accuracy)
         except _LOST:
             return {}
-        gain, time = (curve.depth, curve.depth_time) if curve.depth > 1e-9 else (0.0, math.inf)
+        least = 1e-9 * unit_of(self._point, self._error)
+        gain, time = (curve.depth, curve.depth_time) if curve.depth > least else (0.0, math.inf)
         return {"early_stopping_gain": gain, "early_stopping_time": time}
 
     def _lower_bound(self) -> float:

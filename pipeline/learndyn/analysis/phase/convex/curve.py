@@ -36,9 +36,9 @@ class Curve(NamedTuple):
     work: float
 
 
-def _input_noise(point: Point, norm: float, error: str, accuracy: Accuracy) -> float | None:
-    if error == "gen_error":
-        return None
+def _input_noise(point: Point, norm: float, error: str, accuracy: Accuracy) -> float:
+    if error in ("gen_error", "loss"):
+        return 0.0
     return max(point.input_noise * (error == "test_error"), accuracy.smoothing / max(norm, 1))
 
 
@@ -51,7 +51,7 @@ def flow_and_tail(
     marks = noise * norm * np.array([-15.0, -6, -2, 2, 6, 15]) if noise else np.empty(0)  # around the error's step
     nodes = place_nodes(point, cavity, accuracy.order, marks)
     while True:
-        flow = Transient(point, cavity, nodes, noise, accuracy)
+        flow = Transient(point, cavity, nodes, error, noise, accuracy)
         flow.work, flow.most_work = work, most_work
         try:
             within_span = has_null_space(flow) and flat_share(flow) < _FEW_FLAT
@@ -67,6 +67,8 @@ def solve_curve(point: Point, cavity: Cavity, error: str, accuracy: Accuracy, mo
     flow, tail = flow_and_tail(point, cavity, error, accuracy, most_work)
     times, drops, sizes = np.array(flow.history).T
     scale, ratios = math.pi * math.hypot(cavity.R, cavity.P), drops / sizes
+    if error == "loss":  # the inverse of its gradient, as for gen_error
+        scale = 1 / (math.hypot(*flow.readout.direction) + 1e-100)
     # A negative ψ may rise towards 0 only because |d| ends up in the null space. That is no near miss.
     highest = peak(times, ratios)[1] if ratios.argmax() < len(ratios) - 1 or ratios[-1] > 0 else -math.inf
     maximum, limit = scale * max(highest, peak(tail.times, tail.ratios)[1]), scale * tail.limit

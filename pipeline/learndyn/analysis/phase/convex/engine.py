@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from learndyn.analysis.phase import reasons
+from learndyn.analysis.phase.any_solver import unit_of
 from learndyn.analysis.phase.convex.cold import ColdSearch
 from learndyn.analysis.phase.convex.curvature import landmarks_of
 from learndyn.analysis.phase.convex.optimum import Equilibria, NoEquilibrium, Optimum, find_optimum
@@ -15,6 +16,7 @@ from learndyn.analysis.phase.general import GeneralPhase
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
+from learndyn.model.components import Trait
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.dmft.engine import Dmft
@@ -32,7 +34,7 @@ def _about(optimum: Optimum) -> Found:
 def _find(point: Point, request: Request, pieces: Pieces) -> Found:
     """For a point in the units of `reduction: sum` at η = 1."""
     optimum = Optimum(*pieces.get("optimum", lambda: find_optimum(Equilibria(point), request.error)))
-    found = _about(optimum)
+    found = _about(optimum._replace(error=optimum.error * unit_of(point, request.error)))
     if request.find == "lambda_opt":
         return found
     if point.temperature:
@@ -48,7 +50,8 @@ def _find(point: Point, request: Request, pieces: Pieces) -> Found:
     else:
         onset = search.onset()
     values = found.values | onset.values | search.early_stopping()
-    return Found(values, found.status or onset.status, reasons.joined(found.reason, onset.reason))
+    reason = reasons.joined(found.reason, onset.reason, reasons.about_stopping(request.error, values))
+    return Found(values, found.status or onset.status, reason)
 
 
 class ConvexPhase(Engine):
@@ -61,21 +64,21 @@ class ConvexPhase(Engine):
     rank = 15
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
-        "teacher_bias", "bias_rate", "init_bias", "input_noise", "solver",
+        "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "solver",
     })  # fmt: skip
-    accepts = choices(labels={"sign", "linear", "random", "parity"})
+    accepts = choices(labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         return why_no_optimum(point, request) if request.find == "lambda_opt" else why_no_boundary(point, request)
 
     def cost(self, point: Point, request: Request) -> Cost:
         if request.find == "lambda_opt":
-            return Cost(0.3, memory=1e8)
+            return Cost(3.0 if point.labels.function or point.teacher_noise else 0.3, memory=1e8)
         if point.temperature:
             return Cost(12.0 if request.find else 20.0, memory=4e8)
         # Each kink adds nodes. Labels that can be fitted want weak decay, at which the flow is stiff.
         kinks = sum(map(len, landmarks_of(point).kinks.values()))
-        stiffness = 1.0 if point.label_noise else 1 + point.alpha / 4
+        stiffness = 1.0 if point.label_noise or point.teacher_noise else 1 + point.alpha / 4
         return Cost(min(2.5 * (1 + 0.5 * kinks**2) * stiffness, 25.0), memory=2e8)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:

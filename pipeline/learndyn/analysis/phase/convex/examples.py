@@ -7,6 +7,7 @@ cavity field, and the same curvature. For sign labels σ = |J*|.
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ _MOST_HALVINGS = 6
 
 class Nodes(NamedTuple):
     """One value for each node. Given the label, ζ has the density of a normal times 1 − flips above −b, and times
-    flips below. `along` is the part of the cavity field along z, over σ; `across`, that along w."""
+    flips below. (`along`, `across`) is the direction of the cavity field in the plane of z and w, and `noise` is the
+    teacher_noise in it, over σ."""
 
     weight: np.ndarray
     x: np.ndarray
@@ -36,6 +38,7 @@ class Nodes(NamedTuple):
     flips: np.ndarray
     along: np.ndarray
     across: np.ndarray
+    noise: np.ndarray
 
 
 def flip_chance(point: Point) -> float:
@@ -58,7 +61,9 @@ def _steady_fields(force: FoldedForce, branch: float, h: np.ndarray, chi: float)
 def _branch_nodes(point: Point, cavity: Cavity, branch: float, overlap: float, order: int, marks: np.ndarray) -> Nodes:
     """Gauss-Legendre panels for h = overlap·z + P w. They end at kinks, and are halved until they resolve c."""
     force, (_, P, chi, _) = FoldedForce(point), cavity
-    sigma, flips = math.hypot(overlap, P), flip_chance(point)
+    in_plane, flips = math.hypot(overlap, P), flip_chance(point)
+    sigma = math.hypot(in_plane, point.teacher_noise)  # with linear labels alone
+    parts = overlap / in_plane, P / in_plane, point.teacher_noise / sigma
     abscissae, weights = np.polynomial.legendre.leggauss(order)
 
     def on(starts: np.ndarray, ends: np.ndarray) -> Nodes:
@@ -67,7 +72,7 @@ def _branch_nodes(point: Point, cavity: Cavity, branch: float, overlap: float, o
         b = u * overlap / P
         weight = half * weights * np.exp(-(u**2) / 2) * (flips + (1 - 2 * flips) * ndtr(b)) * math.sqrt(2 / math.pi)
         x = _steady_fields(force, branch, sigma * u, chi)
-        return Nodes(*np.broadcast_arrays(weight, x, branch, u, b, flips, overlap / sigma, P / sigma))
+        return Nodes(*np.broadcast_arrays(weight, x, branch, u, b, flips, *parts))
 
     def integrals(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         nodes = on(starts, ends)
@@ -104,14 +109,18 @@ def place_nodes(point: Point, cavity: Cavity, order: int, marks: np.ndarray) -> 
     return nodes._replace(weight=nodes.weight / nodes.weight.sum())
 
 
-def draw_fields(nodes: Nodes, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """z and w, from the ranks of ζ as (node, example). On each node ζ has exactly its mean and variance."""
-    _, _, _, u, b, flips, along, across = (values[:, None] for values in nodes)
+def draw_fields(nodes: Nodes, draws: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """z and w, from ranks as (node, example). On each node ζ has exactly its mean and variance."""
+    _, _, _, u, b, flips, along, across, noise = (values[:, None] for values in nodes)
     above, below = (1 - flips) * ndtr(b), flips * ndtr(-b)
-    rank = ranks * (above + below)
+    rank = next(draws) * (above + below)
     with np.errstate(divide="ignore", invalid="ignore"):
         zeta = np.where(rank < above, -ndtri(rank / (1 - flips)), ndtri((above + below - rank) / flips))
     mean = (1 - 2 * flips) * np.exp(-(b**2) / 2) / (math.sqrt(2 * math.pi) * (above + below))
     zeta = (zeta - zeta.mean(axis=1, keepdims=True)) / zeta.std(axis=1, keepdims=True)
+    if noise.any():  # x − S holds the label's noise too, so its part in the plane scatters around a multiple of u
+        scatter = ndtri(next(draws))
+        scatter -= scatter.mean(axis=1, keepdims=True) + zeta * np.mean(zeta * scatter, axis=1, keepdims=True)
+        u = np.sqrt(1 - noise**2) * u + noise * scatter / scatter.std(axis=1, keepdims=True)
     zeta = mean + np.sqrt(1 - b * mean - mean**2) * zeta
     return along * u + across * zeta, across * u - along * zeta

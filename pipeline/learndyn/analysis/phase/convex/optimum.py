@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from learndyn.analysis.phase.any_solver import unit_of
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.cavity import Equations
@@ -53,11 +54,12 @@ class Equilibria:
         return self._equations.cavity(found)
 
     def error(self, name: str, decay: float, nodes: int = 0) -> float:
+        """In its `unit_of`."""
         nodes = nodes or self.nodes
         cavity = self.cavity(decay, nodes)
         values = self._equations.observables(cavity)
-        if name == "gen_error":
-            return float(values[name])
+        if name in ("gen_error", "loss"):
+            return float(values[name]) / unit_of(self.point, name)
         fine, coarse = (self._equations.errors(cavity, math.sqrt(values["Q"]), n) for n in (nodes, nodes // 2))
         return float((4 * fine - coarse)[int(name == "test_error")] / 3)  # the blur of the step is O(1/n²)
 
@@ -81,7 +83,7 @@ def _scan(equilibria: Equilibria, name: str) -> tuple[np.ndarray, np.ndarray]:
                 raise
             break
         has_risen = len(errors) - np.argmin(errors) > 3 and np.argmin(errors) and errors[-1] > min(errors) + _FLAT
-        if has_risen or errors[-1] < _FLAT:
+        if has_risen or (errors[-1] < _FLAT and name != "loss"):
             break
     return decays[: len(errors)], np.array(errors)
 
@@ -105,7 +107,7 @@ def find_optimum(equilibria: Equilibria, name: str) -> Optimum:
     if best == 0:
         return Optimum(math.inf, math.nan, math.nan)
     if errors[-1] < errors[best] + _FLAT:
-        return Optimum(0.0, decays[best], max(errors[-1], 0.0))
+        return Optimum(0.0, decays[best], errors[-1] if name == "loss" else max(errors[-1], 0.0))
     centre = minimize_scalar(
         lambda x: equilibria.error(name, math.exp(x), equilibria.nodes // 2),
         bounds=np.log(decays[[best + 1, best - 1]]),

@@ -43,7 +43,7 @@ class Pair:
         weight, branch, chance, label = np.array(rows).T
         zero, capacity = 0 * weight, 5 * steps + 3
         ranks = sobol_ranks(len(rows), examples // len(rows), capacity + 1, seed)
-        z, _ = draw_fields(Nodes(weight, zero, branch, zero, zero, chance, zero, zero + 1), next(ranks))
+        z, _ = draw_fields(Nodes(weight, zero, branch, zero, zero, chance, zero, zero + 1, zero), ranks)
         self._label, self._branch = (label[:, None] * z).ravel(), np.repeat(branch, z.shape[1])
         self._point, self._force = point, FoldedForce(point)
         self._basis = Basis(point.alpha, weight, [z**power for power in range(4)], capacity, ranks, np.float32)

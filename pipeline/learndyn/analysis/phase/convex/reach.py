@@ -42,8 +42,10 @@ def why_no_boundary(point: Point, request: Request) -> str | None:
         return f"it needs a force without jumps, and with at most {_MOST_KINKS} kinks"
     if point.labels == LINEAR and not landmarks_of(point).is_one_dimensional:
         return "with linear labels it needs a force that depends on label - x alone"
-    if request.error != "gen_error" and (point.temperature or point.labels == LINEAR):
-        return "at T > 0, and with linear labels, it covers gen_error alone"
+    if request.error != "gen_error" and (point.temperature or (point.labels == LINEAR and request.error != "loss")):
+        return "at T > 0 it covers gen_error alone, and with linear labels that and loss"
+    if point.labels.function or (point.teacher_noise and (point.temperature or point.labels != LINEAR)):
+        return "it takes no teacher of your own, and teacher_noise only with linear labels at T = 0"
     if request.error == "gen_error" and point.label_noise >= 0.5:
         return "it needs label_noise below 1/2"
     return None

@@ -9,6 +9,8 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
+from learndyn.model.measures import loss
+from learndyn.model.point import Point
 from learndyn.theory.dmft.site import Cavity
 
 
@@ -34,6 +36,23 @@ class FreshExamples:
         return angle_error(np.array(self._cavity[:2])) - angle_error(_moved(self._cavity, d))
 
 
+class FreshLoss:
+    """`loss`, whose gradient comes from central differences."""
+
+    def __init__(self, point: Point, cavity: Cavity, size: int) -> None:
+        self._point, self._cavity, step = point, cavity, 3e-4 * cavity.P
+        self._steady = self._loss(np.zeros(2))
+        self.direction = np.array([self._loss(-d) - self._loss(d) for d in step * np.eye(2)]) / (2 * step)
+        self.pull, self.by_square = np.zeros(size), -self.direction[1] / (2 * cavity.P)
+
+    def _loss(self, d: np.ndarray) -> float:
+        J = _moved(self._cavity, d)
+        return loss(self._point, J[:1], np.linalg.norm(J[1:], axis=0, keepdims=True), np.zeros(1)).item()
+
+    def drop(self, d: np.ndarray, shift: np.ndarray) -> float:
+        return self._steady - self._loss(d)
+
+
 class TrainingExamples:
     """⟨H(x/(Δ|J|))⟩ over fields x that are folded with their labels: `test_error` at the input noise Δ."""
 
@@ -51,4 +70,4 @@ class TrainingExamples:
         return self._weights @ (self._steady - (ndtr(-(self._x + shift) / width) if width else 0.5))
 
 
-Readout = FreshExamples | TrainingExamples
+Readout = FreshExamples | FreshLoss | TrainingExamples

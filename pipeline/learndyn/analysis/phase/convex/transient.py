@@ -14,7 +14,7 @@ from learndyn.analysis.phase.convex import chebyshev
 from learndyn.analysis.phase.convex.basis import Basis, sobol_ranks
 from learndyn.analysis.phase.convex.curvature import FoldedForce
 from learndyn.analysis.phase.convex.examples import Nodes, draw_fields
-from learndyn.analysis.phase.convex.readout import FreshExamples, Readout, TrainingExamples
+from learndyn.analysis.phase.convex.readout import FreshExamples, FreshLoss, Readout, TrainingExamples
 from learndyn.model.point import Point
 from learndyn.theory.dmft.site import Cavity
 
@@ -47,8 +47,10 @@ def fastest_rate(alpha: float, weights: np.ndarray, c: np.ndarray) -> float:
 class Transient:
     """The flow of one sample of examples. Basis vector 0 is the teacher, and 1 is the rest of J*."""
 
-    def __init__(self, point: Point, cavity: Cavity, nodes: Nodes, noise: float | None, accuracy: Accuracy) -> None:
-        """`noise` is the input noise of an error on the training examples, and None for `gen_error`."""
+    def __init__(
+        self, point: Point, cavity: Cavity, nodes: Nodes, error: str, noise: float, accuracy: Accuracy
+    ) -> None:
+        """`noise` is the input noise of an error on the training examples."""
         count = accuracy.examples
         ranks = sobol_ranks(len(nodes.x), count, count // 2, accuracy.seed)
         self.point, self.cavity, self.nodes, self.accuracy = point, cavity, nodes, accuracy
@@ -56,9 +58,11 @@ class Transient:
         self.steady_force = self._force(self._x, self._branch)
         self.curvature = self._force.curvature(nodes.x, nodes.branch)
 
-        z, w = draw_fields(nodes, next(ranks))
-        zeta = nodes.across[:, None] * z - nodes.along[:, None] * w
-        self.basis = Basis(point.alpha, nodes.weight, [np.ones(z.shape), zeta], count // 2 - 3, ranks)
+        z, w = draw_fields(nodes, ranks)
+        known = [np.ones(z.shape), nodes.across[:, None] * z - nodes.along[:, None] * w]
+        if point.teacher_noise:  # u no longer fixes the rest of z and w
+            known.append(nodes.along[:, None] * z + nodes.across[:, None] * w)
+        self.basis = Basis(point.alpha, nodes.weight, known, count // 2 - 3, ranks)
         self.basis.add(z.ravel())
         self.basis.add(w.ravel(), self.steady_force)
         self.d = np.zeros(self.basis.capacity)
@@ -66,8 +70,8 @@ class Transient:
         if point.start_overlaps[1]:
             self.d[self.basis.add()] = point.start_overlaps[1]
 
-        self.readout: Readout = FreshExamples(cavity, z.size)
-        if noise is not None:
+        self.readout: Readout = FreshLoss(point, cavity, z.size) if error == "loss" else FreshExamples(cavity, z.size)
+        if noise:
             self.readout = TrainingExamples(cavity, point.alpha, self.basis.weights, self._x, noise)
         self.time, self.work, self.most_work = 0.0, 0.0, math.inf
         self._force_size = math.sqrt(self.basis.weights @ self.steady_force**2)
