@@ -270,7 +270,7 @@ class HebbExact(Engine):
         pairs = times * ("two_time" in request.outputs)
         seconds = times * (1e-3 + cells * (1e-4 if online else 1e-5) + 1e-6 * pairs)
         if _needs_quadrature(point) and request.error != "gen_error":
-            seconds *= 100 if linear_field.has_two_dimensions(point) else 4
+            seconds *= 20 if linear_field.has_two_dimensions(point) else 4
         return Cost(seconds, memory=1e6 + times * (8 * cells + 64 * pairs))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:

@@ -45,7 +45,7 @@ def has_real_labels(point: Point) -> bool:
 
 
 def has_two_dimensions(point: Point) -> bool:
-    """Whether the teacher's noise needs a quadrature of its own, which costs a hundred times more."""
+    """Whether the teacher's noise needs a quadrature of its own, which costs far more."""
     return bool(point.labels.asks) and labels.are_real(point)
 
 

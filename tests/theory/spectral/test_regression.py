@@ -36,7 +36,7 @@ def pulse(time, height=500.0):
 
 @pytest.mark.parametrize("sigma", [1e-6, 0.5, 30])
 def test_least_squares_descends_twice_in_alpha(sigma):
-    """Krogh & Hertz's closed forms. Below α = 1 the share 1 − α of the teacher is never seen."""
+    """The closed forms of least squares. Below α = 1 the share 1 − α of the teacher is never seen."""
     alphas = np.array([0.2, 1 - 1e-6, 1, 1 + 1e-6, 1.5, 50])
     curves = compute(
         SPECTRAL, [adaline(alpha=a, labels="linear", teacher_noise=sigma, init_norm=0) for a in alphas], [INF]

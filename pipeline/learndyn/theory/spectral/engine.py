@@ -100,13 +100,13 @@ class Spectral(Engine):
         if point.bias_rate:
             seconds += 1e-4 + 3e-6 * count
         if point.labels.function and request.error not in ("gen_error", "loss"):
-            seconds += count * (0.1 if has_two_dimensions(point) else 2e-3)
+            seconds += count * (0.02 if has_two_dimensions(point) else 1e-3)
         if not request.outputs or request.outputs == {"train_loss"}:
             return Cost(seconds, memory=250.0 * count)
         pairs = count**2 if "two_time" in request.outputs else 0
         bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
         if point.labels.function or (point.teacher_noise and point.labels == SIGN):
-            seconds += bins * (1e-3 if has_two_dimensions(point) else 3e-5)
+            seconds += bins * (2e-4 if has_two_dimensions(point) else 2e-5)
         return Cost(seconds + 1e-3 + 1e-4 * count + 3e-7 * pairs + 2e-6 * bins, memory=50.0 * pairs + 200.0 * bins)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
