@@ -5,6 +5,7 @@ import pytest
 
 import learndyn
 from learndyn.analysis.explosion import EXPLODING
+from tests.simulation.own_functions import pulse, squared
 
 BATCH = {"mode": "batch", "reduction": "sum", "alpha": 3}
 UNSTABLE = BATCH | {"rule": "adaline", "weight_decay": 0.1, "step": 0.3, "batch_fraction": 0.1}
@@ -19,6 +20,24 @@ def warned(result):
 def test_a_simulation_that_explodes_has_a_caveat_from_then_on():
     result = learndyn.simulate(time=[0.3, 4.8], N=100, **UNSTABLE)
     assert result["Q"][-1] > 1e7 and warned(result) == [False, True]
+
+
+def test_a_schedule_that_ends_an_explosion_does_not_hide_it():
+    result = learndyn.simulate(time=[0.3, 9], N=100, schedule=pulse, on=0, length=4.8, height=1, **UNSTABLE)
+    assert warned(result) == [False, True]
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"schedule": pulse, "height": 1e6},
+        {"labels": "linear", "teacher_noise": 1e4},
+        {"labels": squared, "blur": 100},
+    ],
+)
+def test_high_rates_and_large_labels_are_no_explosion(parameters):
+    result = learndyn.simulate(time=[2], N=100, rule="hebb", **BATCH | parameters)
+    assert result["Q"].max() > 1e7 and not any(warned(result))
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.stats import beta, kstest
 
 from learndyn.engine.curves import Request
 from learndyn.simulation import problem
 from learndyn.simulation.observe import field_density, overlaps, set_errors
 from tests.points import point
+from tests.simulation.own_functions import squared
 
 
 def hebb(**parameters):
@@ -62,3 +64,23 @@ def test_set_errors_count_a_tie_as_half_and_average_over_input_noise():
 def test_field_density_is_over_the_normalized_field_then_the_teachers():
     density = field_density(Request((1.0,), field_bins=2, field_range=2.0), np.array([3.0]), np.array([-1.0]), 2.0)
     assert density.tolist() == [[0, 0], [0.25, 0]]
+
+
+def test_a_teachers_noises_are_independent_normals_that_nest_and_ignore_the_noise_seed():
+    z = np.zeros(4000)
+    own, added = hebb(labels=squared, blur=1, teacher_bias=9), hebb(labels=squared, teacher_noise=2)
+    noise, g = np.sqrt(problem.labels(own, z)) - 9, problem.labels(added, z) / 2
+    assert min(kstest(sample, "norm").pvalue for sample in (noise, g, (noise + g) / np.sqrt(2))) > 1e-3
+    both = own._replace(teacher_noise=2.0, noise_seed=1)
+    np.testing.assert_allclose(problem.labels(both, z[:99]), ((9 + noise) ** 2 + 2 * g)[:99])
+    np.testing.assert_array_equal(problem.labels(hebb(teacher_noise=2), z + 1), np.sign(1 + 2 * g))
+
+
+def test_a_random_start_is_uniform_on_the_sphere():
+    """There (1 + cosine)/2 with any fixed direction is a beta number."""
+    points = [hebb(N=4, start="random", init_norm=2.0, seed=seed) for seed in range(1500)]
+    B = np.array([problem.teacher(p) for p in points])
+    J = np.array([problem.start(p, b) for p, b in zip(points, B, strict=True)])
+    np.testing.assert_allclose(np.linalg.norm(J, axis=1), 2)
+    for along in ((J * B).sum(axis=1), J[:, 0]):
+        assert kstest((1 + along / 2) / 2, beta(1.5, 1.5).cdf).pvalue > 1e-3

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 from learndyn.engine.curves import Status
+from learndyn.model.force import compiled
 from learndyn.simulation import problem
 from learndyn.simulation.online import steady_state
 from learndyn.simulation.two_layer import START_NORM, TwoLayer
 from tests.points import compute, point
 from tests.simulation.online import plain
+from tests.simulation.own_functions import cosine, huber, losses, squared, wedge
 
 
 def network(rule="backprop", **parameters):
@@ -25,20 +27,29 @@ def descend(p, steps):
     weights = START_NORM * problem.generator(p, problem.Stream.START).standard_normal((p.hidden, p.N + 1))
     weights /= np.sqrt([p.hidden, *[p.N] * p.N])
     nudges = 1e-30j * np.eye(weights.size).reshape(-1, *weights.shape)
-    for xi, S in zip(*plain.examples(p, steps), strict=True):
+    for k, (xi, S) in enumerate(zip(*plain.examples(p, steps), strict=True)):
+        rate = compiled(p.schedule)((k + 0.5) * p.eta, np.nan) if p.schedule.function else 1.0
         gradient = np.array([(0.5 * (S - output(weights + nudge, xi)) ** 2).imag / 1e-30 for nudge in nudges])
-        weights = weights - p.eta * (gradient.reshape(weights.shape) + p.weight_decay * weights)
+        weights = weights - p.eta * (rate * gradient.reshape(weights.shape) + p.weight_decay * weights)
     return weights
 
 
 def targets(p, X):
     y = X @ problem.teacher(p) + p.teacher_bias
+    if p.labels.function:
+        return compiled(p.labels)(y, 0.0)
     return {"sign": np.sign(y), "linear": y, "parity": np.sign(X).prod(axis=1)}[p.labels.name]
 
 
 @pytest.mark.parametrize("alpha", [3.0, np.inf])
 @pytest.mark.parametrize(
-    "parameters", [{}, {"labels": "parity"}, {"label_noise": 0.2, "teacher_bias": 0.4, "weight_decay": 0.05}]
+    "parameters",
+    [
+        {},
+        {"labels": "parity"},
+        {"label_noise": 0.2, "teacher_bias": 0.4, "weight_decay": 0.05},
+        {"labels": wedge, "width": 0.8, "schedule": cosine, "period": 20, "weight_decay": 0.02},
+    ],
 )
 def test_is_gradient_descent_measured_on_the_whole_cube(alpha, parameters):
     p = network(eta=0.3, alpha=alpha, **parameters)
@@ -54,6 +65,8 @@ def test_is_gradient_descent_measured_on_the_whole_cube(alpha, parameters):
     else:
         X, labels = plain.training_set(p)
         assert curves["train_error"][0, 0] == pytest.approx(np.mean(labels * output(weights, X) < 0))
+        if p.is_extended:
+            assert curves["train_loss"][0, 0] == pytest.approx(np.mean((labels - output(weights, X)) ** 2) / 2)
     assert np.isnan([curves[name] for name in ("Q", "R", "bias")]).all()
 
 
@@ -66,6 +79,18 @@ def test_probe_agrees_with_an_independent_sample(inputs, N, labels):
     X = np.sign(X) if inputs == "binary" else X
     losses = (targets(p, X) - output(descend(p, 60), X)) ** 2 / 2
     plain.assert_mean(losses, compute(TwoLayer(), p, [18])["loss"][0, 0])
+
+
+@pytest.mark.parametrize(("rule", "labels"), [(huber, squared), ("backprop", wedge)])
+def test_a_small_cube_is_measured_over_many_draws_of_the_teachers_noise(rule, labels):
+    p = network(rule, labels=labels, blur=0.6, teacher_noise=0.3, label_noise=0.2, seed=1)
+    random, weights = np.random.default_rng(0), descend(p, 0)
+    X = random.choice([-1.0, 1.0], (20_000, p.N))
+    x, y, (noise, g) = np.arctanh(output(weights, X)), X @ problem.teacher(p), random.standard_normal((2, len(X)))
+    S = (compiled(p.labels)(y, noise) + 0.3 * g) * np.where(random.random(len(X)) < 0.2, -1, 1)
+    curves = compute(TwoLayer(), p, [0])
+    for name, each in {"loss": losses(p, x, S), "train_error": x * S < 0, "gen_error": x * y < 0}.items():
+        plain.assert_mean(each, curves[name][0, 0])
 
 
 def test_learns_the_separable_task_and_not_parity():

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.linalg import expm
 
+from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request, Status
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.simulation.batch.relaxation import Itinerary, Modes, sample
 from tests.points import compute, point
-from tests.simulation.batch.plain import Plain, assert_observables, assert_same
+from tests.simulation.batch.plain import Plain, assert_observables, assert_same, z_score
 from tests.simulation.own_functions import squared
 
 ENGINE = Eigenmodes()
@@ -150,3 +151,27 @@ def test_refuses_what_it_does_not_cover():
     assert "empty" in ENGINE.refusal(adaline(alpha=0.01), request)
     assert ENGINE.refusal(adaline(alpha=math.inf, reduction=None), request)
     assert ENGINE.refusal(point("batch", "hebb", alpha=2, reduction="sum"), request)
+
+
+def test_the_fastest_bias_centres_the_inputs_and_a_faster_one_is_refused():
+    plain = Plain(adaline(bias_rate=1e8, teacher_bias=0.5))
+    J = np.linalg.lstsq(plain.X - plain.X.mean(axis=0), plain.S)[0]
+    assert compute(ENGINE, plain.point, [math.inf])["Q"][0, 0] == pytest.approx(J @ J, rel=1e-5)
+    too_fast = plain.point._replace(bias_rate=1e16)
+    assert "Lower bias_rate" in first_covering(discover("learndyn.simulation"), too_fast, Request((1.0,)))
+
+
+def test_points_that_share_a_set_keep_their_own_labels_and_start():
+    cases = [{}, {"blur": 0.5}, {"teacher_noise": 0.5}, {"start": "random"}]
+    points = [adaline(labels=squared, **case) for case in cases]
+    together = compute(ENGINE, points, [1])
+    for row, one in enumerate(points):
+        assert_same(together, compute(ENGINE, one, [1]), row)
+
+
+def test_least_squares_has_the_exact_losses():
+    """At finite N the inverse Wishart mean gives 2 loss = σ²(1 + N/(p − N − 1)), and 2 train_loss = σ²(1 − N/p)."""
+    base, N, p, sigma = adaline(labels="linear", teacher_noise=0.7, alpha=2.0), 30, 60, 0.7
+    runs = [compute(ENGINE, base._replace(seed=seed), [math.inf]) for seed in range(200)]
+    for name, expected in {"loss": 1 + N / (p - N - 1), "train_loss": 1 - N / p}.items():
+        assert abs(z_score([run[name][0, 0] for run in runs], sigma**2 * expected / 2)) < 3.5, name

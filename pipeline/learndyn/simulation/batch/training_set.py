@@ -5,17 +5,23 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.point import Point
 from learndyn.model.teachers import PARITY
 from learndyn.simulation import problem
 
+# Eigenvalues carry the rounding error of the largest, which is bias_rate. And no integrator could follow such a mode.
+LARGEST_BIAS_RATE = 1e8
+
 
 def set_refusal(point: Point) -> str | None:
-    """Why a point is not batch learning on a fixed set, if it is not."""
+    """Why no engine for batch learning on a fixed set can take a point, if none can."""
     if point.mode != "batch" or point.complete_set:
         return "it simulates batch learning at finite alpha only"
     if problem.set_size(point) == 0:
         return "the training set is empty, as alpha * N rounds to 0. Raise alpha or N"
+    if point.bias_rate > LARGEST_BIAS_RATE and point.eta and point.rule == BUILTIN_RULES["adaline"]:
+        return f"so fast a bias drowns the slow modes in rounding. Lower bias_rate to at most {LARGEST_BIAS_RATE:g}"
     return None
 
 
