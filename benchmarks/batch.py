@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
+from benchmarks.online import own_functions
 from benchmarks.row import Row, best_of, race
 from learndyn.simulation import problem
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.simulation.batch.fixed_set import Descent
+from learndyn.simulation.batch.fresh_batch import FreshBatch
 from tests.points import compute, point
 
 N, P, STEP, PAIRS = 1000, 2000, 0.05, 100
@@ -130,4 +132,26 @@ def logistic_flow():
     )
 
 
-ROWS = [adaline, logistic, logistic_float32, logistic_flow]
+def _own_on_set(work, **parameters):
+    settings = {"N": 500, "alpha": 2, "reduction": "mean", "decays": np.geomspace(0.01, 1, 16), **parameters}
+    return own_functions(f"{work}, N = 500, α = 2, 16 λ, to t = 20", Descent(), "batch", 20, **settings)
+
+
+def own_steps():
+    return _own_on_set("`descent`, step 0.05", step=STEP)
+
+
+def own_flow():
+    """A flow's steps follow its dynamics, which the teacher and the schedule change."""
+    return _own_on_set("`descent`, flow")
+
+
+def own_hot_flow():
+    return _own_on_set("`descent`, flow at T = 0.1", temperature=0.1)
+
+
+def own_fresh():
+    return own_functions("`fresh_batch`, N = 1000, step 0.05, to t = 20", FreshBatch(), "batch", 20, step=STEP)
+
+
+ROWS = [adaline, logistic, logistic_float32, logistic_flow, own_steps, own_flow, own_hot_flow, own_fresh]

@@ -1,4 +1,4 @@
-"""On-line perceptron learning against a NumPy loop, and a user's rule against the built-in one."""
+"""On-line perceptron learning against a NumPy loop, and users' functions against the built-in ones."""
 
 import numpy as np
 from numba import njit
@@ -12,6 +12,7 @@ from learndyn.simulation.online.examples import Examples
 from learndyn.simulation.online.weights import Weights
 from tests.points import compute, point
 from tests.simulation.online.plain import order_of_examples
+from tests.simulation.own_functions import cosine, huber, squared
 
 BLOCK = 100  # examples drawn at once by the baselines: a block stays in the cache
 SEEDS = 16
@@ -146,4 +147,52 @@ def users_rule():
     return Row("A user's copy of `perceptron`, on-line", ours, baseline, "built-in rule", 1 / 1.5, note=note)
 
 
+@rule(output="linear")
+def clipped(x, label, clip=1.0):
+    """`huber` without a loss of its own."""
+    return min(max(label - x, -clip), clip)
+
+
+def own_functions(work, engine, mode, horizon, decays=(0.1,), **parameters):
+    """The dearest of a user's teacher, schedule and loss, against a user's rule alone. There are 20 times."""
+    cases = {
+        "rule": {},
+        "teacher": {"labels": squared},
+        "schedule": {"schedule": cosine, "ramp": horizon / 10, "period": horizon},
+        "loss": {"rule": huber},
+    }
+
+    def run(case):
+        base = point(mode, **{"rule": clipped, "labels": "linear"} | parameters | case)
+        points, times = [base._replace(weight_decay=decay) for decay in decays], horizon * np.arange(1, 21) / 20
+        assert not compute(engine, points, times).status.any()
+        return lambda: compute(engine, points, times)
+
+    baseline, *seconds = (best for best, _ in race(7, *map(run, cases.values())))
+    note = ", ".join(f"{name} {each / baseline:.2f}×" for name, each in zip(list(cases)[1:], seconds, strict=True))
+    return Row(
+        f"A user's teacher, schedule or loss: {work}", max(seconds), baseline, "a user's rule", 1 / 1.5, note=note
+    )
+
+
+def own_chain():
+    return own_functions("`chain`, N = 1000, to t = 1000", Chain(), "online", 1000)
+
+
+def own_chain_short():
+    """Here measuring is a large part of the work."""
+    return own_functions("`chain`, N = 1000, to t = 20", Chain(), "online", 20, np.linspace(0, 1, 16))
+
+
+def own_weights():
+    return own_functions("`weights`, binary, N = 1000, to t = 100", Weights(), "online", 100, inputs="binary")
+
+
+def own_weights_on_set():
+    return own_functions(
+        "`weights`, α = 2, N = 1000, to t = 20", Weights(), "online", 20, np.linspace(0, 1, 4), alpha=2
+    )
+
+
 ROWS = [gaussian_fresh, binary_fresh, binary_set, users_rule]
+ROWS += [own_chain, own_chain_short, own_weights, own_weights_on_set]
