@@ -121,7 +121,7 @@ def rates(
     rule[NORM], rule[TIME] = norm, time
     if point.inverse_time:
         eta *= inverse_time(norm, time, point.schedule_offset)
-    if point.schedule_address:
+    elif point.schedule_address:
         eta *= call_at(point.schedule_address, schedule, time, norm)
     if len(table):
         while row + 2 < len(table) and table[row + 1, 0] < time:
