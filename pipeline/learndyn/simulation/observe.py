@@ -41,6 +41,16 @@ def on_set(point: Point, request: Request, x: np.ndarray, S: np.ndarray, norm: n
     return errors | {"train_loss": mean_loss(point, x, S)} if request.wants_train_loss(point) else errors
 
 
+def loss_seconds(point: Point) -> float:
+    """About what one student's `loss` costs in a model that needs nested integrals. Each noise can add one."""
+    tanh = point.rule.output == "tanh" and not point.rule.loss
+    if not (point.rule.loss or (tanh and point.is_extended)):
+        return 0.0
+    return (
+        6e-4 * 90 ** (bool(point.labels.asks) + bool(tanh and point.teacher_noise)) if point.labels.function else 1e-4
+    )
+
+
 def field_density(request: Request, x: np.ndarray, y: np.ndarray, norm: float) -> np.ndarray:
     """The density of (x/|J|, y) over the training set. NaN for a student of length 0."""
     if not 0 < norm < np.inf:

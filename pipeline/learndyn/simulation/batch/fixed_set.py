@@ -21,7 +21,7 @@ from learndyn.simulation.batch.langevin import NoisyFlow
 from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, UNDECIDED, Learner, Work
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
 from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
-from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
+from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent, Stepper
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
 from learndyn.simulation.observe import field_density, on_set, overlaps
@@ -152,8 +152,9 @@ class Descent(Engine):
             evaluations = 16 * evaluations + steady_budget(each) / (2 if point.temperature else 10)
         held = times if "two_time" in request.outputs or point.averaging_time else min(times, 64)
         memory = 8 * (1.6 * N * p + MOST_COLUMNS * (3 * p + (held + 80) * N) + 256 * p)
+        seconds = 1e-3 + (evaluations + times) * each + measuring_seconds(point, request)
         # A narrow product is bound by reading the inputs, which costs as much as three columns more.
-        return Cost(1e-3 + (evaluations + times) * each, 1e-8 * N * p + 3 * evaluations * each, memory)
+        return Cost(seconds, 1e-8 * N * p + 3 * evaluations * each, memory)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         data, curves = TrainingSet(points[0]), Curves(len(points), request)

@@ -19,7 +19,7 @@ from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
 from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
 from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS
 from learndyn.simulation.batch.lockstep import Lockstep
-from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
+from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent
 
 _LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
@@ -89,7 +89,8 @@ class FreshBatch(Engine):
             + 150 * (point.inputs == "binary")
             + (times + 128) * bool(point.averaging_time or request.outputs - {"train_loss"})
         )
-        return Cost(1e-3 + 2e-4 * times + evaluations * each, 0.0, 2e7 + 8 * held * weights)
+        seconds = 1e-3 + 2e-4 * times + evaluations * each + measuring_seconds(point, request)
+        return Cost(seconds, 0.0, 2e7 + 8 * held * weights)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = Curves(len(points), request)

@@ -17,6 +17,7 @@ from learndyn.simulation.batch import reasons
 from learndyn.simulation.batch.learner import UNDECIDED, Work
 from learndyn.simulation.batch.stepper import Stepper
 from learndyn.simulation.caveats import add_caveat
+from learndyn.simulation.observe import loss_seconds
 from learndyn.simulation.scheduling import CHANGING, outlook
 
 MOST_STEPS = 1e9  # of a length known in advance
@@ -30,6 +31,11 @@ def stepping_refusal(point: Point, request: Request, step: float) -> str | None:
     if step and span > MOST_STEPS * step:
         return f"it takes at most {MOST_STEPS:.0e} steps. Use shorter times, or a larger step"
     return None
+
+
+def measuring_seconds(point: Point, request: Request) -> float:
+    """What a run spends on `loss`. A steady state typically takes six windows."""
+    return loss_seconds(point) * (len(request.times) + 6 * stationarity.SAMPLES * request.wants_steady_state)
 
 
 def steady_budget(seconds_per_evaluation: float) -> int:

@@ -22,6 +22,7 @@ from learndyn.model.force import force_at
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
+from learndyn.simulation.observe import loss_seconds
 from learndyn.simulation.online.draws import chi_square, normal, word
 from learndyn.simulation.online.kernel_parameters import (
     GOOD,
@@ -116,7 +117,9 @@ class Chain(Simulator):
         return 2e-8
 
     def cost(self, point: Point, request: Request) -> Cost:
-        return Cost(self.seconds(point, request, 2e-4 if point.rule.output == "tanh" else 4e-6))
+        return Cost(
+            self.seconds(point, request, loss_seconds(point) or (2e-4 if point.rule.output == "tanh" else 4e-6))
+        )
 
     def starter(self, point: Point, request: Request, context: Context) -> Start:
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:

@@ -10,7 +10,7 @@ from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
-from learndyn.simulation.observe import field_density, on_set, overlaps
+from learndyn.simulation.observe import field_density, loss_seconds, on_set, overlaps
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
 from learndyn.simulation.online.kernel_parameters import schedule_table
@@ -116,7 +116,7 @@ class Weights(Simulator):
         N, times = point.N, len(request.times) + 2 * SAMPLES * request.wants_steady_state
         p = 0 if point.complete_set else point.alpha * N
         kept = times * ((point.averaging_time > 0) + ("two_time" in request.outputs))  # copies of the weights
-        measurement = 1e-4 + 0.5 * p * self.step_seconds(point) + 1e-9 * N * (10 + kept)
+        measurement = 1e-4 + loss_seconds(point) + 0.5 * p * self.step_seconds(point) + 1e-9 * N * (10 + kept)
         return Cost(
             seconds=3e-4 + 3e-8 * N + self.seconds(point, request, measurement),
             setup=p * N * (1e-10 if point.inputs == "binary" else 1e-8),
