@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from learndyn.engine.curves import Status
-from learndyn.exceptions import RuleError
+from learndyn.exceptions import InputError, RuleError
+from learndyn.model.components import Component
 from learndyn.model.costs import with_cost
 from learndyn.model.rules import rule
-from learndyn.model.teachers import teacher
+from learndyn.model.teachers import SIGN, teacher
+from learndyn.planning.engines import shared_schedule_table
 from learndyn.simulation import problem
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.simulation.batch.fixed_set import Descent
@@ -133,3 +135,9 @@ def median(x, label):
 def test_a_jump_of_the_force_is_found_at_labels_of_any_size():
     curves = compute(Descent(), point(rule=median, labels=scaled, scale=1e4, **ON_SET), [0.1])
     assert "jumps" in curves.reasons[curves.reason[0, 0]]
+
+
+def test_no_schedule_table_is_made_for_a_teacher_that_the_theory_does_not_know():
+    p = point("online", "hebb", constraint="decay")._replace(labels=Component("unknown", SIGN.traits))
+    with pytest.raises(InputError, match="does not cover"):
+        shared_schedule_table(p, 0.1, 1.0)

@@ -8,6 +8,7 @@ from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
 from learndyn.engine.groups import GROUPS
+from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
@@ -46,6 +47,10 @@ def schedule_table_revision() -> int:
 def _schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
     from learndyn.theory.ode import schedule_table
 
+    ode = solvers("ode")[0]  # it was not chosen for this point, so nothing has yet asked whether it knows the model
+    known = all(getattr(point, name).is_among(ode.accepts[name]) for name in ("labels", "schedule"))
+    if not known or (point.teacher_noise and "teacher_noise" not in ode.uses):
+        raise InputError("this rule, schedule or constraint follows the theory, which does not cover this model")
     return schedule_table(point, first, last)
 
 
