@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from learndyn import complete_set, rule
 from learndyn.complete_set import asymptote, flow_field, nullclines, time_to_reach
 from learndyn.exceptions import InputError
+from tests.theory.ode import functions as own
 from tests.theory.ode.solving import Solution
 
 CLASSIC = ("hebb", "perceptron", "adatron")
@@ -73,6 +74,20 @@ def test_the_two_sides_of_the_perceptrons_gully():
     assert_allclose(J, np.sqrt(np.pi / 2) * E * np.cos(np.pi * E) / np.sin(np.pi * E) ** 2, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("given", "drive"),
+    [
+        ({"teacher_noise": 0.75}, np.sqrt(2 / np.pi) / 1.25),
+        ({"labels": own.relu}, 0.5),
+        ({"labels": own.relu, "schedule": own.stairs, "last": 0.2, "time": 9}, 0.1),
+    ],
+)
+def test_the_flow_field_of_other_teachers(given, drive):
+    """Batch Hebb moves along the teacher at the speed η⟨Sz⟩."""
+    expected = -drive * np.sin(0.3 * np.pi) / (2 * np.pi), drive * np.cos(0.3 * np.pi)
+    assert_allclose(flow_field(0.3, 2, "hebb", "batch", **given), expected, rtol=1e-9)
+
+
 def test_nullclines_that_are_vertical_or_everywhere():
     E, J = np.linspace(0.05, 0.5, 10), [1, 2, 3]
     (line,) = nullclines(E, J, "adatron", eta=4).error
@@ -92,6 +107,8 @@ def test_nullclines_that_are_vertical_or_everywhere():
         (lambda: flow_field(0.1, 1, "hebb", margin=1), "'margin' is not a parameter"),
         (lambda: flow_field(0.1, 1, "hebb", eta=-1), "eta must lie"),
         (lambda: flow_field(0.1, 1, "adaline", schedule="optimal"), "eq. 45"),
+        (lambda: flow_field(0.1, 1, "hebb", labels=own.wedge, a=1), "not its angle"),
+        (lambda: asymptote(10, "hebb", schedule=own.one), "built-in schedules"),
         (lambda: nullclines([0.2, 0.1], [1, 2], "hebb"), "ascending"),
     ],
 )

@@ -4,6 +4,7 @@ Equations and tables are those of Mace & Coolen (1998). E is the generalization 
 weights. For E(t) itself, with any rule, use `learndyn.solve`.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,14 +15,20 @@ from scipy.special import log_ndtr
 
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Component
 from learndyn.model.parameters import COMPONENTS, PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.rules import RuleFunction
+from learndyn.model.schedules import ScheduleFunction, as_schedule
+from learndyn.model.teachers import TeacherFunction, as_teacher
 from learndyn.theory.ode.portrait import Velocity, plane_velocity, zero_curves
 
 __all__ = ["Nullclines", "asymptote", "flow_field", "lower_bound", "nullclines", "time_to_reach"]
 
-_FLOW_PARAMETERS = ("eta", "weight_decay", "temperature", "labels", "label_noise", "schedule", "schedule_offset")
+_FLOW_PARAMETERS = (
+    *("eta", "weight_decay", "temperature", "schedule", "schedule_offset"),
+    *("labels", "label_noise", "teacher_noise"),
+)
 
 
 def _check(name: str, value: Any) -> Any:
@@ -37,20 +44,37 @@ def _check(name: str, value: Any) -> Any:
     return float(value)
 
 
+def _own(parameters: dict[str, Any]) -> dict[str, Component]:
+    """The teacher and the schedule among the parameters, if they are functions."""
+    kinds = ("labels", TeacherFunction, as_teacher), ("schedule", ScheduleFunction, as_schedule)
+    return {
+        name: make(parameters[name].freeze()) for name, kind, make in kinds if isinstance(parameters.get(name), kind)
+    }
+
+
 def _point(rule: str | RuleFunction, mode: str, **parameters: Any) -> Point:
     if isinstance(rule, str) and rule not in BUILTIN_RULES:
         raise InputError(f"There is no built-in rule {rule!r}. {suggest(rule, BUILTIN_RULES)}")
     if not isinstance(rule, str | RuleFunction):
         raise InputError(f"rule must be a built-in rule's name or a function with @rule above it, not {rule!r}.")
     frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()
-    arguments = tuple(float(parameters.pop(name, default)) for name, default in frozen.keywords.items())
-    return Point(_check("mode", mode), frozen, arguments, **{name: _check(name, v) for name, v in parameters.items()})
+    own = _own(parameters)
+    taken = {*own, *frozen.keywords, *(name for component in own.values() for name in component.keywords)}
+
+    def arguments(keywords: dict[str, float]) -> tuple[float, ...]:
+        return tuple(float(parameters.get(name, default)) for name, default in keywords.items())
+
+    values = {name: _check(name, value) for name, value in parameters.items() if name not in taken}
+    values |= {name: dataclasses.replace(one, arguments=arguments(one.keywords)) for name, one in own.items()}
+    return Point(_check("mode", mode), frozen, arguments(frozen.keywords), **values)
 
 
 def _case(point: Point) -> tuple[str, str, str]:
     """(mode, schedule, the name of the rule if it is a built-in one)."""
     if not (point.eta > 0 and point.init_norm > 0):
         raise InputError("The closed forms need eta and init_norm above 0.")
+    if point.schedule.function:
+        raise InputError("The closed forms are for built-in schedules. Use learndyn.solve for one of your own.")
     return point.mode, point.schedule.name, point.rule.name if point.rule in BUILTIN_RULES.values() else ""
 
 
@@ -222,7 +246,8 @@ def lower_bound(time: ArrayLike) -> np.ndarray:
 
 
 def _velocity(rule: str | RuleFunction, mode: str, time: float, parameters: dict[str, Any]) -> Velocity:
-    known = (*_FLOW_PARAMETERS, *_point(rule, mode).rule.keywords)
+    known = [*_FLOW_PARAMETERS, *_point(rule, mode).rule.keywords]
+    known += [name for component in _own(parameters).values() for name in component.keywords]
     for name in parameters.keys() - known:
         raise InputError(f"'{name}' is not a parameter of this flow in the (E, J) plane. {suggest(name, known)}")
     return plane_velocity(_point(rule, mode, init_error=0.25, **parameters), time)
@@ -249,8 +274,9 @@ def flow_field(
     time
         For a rule or schedule that depends on it.
     **parameters
-        `eta`, `weight_decay`, `temperature`, `labels`, `label_noise`, `schedule`, `schedule_offset` and the rule's
-        own keywords.
+        `eta`, `weight_decay`, `temperature`, `labels`, `label_noise`, `teacher_noise`, `schedule`, `schedule_offset`
+        and the keywords of your own functions. `labels` may be a `@teacher` whose error is its angle to the student
+        over π, and `schedule` may be a `@schedule`.
 
     Examples
     --------

@@ -17,9 +17,9 @@ from learndyn.exceptions import RuleError
 from learndyn.functions.compiled import CONTINUED, ERROR, NAN_X, NORM, RAISED, TIME
 from learndyn.functions.jit import kernel
 from learndyn.model.force import Force, force_at
+from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
-from learndyn.model.teachers import LINEAR
 
 NEGLIGIBLE = 1e-9  # the chance of all the fields at which the force may be no number
 
@@ -119,4 +119,4 @@ def _has_faults(rule: Rule, arguments: tuple[float, ...], linear: bool, noise: b
 
 def has_faults(point: Point, *, noise: bool = True) -> bool:
     """Whether the point's force is anywhere no number, or, if that is to count, `noise`."""
-    return _has_faults(point.rule, point.rule_arguments, point.labels == LINEAR, noise)
+    return _has_faults(point.rule, point.rule_arguments, are_real(point), noise)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from learndyn.model.force import Force
+from learndyn.model.force import Force, compiled
+from learndyn.model.labels import unflipped
 from learndyn.theory.ode import ENGINES
 from tests.points import compute, point
 
@@ -28,11 +29,13 @@ def online_runs(p, time, N, runs, table=None):
     for k in range(round(time * N)):
         t, norm = (k + 0.5) / N, np.hypot(R, P)
         z, w, heat_along, heat_across, rest = rng.standard_normal((5, runs))
-        y = z + p.teacher_bias
-        S = (y if p.labels.name == "linear" else np.sign(y)) * np.where(rng.random(runs) < p.label_noise, -1, 1)
+        noises = rng.standard_normal((2, runs)) if p.teacher_noise or p.labels.asks else ()
+        S = unflipped(p, z, *noises) * np.where(rng.random(runs) < p.label_noise, -1, 1)
         eta, decay, x = p.eta, p.weight_decay, R * z + P * w + bias
         if p.schedule.name == "inverse_time":
             eta = eta * 2 * np.sqrt(2 * np.pi) * norm / (t + p.schedule_offset)
+        if p.schedule.function:
+            eta = eta * compiled(p.schedule)(t, norm)
         if table:
             eta = eta * np.interp(t, table.times, table.rate) * norm**table.norm_power
             decay += np.interp(t, table.times, table.decay)

@@ -74,3 +74,10 @@ def test_a_slow_approach_is_extrapolated():
     """With a low rate of the form 1/t, E falls as t^(−0.2), and is still 1e-3 at the solver's last time."""
     solution = Solution("online", "perceptron", [np.inf], schedule="inverse_time", eta=0.1, constraint="normalize")
     assert solution["gen_error"][0] == 0
+
+
+@pytest.mark.parametrize("decay", [1e10, 1e16, 1e30])
+@pytest.mark.parametrize("init_norm", [0, 1])
+def test_a_huge_decay_leaves_a_tiny_student_and_not_none(decay, init_norm):
+    solution = Solution("batch", "hebb", [1, np.inf], weight_decay=decay, init_norm=init_norm)
+    assert_allclose([solution["R"] * decay, solution["gen_error"]], [[np.sqrt(2 / np.pi)] * 2, [0, 0]], rtol=1e-8)

@@ -16,15 +16,16 @@ from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
 from learndyn.engine.reasons import STEP_TOO_LONG
 from learndyn.model.rates import ScheduleTable
-from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.flow import ANGLE, BIAS, LEAST_SIN, ON_AXIS, Flow, ScheduleValues, State, Terms, coordinates
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
+from learndyn.theory.ode.schedule import ending
 from learndyn.theory.ode.steady import GROWS, Limit, Watch, late_time, limit
 from learndyn.theory.ode.students import SMALL, Students
 from learndyn.theory.ode.trajectory import Trajectory
 
 MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"
+_STILL_CHANGING = f"the schedule still changes after {MOST_STEPS:,} steps; use finite times, or set step to 0"
 _PATIENCE = 100_000  # steps
 
 
@@ -63,7 +64,7 @@ class Descent:
         R, P, bias = self._iterates[5 * k : 5 * k + 3]
         time, norm = (k + 0.5) * self.flow.point.step, math.hypot(R, P)
         error = float(np.interp(time, self._table.times, self._table.error)) if self._table else math.nan
-        least = 1e-7 if self.flow.point.labels == LINEAR and P == 0 else LEAST_SIN
+        least = 1e-7 if not self.flow.averages.steps and P == 0 else LEAST_SIN
         cos, sin = (R / norm, max(P / norm, least)) if norm else (0.0, 1.0)
         return self.flow.terms(time, norm, cos, sin, bias, ScheduleValues(1.0, 0.0, error))
 
@@ -132,7 +133,12 @@ class Descent:
 
         The map runs until its motion is smooth. From there a flow with the same fixed points takes over.
         """
-        patience = self.steps + (_PATIENCE // 10 if self.flow.point.labels == LINEAR else _PATIENCE)
+        if self.flow.rate:
+            since = ending(self.flow.point.schedule)[0] / self.flow.point.step
+            if since > MOST_STEPS:
+                return Limit(Status.UNSUPPORTED, _STILL_CHANGING), math.nan
+            self._advance(math.ceil(since))
+        patience = self.steps + (_PATIENCE if self.flow.averages.steps else _PATIENCE // 10)
         while self.status == Status.OK and self.steps < patience:
             self._advance(self.steps + 16 + self.steps // 8 if self.steps < _PATIENCE else self.steps + 5000)
             if self.status != Status.OK or self._cycling():
@@ -164,7 +170,8 @@ class Descent:
         return float(np.hypot(*self._columns(slice(None))[:2]).max())
 
     def _continue(self, y: list[float]) -> tuple[Limit, float]:
-        s, flow = self.flow.point.step, _SmoothedMap(self.flow.point, self.flow.averages.fineness)
+        setting = self.flow.point, self.flow.averages.fineness, self.flow.averages.nodes
+        s, flow = self.flow.point.step, _SmoothedMap(*setting)
         now = self.steps * s
         path = Trajectory(flow, late_time(flow, now), Watch(flow, now), now, y)
         found, self.collapsed = limit(path, now), path.collapse < math.inf
@@ -174,7 +181,7 @@ class Descent:
         terms = flow.at(path.end, last)
         decay, scale = _decay_and_scale(flow, terms)
         factor = scale * (1 + decay + s * (flow.damping(path.end, last) + terms.decay))
-        multipliers = 1 + s * np.linalg.eigvals(_PlainMap(flow.point).jacobian(path.end, last))
+        multipliers = 1 + s * np.linalg.eigvals(_PlainMap(flow.point, nodes=setting[2]).jacobian(path.end, last))
         if abs(multipliers).max() > 1 + 1e-6 or factor < -1 - 1e-9:
             return Limit(Status.DIVERGED, OSCILLATES), math.nan
         return found, factor

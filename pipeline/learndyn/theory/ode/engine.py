@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from learndyn.engine.base import Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request
+from learndyn.model.components import Trait
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.discrete_map import MOST_STEPS
@@ -21,15 +22,15 @@ class Ode(Engine):
     kind = "theory"
     summary = "Any rule at alpha = inf, on-line and batch, exactly, from the closed equations for Q, R and the bias"
     rank = 10
-    outputs = frozenset({"two_time", "fields"})
+    outputs = frozenset({"two_time", "fields", "train_loss"})
     uses = frozenset(
         {"eta", "weight_decay", "temperature", "init_norm", "init_error", "solver"}
         | {"label_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "averaging_time"}
-        | {"schedule_offset", "step", "batch_ratio"}
+        | {"teacher_noise", "schedule_offset", "step", "batch_ratio"}
     )
     accepts = choices(
-        labels={"sign", "linear", "random", "parity"},
-        schedule={"constant", "inverse_time", "normalizing", "optimal"},
+        labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX},
+        schedule={"constant", "inverse_time", "normalizing", "optimal", Trait.EXPLICIT},
         constraint={"none", "decay", "normalize"},
     )
 
@@ -56,7 +57,9 @@ class Ode(Engine):
         else:
             calls, memory = 2000.0 if request.wants_steady_state or request.horizon > 1e3 else 600.0, 1e7
             calls += count * (200 if point.averaging_time else 15 if point.mode == "online" else 0)
-        seconds = 1e-3 + calls * (4e-4 if point.labels == LINEAR and point.rule.name != "adaline" else 2.5e-5)
+        plane = (point.labels == LINEAR or point.labels.function) and point.rule.name != "adaline"
+        noisy = point.labels.function and (point.labels.asks or point.teacher_noise)
+        seconds = 1e-3 + calls * (2.5e-5 if not plane else 4e-3 if noisy else 4e-4)
         pairs = count**2 if "two_time" in request.outputs else 0
         bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
         return Cost(seconds + 5e-8 * pairs + 1e-6 * bins, memory=memory + 2e4 * count + 60.0 * pairs + 200.0 * bins)

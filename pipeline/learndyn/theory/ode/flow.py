@@ -17,12 +17,14 @@ from scipy.special import owens_t
 
 from learndyn.engine.base import Unsupported
 from learndyn.model import rates
+from learndyn.model.labels import are_real, is_even
 from learndyn.model.measures import disagreement
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME, NORMALIZING, OPTIMAL
-from learndyn.model.teachers import LINEAR
+from learndyn.theory.ode import teacher
 from learndyn.theory.ode.averages import Averages, homogeneity
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
+from learndyn.theory.ode.schedule import Rate
 
 LENGTH, ANGLE, BIAS = range(3)
 ON_AXIS = 1000.0  # |y[ANGLE]| of a student parallel to the teacher, or opposite to it
@@ -101,13 +103,22 @@ class Flow:
     Under `constraint: decay` those steps leave J `adrift`, at an unknown length, if the force grows in proportion to J.
     """
 
-    def __init__(self, point: Point, fineness: int = 1) -> None:
+    def __init__(self, point: Point, fineness: int = 1, nodes: int = 3) -> None:
         self.point = point
-        self.averages = Averages(point, fineness)
+        self.averages = Averages(point, fineness, nodes)
+        self.rate = Rate(point.schedule) if point.schedule.function else None
         self.online = point.mode == "online"
         self.moving = [LENGTH, ANGLE, BIAS] if point.bias_rate else [LENGTH, ANGLE]
-        self.biased = bool(point.bias_rate or point.init_bias or point.teacher_bias)
+        self.boundary, steps = teacher.boundary(point), self.averages.steps
+        # With a bias or real labels, the student can fit the teacher on the scale of the angle alone.
+        self.narrow = bool(point.bias_rate or point.init_bias or not steps or any(steps.biases))
         self._asks_error = "error" in point.rule.asks
+        if (self._asks_error or point.schedule == OPTIMAL) and not (self.boundary and self.boundary.is_threshold):
+            raise Unsupported(
+                "this rule or schedule needs an error that falls with the angle, which that of "
+                f"teacher '{point.labels}' does not; use another rule or schedule"
+            )
+        self._on_equator = bool(point.labels.function and point.init_error == 0.5)
         self.norm_power = self._norm_power()
         self.singular = self.unbounded = self.adrift = False
         if point.init_error == 0.5 and point.init_norm > 0 and (self._asks_error or point.schedule == OPTIMAL):
@@ -118,7 +129,7 @@ class Flow:
         point = self.point
         if point.schedule not in (NORMALIZING, OPTIMAL) or point.constraint != "none":
             return 0.0
-        degree = homogeneity(point.rule, point.rule_arguments, point.labels == LINEAR)
+        degree = homogeneity(point.rule, point.rule_arguments, are_real(point))
         if degree is None and point.schedule == OPTIMAL:
             raise Unsupported(
                 "the optimal schedule needs a force that keeps its shape as |J| changes (Mace & Coolen eq. 45), "
@@ -127,12 +138,16 @@ class Flow:
         return 0.0 if degree is None or math.isnan(degree) else 1 - degree
 
     def _examine_start(self) -> None:
+        idle = self.rate and not self.rate(0.0, self.point.init_norm) > 0
+
         def kick(norm: float, cos: float) -> float:
             terms = self.terms(0.0, norm, cos, math.sqrt(1 - cos * cos), self.point.init_bias)
-            return (terms.eta / norm) ** 2 * terms.moments[FF]
+            return ((1.0 if idle else terms.eta) / norm) ** 2 * terms.moments[FF]
 
         near, far = kick(self.point.init_norm, NEAR_HALF), kick(self.point.init_norm, 100 * NEAR_HALF)
         self.singular = near > 2 * far
+        if self.singular and idle:
+            raise Unsupported("the force diverges at E = 1/2 while the rate starts from 0; set init_error below 0.5")
         leaps = near > 5000 * far and self.online
         self.unbounded = leaps and self.point.constraint == "none"
         if leaps and self.point.constraint == "decay":
@@ -167,7 +182,8 @@ class Flow:
 
     def error(self, norm: float, cos: float, sin: float, bias: float) -> float:
         """E. The integrator needs it smooth at small angles, so 1 − cos a is not formed by subtraction."""
-        k = self.point.teacher_bias
+        assert self.boundary
+        (k,) = self.boundary.biases
         if norm and not (bias or k):
             return math.atan2(sin, cos) / math.pi
         if not norm:
@@ -189,8 +205,12 @@ class Flow:
         moments = self.averages(norm, cos, sin, bias, time, error)
         if point.bias_rate:  # a mean force that cancels must not drive the bias by its rounding error
             moments[F] = math.copysign(max(abs(moments[F]) - 1e-14 * math.sqrt(moments[FF]), 0.0), moments[F])
+        if self._on_equator and abs(cos) < 1e-20 and self._is_balanced(moments):
+            moments[FV] = 0.0
         eta, rate = point.eta, 1.0
-        if point.schedule == INVERSE_TIME:
+        if self.rate:
+            eta *= self.rate(time, norm)
+        elif point.schedule == INVERSE_TIME:
             eta *= rates.inverse_time(norm, time, point.schedule_offset)
         elif point.schedule != CONSTANT:
             scale = norm**self.norm_power
@@ -204,6 +224,11 @@ class Flow:
             decay = told.decay if told and point.constraint == "decay" else growth
         return Terms(norm, cos, sin, bias, moments, eta, noise, growth, rate, decay, error, time)
 
+    def _is_balanced(self, moments: list[float]) -> bool:
+        """Whether nothing but the error of the quadrature would lead a student away from R = 0."""
+        even = is_even(self.point.labels) and not self.point.teacher_bias
+        return abs(moments[FV]) <= (1e-8 if even else 1e-13) * math.sqrt(moments[FF])
+
     def _scheduled(self, norm: float, cos: float, sin: float, moments: list[float]) -> float:
         if moments[FF] == 0:
             return 0.0
@@ -214,6 +239,8 @@ class Flow:
                     "use a constraint in place of the normalizing schedule"
                 )
             return max(0.0, rates.normalizing(norm * moments[FU], moments[FF]))
+        if self.point.labels.function and moments[FV] < -1e-12 * math.sqrt(moments[FF]):
+            raise Unsupported("the force turns the student away from the teacher, so no positive rate is optimal")
         return rates.optimal(norm, cos, sin * moments[FV], moments[FF])
 
     def rates(self, y: State, terms: Terms) -> list[float]:
@@ -235,8 +262,7 @@ class Flow:
     def jacobian(self, time: float, y: State, told: ScheduleValues | None = None) -> np.ndarray:
         """∂(dy/dt)/∂y by central differences."""
         _, _, sin, _ = self.student(y)
-        # With a bias or real labels, the student can fit the teacher on the scale of the angle alone.
-        narrow = max(sin, 1e-8) if self.biased or self.point.labels == LINEAR else 1.0
+        narrow = max(sin, 1e-8) if self.narrow else 1.0
         turn = min(1.0, max(abs(y[ANGLE]), NEAR_HALF)) if self.singular and not told else 1.0
         matrix = np.zeros((3, 3))
         for k in self.moving:
@@ -250,5 +276,5 @@ class Flow:
 
     def damping(self, time: float, y: State) -> float:
         """γ, which on the axis is the limit of small angles."""
-        furthest = 13.0 if self.point.labels == LINEAR else 200.0  # nearer in, real labels lose it to rounding
+        furthest = 200.0 if self.averages.steps else 13.0  # nearer in, real labels lose it to rounding
         return self.at(time, [y[LENGTH], min(max(y[ANGLE], -furthest), furthest), y[BIAS]]).damping

@@ -42,18 +42,27 @@ def _blur(line: Line, low: float, high: float) -> float:
     return 8e-16 * (line[1] * max(abs(low), abs(high)) + abs(line[2]))
 
 
+@kernel(_nrt=False)
+def value_at(address: int, state: np.ndarray, x: float, other: float, axis: int | None) -> float:
+    """A function with x as its input `axis`, and 0 where it is no number. With None, a force, which is continued."""
+    if axis is None:
+        return continued_at(address, state, x, other)
+    f = force_at(address, state, other, x) if axis else force_at(address, state, x, other)
+    return f if math.isfinite(f) else 0.0
+
+
 @kernel
-def _find_break(address: int, state: np.ndarray, label: float, low: float, high: float) -> float:
+def find_break(address: int, state: np.ndarray, other: float, low: float, high: float, axis: int | None) -> float:
     """Follow the largest second difference of f down to a kink or jump. NaN if it fades as that of a smooth f."""
     h = (high - low) / 2
     middle = low + h
-    a = continued_at(address, state, low, label)
-    c = continued_at(address, state, middle, label)
-    e = continued_at(address, state, high, label)
+    a = value_at(address, state, low, other, axis)
+    c = value_at(address, state, middle, other, axis)
+    e = value_at(address, state, high, other, axis)
     earlier = 0.0
     for level in range(64):
         h /= 2
-        b, d = continued_at(address, state, middle - h, label), continued_at(address, state, middle + h, label)
+        b, d = value_at(address, state, middle - h, other, axis), value_at(address, state, middle + h, other, axis)
         left, centre, right = abs(a - 2 * b + c), abs(b - 2 * c + d), abs(c - 2 * d + e)
         if centre >= max(left, right):
             a, e = b, d
@@ -225,8 +234,8 @@ def integrate_line(
             return False
         low, high = panels[worst, LOW], panels[worst, HIGH]
         blur = _blur(line, low, high)
-        x = _find_break(
-            address, state, panels[worst, WORST_LABEL], norm * low + offset + blur, norm * high + offset - blur
+        x = find_break(
+            address, state, panels[worst, WORST_LABEL], norm * low + offset + blur, norm * high + offset - blur, None
         )
         place = (x - offset) / norm
         count = cut(panels, count, place if low < place < high else (low + high) / 2)

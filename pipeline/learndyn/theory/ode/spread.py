@@ -72,17 +72,27 @@ def _grid(path: Trajectory, times: np.ndarray) -> np.ndarray:
     low = min(max(begin, path.first_unit / 4), times[-1])
     ladder = np.geomspace(low, times[-1], 2 + int(math.log(times[-1] / low) / 0.5))
     knots = np.array(path.knots[:: 2 if "time" in path.flow.point.rule.asks else 10])
+    knots = np.r_[knots, path.stops]
+    if 0 < path.departure < times[-1]:  # until then nothing has moved
+        ends = np.r_[path.stops, times] - path.departure
+        first = max(1e-8 * min(1.0, ends[ends > 1e-10 * path.departure].min(initial=1.0)), 1e-11 * path.departure)
+        last = max(times[-1] - path.departure, first)
+        ladder = path.departure + np.geomspace(first, last, 2 + int(math.log(last / first) / 0.3))[:-1]
+        begin = low = ladder[0]
+        times = times[times > low]
     return np.unique(np.r_[begin, ladder, times, knots[(knots > low) & (knots < times[-1])]])
 
 
 def _gradients(flow: Flow, rows: np.ndarray) -> np.ndarray:
     """The derivatives (times, 3, 3) of Q, R and E by y."""
     length, angle, tilt, bias = rows.T
-    norm, cos, sin, phi = np.exp(length), -np.tanh(angle), 1 / np.cosh(angle), flow.point.teacher_bias
-    h = np.sinh(tilt) if flow.point.bias_rate else bias / norm if flow.biased and not flow.unbounded else 0 * tilt
+    norm, cos, sin = np.exp(length), -np.tanh(angle), 1 / np.cosh(angle)
+    side, biases = flow.boundary or (math.nan, (0.0,))
+    phi, signs = np.array(biases)[:, None], side * (-1.0) ** np.arange(len(biases))
+    h = np.sinh(tilt) if flow.point.bias_rate else bias / norm if flow.narrow and not flow.unbounded else 0 * tilt
     across = np.where(phi == cos * h, 0.0, (phi - cos * h) / sin)
-    by_angle = np.exp(-(h**2 + across**2) / 2) / np.pi
-    by_offset = np.exp(-(h**2) / 2) / np.sqrt(2 * np.pi) * (1 - 2 * ndtr(across))
+    by_angle = signs @ np.exp(-(h**2 + across**2) / 2) / np.pi
+    by_offset = np.exp(-(h**2) / 2) / np.sqrt(2 * np.pi) * (signs @ (1 - 2 * ndtr(across)))
     gradients = np.zeros((len(rows), 3, 3))
     gradients[:, 0, LENGTH] = 2 * norm**2
     gradients[:, 1, LENGTH], gradients[:, 1, ANGLE] = norm * cos, -norm * sin**2
@@ -122,6 +132,7 @@ def spreads(path: Trajectory, times: np.ndarray) -> np.ndarray:
 
     result = unknown.copy()
     result[known] = np.sqrt(np.maximum(variances(maps[:, :-1, -1]), 0))
+    result[times <= path.departure] = 0.0
     if flow.point.constraint == "normalize":
         result[:, 0] = 0.0
     if flow.singular:  # the first steps are not small: their variance, of order 1, must have been forgotten

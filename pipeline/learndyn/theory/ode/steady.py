@@ -12,12 +12,14 @@ import numpy as np
 from learndyn.engine.curves import Status
 from learndyn.theory.ode.averages import ROUGH
 from learndyn.theory.ode.flow import ANGLE, LENGTH, ON_AXIS, Flow, State
+from learndyn.theory.ode.schedule import LAST_TIME, ending
 from learndyn.theory.ode.trajectory import RESTLESS, Trajectory
 
 GROWS = "no steady state: the weights grow for ever; set weight_decay above 0 or a constraint"
 BIAS_GROWS = "no steady state: the bias grows for ever; set bias_rate to 0"
 UNSTABLE = "no steady state: the start leads to an unstable fixed point; change init_error or init_norm"
 UNSETTLED = "no steady state was reached: the student still moves at very late times; use finite times"
+FADING = "no steady state was reached: the schedule never comes to rest, and nor has the student; use finite times"
 _STRIDE = 10.0
 _SETTLED = 1e-9
 _PATIENCE = 6000  # steps of the solver past the last finite time
@@ -37,7 +39,15 @@ def late_time(flow: Flow, horizon: float) -> float:
     scales = [1.0, horizon, p.schedule_offset, max(1.0, p.init_norm, abs(p.init_bias)) / (p.eta or math.inf)]
     scales += [1 / rate for rate in (p.weight_decay, p.bias_rate * p.eta) if rate]
     scales += [p.init_norm**2 / p.temperature] if p.temperature else []
-    return min(max(1e12, 1e6 * max(scales)), 1e30)
+    if flow.rate:
+        since, rate = ending(p.schedule)
+        scales = [max(scales) / min(rate, 1.0), since if since < math.inf else 1e10]
+    return min(max(1e12, 1e6 * max(scales)), LAST_TIME)
+
+
+def is_fading(flow: Flow) -> bool:
+    """Whether the rate is a user's that never comes to rest."""
+    return bool(flow.rate) and ending(flow.point.schedule)[0] == math.inf
 
 
 class Watch:
@@ -45,7 +55,9 @@ class Watch:
 
     def __init__(self, flow: Flow, horizon: float) -> None:
         late = late_time(flow, horizon)
-        self._earliest = late if "time" in flow.point.rule.asks else max(horizon, late * 1e-8)
+        self._earliest = late if "time" in flow.point.rule.asks or is_fading(flow) else max(horizon, late * 1e-8)
+        if flow.rate and not is_fading(flow):
+            self._earliest = max(self._earliest, ending(flow.point.schedule)[0])
         self._time, self._y = 0.0, [math.nan] * 3
         self._horizon, self._steps = horizon, 0
         self.settled = False
@@ -92,6 +104,8 @@ def limit(path: Trajectory, horizon: float) -> Limit:
     row = np.array([_extrapolate(column) for column in rows.T])
     if abs(rows[-1, ANGLE]) > ON_AXIS / 2:
         row[ANGLE] = rows[-1, ANGLE]
+    if is_fading(path.flow) and not _has_arrived(path, rows, row):
+        return Limit(Status.UNSUPPORTED, FADING)
     if path.flow.unbounded:
         row[LENGTH] = 0.0
     if path.flow.point.bias_rate and np.isfinite(row[LENGTH]):
@@ -111,6 +125,19 @@ def limit(path: Trajectory, horizon: float) -> Limit:
     return Limit(Status.OK, "", row)
 
 
+def _has_arrived(path: Trajectory, rows: np.ndarray, row: np.ndarray) -> bool:
+    """A rate that fades slows every transient, until it looks like a trend or like rest. So trust neither."""
+    flow = path.flow
+    assert flow.rate
+    student = np.array(flow.student(rows[-1, :3].tolist()))
+    there = np.array(flow.student(np.nan_to_num(row[:3], nan=0.0, posinf=50.0, neginf=-300.0).tolist()))
+    # t·η is the learning in one e-fold of time. It must be spent for good, or be large enough to show any drift.
+    times = np.geomspace(path.end, LAST_TIME, 60).tolist()
+    doses = [abs(time * flow.point.eta * flow.rate(time, student[0])) for time in times]
+    spent, active = max(doses) < 1e-2 and doses[-1] <= 1e-2 * doses[0], min(doses) > 1e-3
+    return (spent or active) and not np.isnan(row[:3]).any() and np.abs(there - student).max() < 1e-3
+
+
 def _unstable(flow: Flow, time: float, y: list[float]) -> bool:
     """Whether a small push would grow. Only a start with a symmetry can have led to such a place."""
     if abs(y[ANGLE]) > ON_AXIS / 2:
@@ -118,5 +145,5 @@ def _unstable(flow: Flow, time: float, y: list[float]) -> bool:
         off_axis = [y[LENGTH], math.copysign(13.0, y[ANGLE]), y[2]]
         growth = -math.copysign(1, y[ANGLE]) * flow.velocity(time, off_axis)[ANGLE]
         return flow.point.init_error in (0, 1) and not flow.online and growth > 1e-4
-    matrix = flow.jacobian(time, y)
+    matrix = flow.jacobian(time, y) * (time if flow.rate else 1.0)  # a slow rate has all the time that it needs
     return bool(np.linalg.eigvals(matrix).real.max() > 1e-6 * max(np.abs(matrix).max(), 1.0))

@@ -48,11 +48,13 @@ def _columns(path: Trajectory, times: np.ndarray) -> np.ndarray:
     times = np.minimum(times, path.end)
     states = path(times)
     table = np.tile([1.0, 0.0, np.nan], (len(times), 1))
-    if point.has_teacher:
+    if point.has_teacher and flow.boundary:
         norm, cos, sin, bias = np.array([flow.student(y) for y in states[:, :3].tolist()]).T
         gone = states[:, 0] == -np.inf
         norm, bias = np.where(gone, 0.0, norm), np.where(gone, states[:, 3], bias)
-        table[:, 2] = disagreement(norm * cos, norm * sin, bias, point.teacher_bias)
+        side, biases = flow.boundary
+        errors = sum((-1) ** k * disagreement(norm * cos, norm * sin, bias, phi) for k, phi in enumerate(biases))
+        table[:, 2] = errors if side > 0 else 1 - errors
     if point.schedule in (NORMALIZING, OPTIMAL) or point.constraint == "decay":
         table[:, :2] = [flow.at(t, y).told[:2] for t, y in zip(times.tolist(), states[:, :3].tolist(), strict=True)]
         table[:, 1] *= point.constraint == "decay"

@@ -2,9 +2,10 @@
 
 A trajectory is a chain of legs. Each is one run of LSODA, which turns implicit where the flow is stiff, on a clock
 that is the logarithm of the time since the leg began. A new leg begins where the student meets the teacher's axis
-or the origin, or where rounding calls for another tolerance.
+or the origin, where rounding calls for another tolerance, and at each jump, kink or brief episode of a schedule.
 """
 
+import bisect
 import math
 import threading
 import warnings
@@ -17,10 +18,11 @@ import numpy as np
 
 from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
-from learndyn.model.teachers import LINEAR
 from learndyn.theory.ode.flow import ANGLE, BIAS, LENGTH, NEAR_HALF, ON_AXIS, Flow, State, Terms, coordinates
+from learndyn.theory.ode.pieces import INSIDE
 from learndyn.theory.ode.quadrature import FF
-from learndyn.theory.ode.singular import at_origin, driven, instant, leave_axis
+from learndyn.theory.ode.schedule import WIDE, outline
+from learndyn.theory.ode.singular import at_origin, driven, head_start, instant, leave_axis
 
 TOLERANCE = 1e-11
 MOST_STEPS = 30_000
@@ -67,10 +69,16 @@ class Trajectory:
         self.status, self.reason = Status.OK, ""
         self.end = begin
         self.collapse = math.inf  # the time at which the weights shrank to 0 for good
+        self.departure = 0.0  # the time at which a schedule first took the student from the origin or the axis
         self.knots: list[float] = [begin]
         self._legs: list[_Leg] = []
         self._origin = self._stuck = self._resolved = self._stiff = self._done = False
-        self._longest_step = 0.02 if "time" in flow.point.rule.asks else 1.0
+        self._longest_step = 1.0
+        if "time" in flow.point.rule.asks or flow.point.schedule.asks:
+            self._longest_step = 0.02
+        elif flow.rate:
+            self._longest_step = WIDE / 2
+        self.stops, known = outline(flow.point.schedule, until) if flow.rate and until > begin else ([], until)
         self._obstacle = (math.inf, math.inf)  # a time at which the velocity failed, and the step to near it with
         self._largest = flow.point.init_norm
         self._y: list[float] = []
@@ -78,9 +86,11 @@ class Trajectory:
             with _lsoda, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # LSODA reports its failures twice
                 self._y = list(state) if state is not None else self._first_state()
-                for _ in range(_MOST_LEGS):
+                for _ in range(_MOST_LEGS + 4 * len(self.stops)):
                     if self._done or self.end >= until:
                         return
+                    if self.end >= known * (1 - 2 * INSIDE):
+                        break
                     self._run_leg()
             raise Unsupported(RESTLESS)
         except Unsupported as obstacle:
@@ -131,14 +141,15 @@ class Trajectory:
         return leave_axis(self.flow, self.end, y) if abs(y[ANGLE]) == ON_AXIS else y
 
     def _leave_origin(self, bias: float) -> list[float]:
-        time = self.end
+        time = self.end * (1 + 3 * INSIDE) if self.stops else self.end
         drive, noise, drift = at_origin(self.flow, time, bias)
         self._origin = self._stuck = False
         if drive or noise:
-            dt = instant(time, self.flow.point.eta)
-            y = coordinates(drive * dt, math.sqrt(noise * dt), bias + drift * dt if self.flow.point.bias_rate else 0.0)
+            dt, boost = instant(self.flow, time, self.flow.point.eta), head_start(self.flow, time, 0.0)
+            moved = bias + drift * dt if self.flow.point.bias_rate else 0.0
+            y = coordinates(boost * drive * dt, boost * math.sqrt(noise * dt), moved)
             # A force with a jump can throw the student straight back.
-            self._stuck = not noise and self.flow.velocity(time, y)[LENGTH] * dt < -1e-6
+            self._stuck = not noise and self.flow.at(time, y).growth * boost * dt < -1e-6
             if not self._stuck:
                 return y
             if self.flow.point.rule.asks or (self.flow.point.bias_rate and bias):
@@ -151,6 +162,8 @@ class Trajectory:
     def _velocity(self, time: float, y: State) -> list[float]:
         if self._origin:
             if self._stuck:
+                if self.flow.rate and self.flow.rate(time, 0.0) < 0:
+                    raise Unsupported("the rate is negative where the weights have shrunk to 0; keep it at 0 or above")
                 return [0.0, 0.0, 0.0]
             drive, noise, drift = at_origin(self.flow, time, math.sinh(y[BIAS]))
             if drive or noise:
@@ -163,8 +176,10 @@ class Trajectory:
 
     def _scale(self) -> float:
         """The length beside which the student counts as small: the most that it has had, or the force could give."""
-        force = math.sqrt(self._terms.moments[FF])
-        return min(force, max(self._largest, force * self._terms.eta * self.end))
+        point, force, eta = self.flow.point, math.sqrt(self._terms.moments[FF]), abs(self._terms.eta)
+        given = force * (max(eta, point.eta) if self.flow.rate else eta) * self.end
+        held = 1e3 * force * eta / point.weight_decay if point.weight_decay else math.inf  # against a strong decay
+        return min(force, max(self._largest, given), held)
 
     def _tolerances(self) -> tuple[float, float]:
         """For ln J and the angle. Forces that cancel leave a rounding error, which a shrinking student magnifies."""
@@ -172,10 +187,17 @@ class Trajectory:
             return TOLERANCE, TOLERANCE
         terms, flow = self._terms, self.flow
         length = 1e-15 * self._scale() / terms.norm
-        narrow = (flow.biased or flow.point.labels == LINEAR) and abs(self._y[ANGLE]) < ON_AXIS / 2
+        narrow = flow.narrow and abs(self._y[ANGLE]) < ON_AXIS / 2
         angle = max(length, 1e-15 / terms.sin if narrow else 0.0)
-        least = 100 * TOLERANCE if flow.unbounded else TOLERANCE
-        return min(max(least, length), 1e-4), min(max(TOLERANCE, angle), 1e-4)
+        if flow.rate and terms.eta:  # a rate such as 1 − cos t starts as rounding errors, and they may open the angle
+            opened = math.sqrt(terms.moments[FF]) * min(self.end, 1.0) / (terms.norm * terms.sin)
+            angle = max(angle, 1e-15 * flow.point.eta * min(opened, 1 / abs(terms.eta)))
+        usual = 100 * TOLERANCE if flow.averages.sampled else TOLERANCE
+        least = 100 * TOLERANCE if flow.unbounded else usual
+        # A small overlap with an even teacher grows in proportion to itself, so its relative error stays.
+        seeded = flow.point.labels.function and flow.point.init_error != 0.5
+        seed = min(max(1e3 * abs(terms.cos), 1e-4), 1.0) if seeded else 1.0
+        return min(max(least, length), 1e-4), min(max(seed * usual, angle), 1e-4)
 
     def _held_back(self) -> bool:
         """Whether many steps have moved neither the student nor, by much, the time."""
@@ -185,9 +207,17 @@ class Trajectory:
     def _run_leg(self) -> None:
         from scipy.integrate import LSODA, Radau
 
-        rates = self._velocity(self.end, self._y)
+        passed = bisect.bisect(self.stops, self.end * (1 + 10 * INSIDE))
+        stop = self.stops[passed] if passed < len(self.stops) else self._until
+        # Rounding must not carry the time across a jump of the schedule.
+        first, last = (self.end * (1 + 3 * INSIDE), stop * (1 - INSIDE)) if self.flow.rate else (0.0, math.inf)
+        now = max(self.end, first)
+        try:
+            rates = self._velocity(now, self._y)
+        except _LeavesRest as failure:
+            return self._meet(now, failure)
         tolerances = self._tolerances()
-        stiffness = 0.0 if self._origin else np.abs(np.diag(self.flow.jacobian(self.end, self._y))).max()
+        stiffness = 0.0 if self._origin else np.abs(np.diag(self.flow.jacobian(now, self._y))).max()
         unit = 1 / max(1 / max(1.0, self.end), stiffness, *map(abs, rates))
         near, stride = self._obstacle
         leg = _Leg(self.end, min(unit, stride), self._origin)
@@ -196,7 +226,7 @@ class Trajectory:
 
         def guarded(function: Callable[[float, State], Any], fallback: Any) -> Callable[[float, np.ndarray], Any]:
             def on_clock(clock: float, y: np.ndarray) -> Any:
-                time = leg.time(clock)
+                time = min(max(leg.time(clock), first), last)
                 try:
                     return np.multiply(function(time, y.tolist()), leg.unit * math.exp(clock))
                 except Exception as failure:  # it must not unwind through compiled code
@@ -205,13 +235,13 @@ class Trajectory:
 
             return on_clock
 
-        goal = min(self._until, near)
+        goal = min(stop, near)
         solver = (Radau if self._stiff else LSODA)(
             guarded(self._velocity, np.zeros(3)),
             0.0,
             self._y,
             math.log1p((goal - leg.start) / leg.unit),
-            max_step=self._longest_step if near == math.inf else 0.2,
+            max_step=self._longest_step if near == math.inf else min(0.2, WIDE / 2 if self.flow.rate else 1.0),
             rtol=1e-13 if self._stiff else [1e-12, 1e-13, 1e-13],
             atol=[tolerances[0], tolerances[1], tolerances[0]],
             jac=None if self._origin else guarded(self.flow.jacobian, np.zeros((3, 3))),
@@ -244,7 +274,9 @@ class Trajectory:
         """A fresh clock resolves shorter steps, so only a leg that got nowhere is the end."""
         if self.end - leg.start > 1e-13 * self.end:
             return
-        if not self._origin and self._velocity(self.end, self._y)[LENGTH] * self.end > 1e6:
+        if self.flow.rate and leg.unit > 1e-12 * max(1.0, self.end):  # a rate that rises from 0 hides the time scale
+            self._obstacle = (math.inf, 1e-12 * max(1.0, self.end))
+        elif not self._origin and self._velocity(self.end, self._y)[LENGTH] * self.end > 1e6:
             self.status, self.reason, self._done = Status.DIVERGED, BLOWN_UP, True
         else:
             raise Unsupported("the equations of motion become singular; change the rule, the schedule or the start")
@@ -260,6 +292,7 @@ class Trajectory:
         else:
             self._obstacle, self.collapse = (math.inf, math.inf), math.inf
             self.end = time
+            self.departure = self.departure or (time if self.flow.rate and not self.flow.point.start_overlaps[1] else 0)
             y = self._y
             self._y = self._leave_origin(math.sinh(y[BIAS])) if self._origin else leave_axis(self.flow, self.end, y)
 
@@ -284,7 +317,7 @@ class Trajectory:
             self._y = self._leave_origin(0.0 if vanished else terms.bias)
             return True
         # Beyond this the angle is lost: to rounding with a bias or real labels, else nearly to underflow.
-        furthest = 24.0 if flow.biased or flow.point.labels == LINEAR else 200.0
+        furthest = 24.0 if flow.narrow else 200.0
         if (furthest < abs(y[ANGLE]) < ON_AXIS / 2 and abs(y[ANGLE]) > abs(previous[ANGLE])) or (
             abs(previous[ANGLE]) < ON_AXIS / 2 <= abs(y[ANGLE])
         ):

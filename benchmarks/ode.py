@@ -1,0 +1,52 @@
+"""What a user's schedule, rule or teacher costs the solver `ode`, beside the built-in one."""
+
+import functools
+import math
+
+import numpy as np
+
+from benchmarks.row import Row, best_of, race
+from learndyn.theory.ode import schedule
+from tests.theory.ode import functions as own
+from tests.theory.ode.solving import Solution
+
+TIMES = np.linspace(0.5, 10, 20).tolist()
+ADALINE = {"rule": "adaline", "labels": "linear"}
+
+
+def _solve(**parameters) -> Solution:
+    schedule.outline.cache_clear()  # as in a sweep over a schedule's keyword
+    solution = Solution("online", times=TIMES, eta=0.5, **parameters)
+    assert not any(solution.status)
+    return solution
+
+
+def _beside(work: str, name: str, factor: float | None, baseline: dict, **changes) -> Row:
+    (ours, _), (theirs, _) = race(5, lambda: _solve(**baseline | changes), lambda: _solve(**baseline))
+    return Row(f"`ode`, {work}", ours, theirs, name, factor and 1 / factor, note=f"{ours / theirs:.1f} times the cost")
+
+
+def phase_retrieval() -> Row:
+    starts = [math.acos(overlap) / math.pi for overlap in (1e-4, 1e-3, 1e-2, 1e-1)]
+    given = {"times": np.linspace(1, 50, 50), "labels": own.square, "eta": 0.05}
+    ours, _ = best_of(3, lambda: [Solution("online", own.retrieval, init_error=E, **given) for E in starts])
+    return Row("`ode`, phase retrieval from 4 overlaps, 50 times up to t = 50", ours, most_seconds=2)
+
+
+_HUBER, _PERCEPTRON = {"rule": own.huber, "labels": "linear"}, {"rule": "perceptron"}
+ROWS = [
+    *(
+        functools.partial(_beside, work, name, factor, baseline, **changes)
+        for work, name, factor, baseline, changes in [
+            ("a cosine schedule with warm-up", "a constant rate", 3, ADALINE, {"schedule": own.cosine}),
+            ("a schedule with two jumps", "a constant rate", 3, ADALINE, {"schedule": own.stairs}),
+            ("a rule that asks for `time`", "`adaline`", 10, ADALINE, {"rule": own.fading_adaline}),
+            ("a user's sign teacher", "`labels: sign`", 1.5, _PERCEPTRON, {"labels": own.own_sign}),
+            ("a teacher with three jumps", "`labels: sign`", None, _PERCEPTRON, {"labels": own.wedge}),
+            ("Adaline with a user's linear teacher", "`labels: linear`", 1.5, ADALINE, {"labels": own.own_linear}),
+            ("Huber with a user's linear teacher", "`labels: linear`", 1.5, _HUBER, {"labels": own.own_linear}),
+            ("Huber with a tanh teacher", "`labels: linear`", None, _HUBER, {"labels": own.soft}),
+        ]
+    ),
+    phase_retrieval,
+]
