@@ -19,13 +19,12 @@ from scipy.special import ndtr
 from learndyn.engine.curves import Request
 from learndyn.functions.compiled import CONTINUED
 from learndyn.model.force import Force
-from learndyn.model.labels import is_even
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
 from learndyn.theory import tails
 from learndyn.theory.dmft import recovery, site
-from learndyn.theory.dmft.draws import labels, sobol_normals
+from learndyn.theory.dmft.draws import is_nearly_even, labels, sobol_normals
 from learndyn.theory.dmft.run import Record, field_density
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
@@ -56,7 +55,7 @@ def has_equilibrium(point: Point) -> bool:
     """Whether the steady state, if any, is the equilibrium of the cost. Finite steps must be sure to converge."""
     if point.mode != "batch" or point.batch_fraction < 1 or not is_gradient_descent(point):
         return False
-    if is_even(point.labels) and shape_of(point).rise:  # the equations would stay at R = 0, whatever the start
+    if is_nearly_even(point.labels) and shape_of(point).rise:  # the equations would stay at R = 0, whatever the start
         return False
     if point.temperature:
         return not point.step and not point.averaging_time

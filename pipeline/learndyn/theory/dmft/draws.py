@@ -15,7 +15,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from learndyn.model.labels import is_even, unflipped
+from learndyn.model.components import Component
+from learndyn.model.force import compiled
+from learndyn.model.labels import unflipped
 from learndyn.model.point import Point
 
 _SOBOL_DIMENSIONS = 26
@@ -51,12 +53,22 @@ def labels(point: Point, z: np.ndarray, chance: np.ndarray, noise: ArrayLike, g:
     return np.where(chance < ndtri(point.label_noise), -clean, clean)
 
 
+@functools.lru_cache(256)
+def is_nearly_even(teacher: Component) -> bool:
+    """Whether y and −y have about the same labels, at the same noise or at its opposite."""
+    if not teacher.function:
+        return False
+    y, noise = sobol_normals(0, 1024)[:2].astype(float)
+    right, *left = compiled(teacher).unchecked([y, -y, -y], [noise, noise, -noise])
+    return min(np.abs(twin - right).mean() for twin in left) <= 0.2 * np.abs(right - right.mean()).mean()
+
+
 class Draws:
     """The examples (z, S) of a replica, and the streams that its runs with different steps share."""
 
     def __init__(self, point: Point, replica: int, size: int) -> None:
         self.point, self.replica, self.size = point, replica, size
-        self.mirrored = is_even(point.labels)
+        self.mirrored = is_nearly_even(point.labels)
         self.independent = size // 2 if self.mirrored else size
         z, chance, *self._normals = sobol_normals(replica, self.independent)
         noise, g = (

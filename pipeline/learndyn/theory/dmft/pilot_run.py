@@ -8,10 +8,10 @@ import numpy as np
 
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.model.force import Force
-from learndyn.model.labels import are_real, is_even
+from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME
-from learndyn.theory.dmft.draws import Draws
+from learndyn.theory.dmft.draws import Draws, is_nearly_even
 from learndyn.theory.dmft.process import Process, is_stochastic
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.tails import continued
@@ -43,7 +43,9 @@ def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
     if point.alpha > _LARGEST_ALPHA:
         reduction = point.reduction and "mean"
         point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction=reduction)
-    size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha * (1 + is_even(point.labels)))))
+    size = pace * 2 ** math.ceil(
+        math.log2(max(2048, 2 * _MOST_RANK * point.alpha * (1 + is_nearly_even(point.labels))))
+    )
     return Process(point, force, Draws(point, _REPLICA, size), steps)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
-from learndyn.model.labels import is_even
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
 from learndyn.theory.dmft import cavity, dynamics, site, work
+from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.dynamics import Solution
 from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run
 from learndyn.theory.dmft.process import is_stochastic
@@ -58,7 +58,7 @@ def _drift(point: Point, solution: Solution) -> Record | None:
     if work.controls_size(point):
         units = dynamics.units(point, solution.values)
         scales |= {name: units[name][-1] for name in ("loss", "train_loss") if name in units}
-    if is_even(point.labels) and abs(R := solution.values["R"])[-1] > abs(R[0]):
+    if is_nearly_even(point.labels) and abs(R := solution.values["R"])[-1] > abs(R[0]):
         scales["R"] = abs(R[-1])  # however small, an overlap that grows will end the plateau
     for name, (first, second, last) in solution.values.items():
         # Without fresh noise, the sampling error is the same at all three times, but for counts of examples.

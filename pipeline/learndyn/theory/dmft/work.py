@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import Request
-from learndyn.model.labels import are_real, is_even
+from learndyn.model.labels import are_real
 from learndyn.model.point import Point
+from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.estimate import LEVELS
 from learndyn.theory.dmft.process import is_stochastic
 
@@ -43,7 +44,7 @@ def has_large_outputs(request: Request) -> bool:
 
 def controls_size(point: Point) -> bool:
     """Whether the tolerance also holds for R, Q and the losses, since `gen_error` says little."""
-    return point.is_extended and (are_real(point) or is_even(point.labels))
+    return point.is_extended and (are_real(point) or is_nearly_even(point.labels))
 
 
 def measuring_seconds(point: Point) -> float:
