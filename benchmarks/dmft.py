@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.row import Row, best_of
 from learndyn.theory.dmft import ENGINES
 from tests.points import compute, point
+from tests.theory.dmft.functions import own_sign, steady
 from tests.theory.dmft.plain import per_sample_logistic
 
 _ALPHA, _DECAY, _END = 2.0, 0.1, 10.0
@@ -61,4 +62,20 @@ def online_perceptron() -> Row:
     return _to_tolerance("dmft, on-line perceptron, α = 2, to t = 10, gen_error to 1e-3", one, 0.2285, 10)
 
 
-ROWS = [equal_error, logistic_flow, online_perceptron]
+def _against_built_in(work, **own):
+    """Steps of a fixed size, so that both take the same steps and samples."""
+    settings = {"alpha": _ALPHA, "weight_decay": _DECAY, "reduction": "sum", "step": 0.05}
+    ours, built_in = (_timed(point("batch", "logistic", **settings, **extra), _TIMES) for extra in (own, {}))
+    assert np.allclose(ours[1], built_in[1], atol=1e-7)
+    return Row(work, ours[0], built_in[0], "the built-in one", least_ratio=1 / 1.5)
+
+
+def own_teacher() -> Row:
+    return _against_built_in("dmft, a user's copy of the sign teacher", labels=own_sign)
+
+
+def own_schedule() -> Row:
+    return _against_built_in("dmft, a user's constant schedule", schedule=steady)
+
+
+ROWS = [equal_error, logistic_flow, online_perceptron, own_teacher, own_schedule]

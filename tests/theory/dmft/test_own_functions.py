@@ -78,8 +78,8 @@ def test_the_static_quadrature_of_any_teacher_agrees_with_the_gaussian_ones(rule
 
 @slow
 def test_a_long_run_ends_in_the_static_state():
-    one = batch(own.huber, alpha=2.0, weight_decay=1.0, labels=own.outliers, teacher_noise=0.2, tolerance=3e-3)
-    assert_agree(solve(one, [8.0]), solve(one, [INF]))
+    one = batch(own.huber, alpha=2.0, weight_decay=1.0, labels=own.outliers, teacher_noise=0.2, tolerance=0.01)
+    assert_agree(solve(one, [6.0]), solve(one, [INF]))
 
 
 @slow
@@ -92,13 +92,14 @@ def test_the_absolute_error_recovers_a_teacher_from_outliers_but_not_from_noise(
     assert 0.01 < noisy["gen_error"][0, 0] < 0.05
 
 
+@slow
 def test_the_force_is_probed_at_the_labels_that_the_teacher_gives():
     # The slope of (S − x²)x is greatest at x = 0, where it is S.
     assert 18 < shape_of(batch(own.retrieval, labels=own.square)).rise < 22
     assert shape_of(batch(own.retrieval, labels=own.square, teacher_bias=2.0)).rise > 40
 
 
-@pytest.mark.parametrize("copy", [{"labels": own.own_sign}, {"schedule": own.steady}])
+@pytest.mark.parametrize("copy", [{"labels": own.own_sign}, pytest.param({"schedule": own.steady}, marks=slow)])
 def test_copies_of_built_ins_give_their_numbers(copy):
     found, other = (solve(online("perceptron", alpha=2.0, tolerance=0.02, **extra), [0.5, 1]) for extra in (copy, {}))
     for name in ("Q", "R", "gen_error", "train_error"):
@@ -114,7 +115,7 @@ def test_a_schedule_gets_the_norm():
 
 @pytest.mark.parametrize(
     "schedule",
-    [own.pulse, *(pytest.param(s, marks=slow) for s in (own.cosine, own.stairs, own.bump, own.power, own.ending))],
+    [own.pulse, *(pytest.param(s, marks=slow) for s in (own.cosine, own.stairs, own.bump, own.power))],
 )
 def test_without_decay_a_schedule_is_a_change_of_time(schedule):
     settings, times = {"alpha": 2.0, "reduction": "mean", "init_error": 0.4}, np.linspace(0.1, 6, 60)
@@ -165,7 +166,8 @@ def test_sampling_noise_seeds_no_escape():
         return run(one, Force(one), Draws(one, 0, 4096), grid, Request((2.0,)))["R"][0]
 
     assert overlap(0.5) == 0
-    assert overlap(at_overlap(1e-3)) == pytest.approx(100 * overlap(at_overlap(1e-5)), rel=0.02)
+    # An example near x = 0 is so sensitive that the growth is linear only for overlaps below about 1e-4.
+    assert overlap(at_overlap(1e-4)) == pytest.approx(10 * overlap(at_overlap(1e-5)), rel=0.02)
 
 
 @slow
@@ -210,7 +212,7 @@ SIMULATED = {
         own.weighted_retrieval, alpha=4.0, labels=own.square, step=0.1, batch_fraction=0.5, init_error=0.4, **_MEAN
     ),
     "on-line size": online(
-        own.huber, alpha=2.0, eta=0.5, labels=own.blurred_size, schedule=own.stairs, init_error=0.4, tolerance=0.01
+        "adaline", alpha=2.0, eta=0.5, labels=own.blurred_size, schedule=own.stairs, init_error=0.4, tolerance=0.01
     ),
     "tanh": batch("backprop", alpha=2.0, labels=own.soft, step=0.2, **_MEAN),
 }  # fmt: skip

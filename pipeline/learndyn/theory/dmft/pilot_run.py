@@ -43,9 +43,8 @@ def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
     if point.alpha > _LARGEST_ALPHA:
         reduction = point.reduction and "mean"
         point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction=reduction)
-    size = pace * 2 ** math.ceil(
-        math.log2(max(2048, 2 * _MOST_RANK * point.alpha * (1 + is_nearly_even(point.labels))))
-    )
+    size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha)))
+    size *= 2 if is_nearly_even(point.labels) else 1  # mirrored examples count half
     return Process(point, force, Draws(point, _REPLICA, size), steps)
 
 

@@ -122,7 +122,8 @@ def forecast(point: Point, request: Request) -> Cost:
     """The cost of `solve`, guessed without looking at the force."""
     if point.schedule.function:
         return Cost(0.0)
-    if point.mode == "batch" and point.batch_fraction == 1 and cavity.is_gradient_descent(point):
+    is_static = cavity.is_gradient_descent(point) and not is_nearly_even(point.labels)
+    if point.mode == "batch" and point.batch_fraction == 1 and is_static:
         axes = site.axes(point)
         if not (point.temperature and (point.step or point.averaging_time)):
             seconds = (0.03, 0.12, 0.4, 2.5)[axes - 1] + 0.3 * ("fields" in request.outputs)

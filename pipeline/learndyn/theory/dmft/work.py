@@ -139,6 +139,10 @@ def forecast(point: Point, request: Request) -> Cost:
         samples = (1e5 if point.rule.name == "perceptron" else 4e4) * alpha
     else:
         samples = (1e3 if smooth else 4e4) + 1e4 * (1 / point.batch_fraction - 1) * point.step
+    if is_nearly_even(point.labels):  # the escape from R = 0 amplifies the noise
+        samples += 1e6
+    elif controls_size(point) and is_stochastic(point):
+        samples = 3 * samples + 1e5
     size = least_size(point, load)
     wanted = (samples if point.has_teacher else 3e5 + samples) * accuracy**2 / LEAST_REPLICAS
     seconds = replica_seconds(point, request, load, size)
