@@ -43,6 +43,7 @@ class Averages:
         self._asks = bool(point.rule.asks)
         self.steps, self.sampled = teacher.steps(point), False
         self._blur = 0.0 if point.labels.function else sigma  # the noise on the teacher's field
+        self._is_plain = bool(self.steps and self.steps.is_threshold and not self._blur)
         if self.steps:
             return
         self._gain = math.hypot(1, self._blur)
@@ -61,6 +62,8 @@ class Averages:
         if self._asks:
             state = self.force.state
             state[NORM], state[TIME], state[ERROR] = norm, time, error
+        if self.steps and self._is_plain:  # the commonest case, in which Python's own calls count
+            return self._on_line(norm, cos, sin, float(bias), self.steps.biases[0], 1.0)
         average = self._on_lines if self.steps else self._on_plane
         if not self._blur:
             return average(norm, cos, sin, float(bias), float(self.point.teacher_bias))

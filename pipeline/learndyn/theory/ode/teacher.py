@@ -168,7 +168,7 @@ def boundary(point: Point) -> Steps | None:
     """The function whose sign `gen_error` compares with the student's. None if it could not be resolved."""
     if point.labels.function and gives_signs(point.labels):
         return _steps(point.labels, point.teacher_bias)
-    return Steps(1.0, (point.teacher_bias,))
+    return Steps(1.0, (float(point.teacher_bias),))
 
 
 def steps(point: Point) -> Steps | None:
