@@ -16,7 +16,7 @@ time: {start: 0, stop: 10, step: 0.5} # in a list, inf is the steady state
 
 # compute: [simulation, theory]   # both by default
 # phase: gen_error                # lambda_opt and lambda_ot; needs init_norm in the grid
-# rules: my_rules.py              # your own rules, marked with @learndyn.rule
+# rules: my_rules.py              # your functions, marked with @learndyn.rule, .teacher or .schedule
 # cases:                          # named settings that go together
 #   clean: {label_noise: 0}
 #   noisy: {label_noise: 0.1, eta: 0.5}

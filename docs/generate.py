@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config.schema import schema
+from learndyn.engine.base import Engine
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
+from learndyn.model.components import Trait
 from learndyn.model.parameters import ALIASES, ALLOWANCES, PARAMETERS, SEEDS
 from learndyn.planning.engines import engines
 
@@ -61,14 +63,24 @@ def rules() -> str:
     )
 
 
+def only(engine: Engine) -> str:
+    """The values that an engine leaves out, of the choices that it reads."""
+    own = {"labels": Trait.SINGLE_INDEX, "schedule": Trait.EXPLICIT}
+    left_out = []
+    for name, accepted in engine.accepts.items():
+        left_out += [f"`{name}: {value}`" for value in PARAMETERS[name].choices if value not in accepted]
+        left_out += [f"your own `{name}`"] * (name in own and own[name] not in accepted)
+    return ", ".join(left_out)
+
+
 def coverage(group: str) -> str:
-    always = {"mode", "rule", "margin", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
+    always = {"mode", "rule", "margin", "init_overlap", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
     relevant = [name for name, p in PARAMETERS.items() if p.side in ("both", group) and name not in always]
     rows = [
-        (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.reads), code(sorted(e.outputs)))
+        (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.reads), only(e), code(sorted(e.outputs)))
         for e in engines(group)
     ]
-    return table(("Engine", "Method and reach", "Must be at their defaults", "Outputs"), rows)
+    return table(("Engine", "Method and reach", "Must be at their defaults", "Does not take", "Outputs"), rows)
 
 
 TABLES = {

@@ -11,6 +11,7 @@ from scipy import stats
 import learndyn
 from learndyn.analysis.summary import summarise
 from learndyn.model.variables import OBSERVABLES
+from tests.model import functions as own
 
 SEEDS = 24
 FINITE_SIZE = 2.0
@@ -27,6 +28,10 @@ BIASED = {"teacher_bias": 0.6, "bias_rate": 0.8, "init_bias": -0.2, "label_noise
 
 def user_rule(x, label, norm, time, reach=0.7):
     return label / (1 + time) if abs(x) < reach * norm else 0.0
+
+
+def warm_up(time, norm):
+    return min(time, 1 / (1 + time * norm))
 
 
 def case(name, *settings, slow=False, **more):
@@ -46,6 +51,23 @@ CASES = [
     case("online-optimal-rule", ONLINE, rule="optimal", init_error=[0.3, 0.5]),
     case("online-averaged", ONLINE, WARM, rule="perceptron", averaging_time=1, inputs="binary", N=1000),
     case("online-steady", ONLINE, WARM, rule=["perceptron", "adaline"], N=500, time=[np.inf]),
+    case("online-teachers", ONLINE, WARM, BIASED, rule=own.hinge, labels=["sign", own.wedge], teacher_noise=[0, 0.5]),
+    case("online-regression", ONLINE, WARM, rule=own.huber, labels=["linear", own.relu], teacher_noise=0.5,
+         schedule=warm_up),
+    case("online-phase-retrieval", ONLINE, rule=own.quartic, labels=own.square, eta=0.05, init_overlap=0.3,
+         time=[2, 10]),
+    case("online-noisy-teachers", ONLINE, WARM, rule=own.huber, labels=[own.probit, own.outliers], slow=True),
+    case("fresh-regression", FRESH, WARM, rule=own.huber, labels=own.relu, teacher_noise=0.5, schedule=warm_up),
+    case("ridge", BATCH, WARM, BIASED, rule="adaline", labels=["sign", "linear", own.relu], teacher_noise=0.5,
+         time=[0.5, 2, np.inf]),
+    case("batch-regression", BATCH, WARM, rule=own.huber, labels=own.relu, teacher_noise=0.5, schedule=warm_up,
+         step=0.125),
+    case("batch-robust", BATCH, rule=own.huber, labels=["linear", own.outliers], teacher_noise=0.3, weight_decay=0.5,
+         time=[1, np.inf], slow=True),
+    case("batch-costs", BATCH, WARM, rule=["adatron", "logistic"], margin=0.5, step=0.125, outputs="train_loss",
+         slow=True),
+    case("recycled-regression", RECYCLED, WARM, rule=own.huber, labels="linear", teacher_noise=0.5, schedule=warm_up,
+         slow=True),
     case("fresh-flow", FRESH, WARM, rule=RULES),
     case("fresh-steps", FRESH, WARM, BIASED, rule="logistic", step=0.25, batch_size=600, batch_ratio=2),
     case("adaline", BATCH, WARM, BIASED, rule="adaline", alpha=[0.6, 2], step=[0, 0.1], time=[0.5, 2, np.inf]),
@@ -72,9 +94,10 @@ def excess(settings, theory_settings=None):
     assert not theory["status"].any()
     summary = summarise(simulation, theory)
     found = {}
-    for name in OBSERVABLES:
+    assert ("train_loss" in simulation) == ("train_loss" in theory)
+    for name in [*OBSERVABLES, *theory.data_vars.keys() & {"train_loss"}]:
         mean, sem = summary[f"{name}_mean"], summary[f"{name}_sem"]
-        if "error" in name:
+        if "error" in name or "loss" in name:
             assert (mean.isnull() == theory[name].isnull()).all(), name
         error = np.hypot(sem, theory.get(f"{name}_uncertainty", 0 * sem).fillna(0))
         allowed = CRITICAL * error + FINITE_SIZE / settings["N"] * np.maximum(abs(theory[name]), 0.5)

@@ -8,7 +8,7 @@ from learndyn.config.parse import load
 from learndyn.planning.plan import make_plan
 from tests.commands import ROOT, invoke
 
-CONFIGS = sorted([*ROOT.glob("configs/*.yaml"), *ROOT.glob("configs/paper/*.yaml")])
+CONFIGS = sorted(path for folder in ("", "paper/", "examples/") for path in ROOT.glob(f"configs/{folder}*.yaml"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads(invoke("schema").stdout))
 
 

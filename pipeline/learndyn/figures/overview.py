@@ -5,12 +5,14 @@ from pathlib import Path
 import xarray as xr
 
 from learndyn.figures.facets import Sheet, compose
-from learndyn.figures.pictures import Wish, picture
+from learndyn.figures.pictures import ENOUGH, Wish, picture
 from learndyn.figures.style import save
+from learndyn.results import layout
 
 # By file name: the variable that a picture needs, and what to draw.
 PICTURES = {
     "learning_curves": ("gen_error", Wish()),
+    "against_alpha": ("loss", Wish(kind="parameter", x="alpha")),
     "phase_diagram": ("lambda_opt", Wish(kind="phase")),
     "field_density": ("field_density", Wish(var=("field_density",))),
     "two_time": ("correlation", Wish(kind="two-time")),
@@ -20,6 +22,9 @@ PICTURES = {
 def overview(tree: xr.DataTree) -> dict[str, Sheet]:
     """Learning curves, and a picture of each further thing that the store holds, by file name."""
     names = {name for group in tree.children.values() for name in group.data_vars}
+    sizes = tree[layout.groups(tree)[0]].sizes
+    if "best_by" not in tree.attrs or min(sizes.get("alpha", 1), sizes.get("time", 1)) < ENOUGH:
+        names.discard("loss")  # only regression is read along alpha as often as along time
     return {stem: picture(tree, wish) for stem, (needed, wish) in PICTURES.items() if needed in names}
 
 

@@ -19,7 +19,7 @@ from learndyn.results.conditions import Condition
 
 KINDS = ("curves", "parameter", "heatmap", "phase", "phase-ratio", "two-time")
 _NOT_FOR = {"phase": ("var", "y", "group"), "phase-ratio": ("var", "y", "group"), "heatmap": ("hue",)}
-_ENOUGH = 4  # values, for a curve
+ENOUGH = 4  # values, for a curve
 
 
 @dataclass(frozen=True)
@@ -73,11 +73,11 @@ def _abscissa(axes: dict[str, np.ndarray], wish: Wish, kind: str, layers: list[L
     parameter = longest(axes, {*taken, "time", "solver"})
     times = len(axes.get("time", ())) * ("time" not in taken)
     temperatures = len(axes.get("temperature", ())) * ("temperature" not in taken)
-    if kind == "phase" and temperatures > 1 and (temperatures >= _ENOUGH or len(axes[str(parameter)]) < _ENOUGH):
+    if kind == "phase" and temperatures > 1 and (temperatures >= ENOUGH or len(axes[str(parameter)]) < ENOUGH):
         return "temperature"
     if kind == "parameter" and not parameter:
         raise InputError("kind parameter: no parameter is left with more than one value. Use the kind 'curves'.")
-    few_times = times < _ENOUGH and not (wish.kind and times > 1)
+    few_times = times < ENOUGH and not (wish.kind and times > 1)
     numeric = parameter is not None and axes[parameter].dtype.kind in "iuf"
     if parameter and (kind == "parameter" or times < 2 or (few_times and numeric and len(axes[parameter]) > times)):
         return parameter
@@ -91,7 +91,7 @@ def _curves_view(tree: xr.DataTree, wish: Wish, kind: str, names: tuple[str, ...
     layers = _layers(tree, wish, names)
     axes = axes_of([layer for own in layers for layer in own])
     x = wish.x or ("time" if kind == "two-time" else _abscissa(axes, wish, kind, layers[0]))
-    few_times = {"time"} if 1 < len(axes.get("time", ())) < _ENOUGH and kind != "parameter" else set()
+    few_times = {"time"} if 1 < len(axes.get("time", ())) < ENOUGH and kind != "parameter" else set()
     return make_view(layers, {"x": x, "hue": wish.hue, "col": wish.col}, wish.listed | few_times)
 
 
@@ -124,7 +124,7 @@ def _heatmap(tree: xr.DataTree, wish: Wish) -> Sheet:
     y = wish.y or choose(x, *wish.roles)
     if not (x and y):
         raise InputError("kind heatmap: needs two axes with several values. Select less, or use the kind 'curves'.")
-    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= _ENOUGH else set())
+    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= ENOUGH else set())
     return heatmap(make_view(layers, {"x": x, "y": y, "col": wish.col}, listed), name, wish.log_x, wish.log_y)
 
 

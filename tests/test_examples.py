@@ -1,0 +1,44 @@
+"""The studies of configs/examples/ run, leave their pictures, and show what their comments say."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import learndyn
+from tests.commands import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+def study(name, out, judged):
+    config = ROOT / f"configs/examples/{name}.yaml"
+    assert len(config.read_text().splitlines()) < 25
+    tree = learndyn.run(config, out)
+    assert (out / f"{name}_plots/learning_curves.png").exists()
+    assert not tree["simulation"]["status"].any() and not tree["theory"]["status"].any()
+    z, seeds = tree["summary"][f"{judged}_z"], tree["simulation"].sizes["seed"]
+    assert z.count() > 0.9 * z.size and abs(z).max() < stats.t.isf(1e-5, seeds - 1)
+    return tree["theory"].to_dataset()
+
+
+def test_double_descent(tmp_path):
+    loss = study("double_descent", tmp_path, "loss")["loss"]
+    assert loss.sel(time=np.inf).idxmax("alpha") == 1
+    slopes = np.sign(loss.sel(alpha=0.5).diff("time").values[:-2])
+    assert slopes[0] < 0 and np.count_nonzero(np.diff(slopes)) == 2
+    assert (tmp_path / "double_descent_plots/against_alpha.png").exists()
+
+
+def test_phase_retrieval(tmp_path):
+    overlap = study("phase_retrieval", tmp_path, "abs_overlap")["abs_overlap"]
+    assert (overlap.isel(time=-1) > 0.99).all()
+    escapes = [np.interp(0.5, curve, overlap["time"]) for curve in overlap.values]
+    delays = -np.diff(escapes) / np.diff(np.log(overlap["init_overlap"]))
+    assert delays[0] == pytest.approx(delays[1], rel=0.1)
+
+
+def test_cosine_schedule(tmp_path):
+    last = study("cosine_schedule", tmp_path, "loss")["loss"].isel(time=-1)
+    eta = last["eta"]
+    np.testing.assert_allclose(last.sel(schedule="constant"), 0.125 * 2 / (2 - eta), rtol=1e-3)
+    assert (last.sel(schedule="cosine") < last.sel(schedule="constant")).all()
