@@ -23,8 +23,9 @@ def study(name, out, judged):
 
 def test_double_descent(tmp_path):
     loss = study("double_descent", tmp_path, "loss")["loss"]
-    assert loss.sel(time=np.inf).idxmax("alpha") == 1
-    slopes = np.sign(loss.sel(alpha=0.5).diff("time").values[:-2])
+    late = loss.sel(time=np.inf)
+    assert late.idxmax("alpha") == 1 and late.sel(alpha=0.35) < late.sel(alpha=0.05)
+    slopes = np.sign(loss.sel(alpha=0.8).diff("time").values[:-2])
     assert slopes[0] < 0 and np.count_nonzero(np.diff(slopes)) == 2
     assert (tmp_path / "double_descent_plots/against_alpha.png").exists()
 

@@ -45,6 +45,7 @@ def sampled(p, student, size=400_000):
         (f.huber, f.outliers, 0.3),
         (f.quartic, "linear", 0.5),
         (f.quartic, f.square, 0.4),
+        (f.hinge, f.relu, 0.4),
         ("adaline", f.relu, 0),
         ("adaline", f.wedge, 0.5),
         ("adaline", "sign", 0.5),

@@ -48,7 +48,7 @@ def test_every_engine_parameter_and_choice_is_pinned():
     assert {point.rule for point in pinned} > set(BUILTIN_RULES.values())
     for name, parameter in parameter_table().items():
         if name in Point._fields and name not in ("rule", *SEEDS):
-            values = {getattr(point, name) for point in pinned}
+            values = {getattr(value := getattr(point, name), "name", value) for point in pinned}
             assert values - {parameter.default} and values >= set(parameter.choices), name
 
 

@@ -12,7 +12,7 @@ from learndyn.results import layout
 # By file name: the variable that a picture needs, and what to draw.
 PICTURES = {
     "learning_curves": ("gen_error", Wish()),
-    "against_alpha": ("loss", Wish(kind="parameter", x="alpha")),
+    "against_alpha": ("loss", Wish(kind="parameter", x="alpha", hue="time")),
     "phase_diagram": ("lambda_opt", Wish(kind="phase")),
     "field_density": ("field_density", Wish(var=("field_density",))),
     "two_time": ("correlation", Wish(kind="two-time")),

@@ -83,6 +83,15 @@ def _is_residual(loss: UserFunction, arguments: tuple[float, ...]) -> bool:
     return np.allclose(values, values[:, :1], 1e-8, 1e-11 * abs(values[abs(gap[:, 0]) < 1]).max())
 
 
+@functools.lru_cache(256)
+def _is_quadratic_in_label(loss: UserFunction, arguments: tuple[float, ...]) -> bool:
+    """As the squared error of any output is."""
+    half = np.geomspace(1e-2, 1e2, 40)
+    x, S = np.r_[-half, half][:, None, None], np.multiply.outer([0.01, 1, 100], np.linspace(-7.1, 7.3, 61))
+    values = Compiled(loss, arguments).unchecked(x, S)
+    return bool((abs(np.diff(values, 3)) <= 1e-11 * abs(values).max(axis=-1, keepdims=True)).all())
+
+
 def mean_loss(point: Point, loss: UserFunction, R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """For finite students, given as arrays of one dimension. `loss` takes the keywords of the point's rule."""
     arguments = point.rule_arguments if loss.keywords else ()
@@ -113,13 +122,31 @@ def mean_loss(point: Point, loss: UserFunction, R: np.ndarray, P: np.ndarray, bi
             _TOLERANCE,
         )
 
+    def smoothed(gap: np.ndarray, width: ArrayLike) -> np.ndarray:
+        return along(_TOLERANCE / 1000, gap, width, 0.0)
+
+    tables: dict[float, panels.Table] = {}
+
+    def of_gap(gap: np.ndarray, widths: np.ndarray) -> np.ndarray:
+        """`smoothed` from a table for each student, since the teacher's noise needs it at 10,000 gaps."""
+        found = np.empty(len(gap))
+        for width in np.unique(widths).tolist():
+            own = gap[mine := widths == width]
+            if width not in tables or own.min() < tables[width].edges[0] or own.max() > tables[width].edges[-1]:
+                edges = np.linspace(own.min() - 1, own.max() + 1, 5)
+                tables[width] = panels.resolved(functools.partial(smoothed, width=width), edges, _TOLERANCE / 10, 1e-6)
+            found[mine] = tables[width](own)
+        return found
+
     def given_output(x: np.ndarray, width: np.ndarray, T: np.ndarray) -> np.ndarray:
         """Over w and the teacher_noise."""
         inner = _TOLERANCE / 10 / (10 if point.labels.asks else 1)
+        if _is_residual(loss, arguments):
+            return (of_gap if point.labels.asks else smoothed)(x - T, np.hypot(width, sigma))
         if not sigma:
             return along(inner, x, width, T)
-        if _is_residual(loss, arguments):
-            return along(inner, x - T, np.hypot(width, sigma), 0.0)
+        if _is_quadratic_in_label(loss, arguments):  # two values of g then give the exact mean
+            return (along(inner, x, width, T - sigma) + along(inner, x, width, T + sigma)) / 2
         return panels.means(lambda i, g: along(inner / 10, x[i], width[i], T[i] + sigma * g), len(x), inner)
 
     def of_function(turn: int) -> np.ndarray:

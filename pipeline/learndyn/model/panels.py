@@ -89,7 +89,8 @@ def _look_up(edges: np.ndarray, coefficients: np.ndarray, places: np.ndarray) ->
     return np.array([series(edges, coefficients, panels[i], places[i]) for i in range(len(places))])
 
 
-def _resolved(f: Callable[[np.ndarray], np.ndarray], edges: np.ndarray, tolerance: float, narrowest: float) -> Table:
+def resolved(f: Callable[[np.ndarray], np.ndarray], edges: np.ndarray, tolerance: float, narrowest: float) -> Table:
+    """A table, from halving the panels between `edges`."""
     which, low, high = np.zeros(len(edges) - 1, int), edges[:-1], edges[1:]
     lows, rows, size = [], [], 0.0
     while len(which):
@@ -107,9 +108,9 @@ def _resolved(f: Callable[[np.ndarray], np.ndarray], edges: np.ndarray, toleranc
 
 def tabulate(f: Callable[[np.ndarray], np.ndarray]) -> Table:
     """A table to about 1e-8. Halving finds each jump and kink; it then starts afresh, with an edge on each."""
-    edges = _resolved(f, EDGES, 1e-11, 4e-16).edges
+    edges = resolved(f, EDGES, 1e-11, 4e-16).edges
     widths = np.diff(edges)
     narrow = np.flatnonzero(widths < 1e-6)
     clusters = np.split(narrow, np.flatnonzero(np.diff(edges[narrow]) > 1e-5) + 1) if len(narrow) else []
     found = [edges[cluster[np.argmin(widths[cluster])]] for cluster in clusters]
-    return _resolved(f, np.union1d(EDGES, found), 1e-8, 1e-10)
+    return resolved(f, np.union1d(EDGES, found), 1e-8, 1e-10)
