@@ -39,7 +39,7 @@ SETTINGS = {
 PHASE_SETTINGS = {
     "error": SETTINGS["phase"],
     "find": Parameter("find", "boundaries to find; lambda_opt and lambda_ot by default", str, choices=BOUNDARIES),
-    "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=0.5),
+    "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=1e6),
 }
 TOP_KEYS = ("grid", *SETTINGS, "rules", "cases")
 
