@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import learndyn
 from learndyn.engine.curves import Status
-from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.axis_scale import AxisScale
 
 
 @pytest.mark.parametrize("compute", [learndyn.simulate, learndyn.solve])
@@ -21,6 +21,6 @@ def test_they_are_unsupported_and_the_others_are_computed(compute, name, huge):
 
 def test_an_axis_with_one_can_be_drawn():
     ax = Figure().subplots()
-    Ruler([0.1, 1, 1e300]).apply(ax)
+    AxisScale([0.1, 1, 1e300]).apply(ax)
     ax.figure.draw_without_rendering()
     assert 0 < ax.get_xlim()[0] < 0.1 and 1e300 < ax.get_xlim()[1] < 1e308

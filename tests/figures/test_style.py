@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.axis_scale import AxisScale
 from learndyn.figures.marks import theory_line
 from learndyn.figures.style import new_figure, render, style
 from learndyn.model.parameters import PARAMETERS
@@ -52,8 +52,8 @@ def test_every_label_and_any_users_text_can_be_drawn(ax):
 
 
 def test_no_line_leads_to_inf_or_to_zero_on_a_log_scale(ax):
-    ruler = Ruler(time := [0, 0.1, 1, 10, 100, math.inf]).apply(ax)
-    line = theory_line(ax, time, [5, 4, 3, 2, 1, 0.5], ruler=ruler)
+    axis_scale = AxisScale(time := [0, 0.1, 1, 10, 100, math.inf]).apply(ax)
+    line = theory_line(ax, time, [5, 4, 3, 2, 1, 0.5], axis_scale=axis_scale)
     x, y = line.get_data()
     np.testing.assert_array_equal(y, [4, 3, 2, 1, np.nan, 5, 5, np.nan, 0.5, 0.5])
     assert ax.get_xscale() == "log"

@@ -100,7 +100,7 @@ def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
 @click.option(
     "--out", "-o", type=options.PATH, metavar="FILE", help="A .png, .pdf or .svg file.  [default: in <store>_plots/]"
 )
-def plot(store: Path, out: Path | None, **wish: Any) -> None:
+def plot(store: Path, out: Path | None, **choices: Any) -> None:
     """Draw a store, and print the picture's path. With no options, draw the overview that `run` leaves.
 
     \b
@@ -113,9 +113,9 @@ def plot(store: Path, out: Path | None, **wish: Any) -> None:
     tree = layout.as_tree(store)
     named = store if store.suffix else store.resolve()
     folder = named.with_name(f"{named.stem}_plots")
-    if out or any(value not in (None, ()) for value in wish.values()):
+    if out or any(value not in (None, ()) for value in choices.values()):
         paths = [out or folder / "plot.png"]
-        plots.plot(tree, out=paths[0], **wish)
+        plots.plot(tree, out=paths[0], **choices)
     else:
         try:
             paths = overview.save_overview(tree, folder)

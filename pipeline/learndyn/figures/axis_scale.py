@@ -34,7 +34,7 @@ def log_ticks(low: float, high: float) -> np.ndarray:
     return ticks[(ticks >= low * (1 - 1e-9)) & (ticks <= high * (1 + 1e-9))]
 
 
-class Ruler:
+class AxisScale:
     """Where the values of a coordinate go along an axis.
 
     inf, such as the steady state, is set apart at the far end behind a dotted line, and so is 0 at the near end
@@ -89,7 +89,7 @@ class Ruler:
         edges = np.concatenate([[2 * centres[0] - inner[0]], inner, [2 * centres[-1] - inner[-1]]])
         return self._back(edges), order
 
-    def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False) -> "Ruler":
+    def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False) -> "AxisScale":
         """Make this the horizontal axis, or the vertical. With `cells`, it ends where a heat map does."""
         axis, letter = (ax.yaxis, "y") if vertical else (ax.xaxis, "x")
         self._set_scale(ax.set_yscale if vertical else ax.set_xscale)
@@ -137,7 +137,7 @@ class Ruler:
         axis.set_minor_locator(ticker.NullLocator())
 
 
-class RatioRuler(Ruler):
+class RatioRuler(AxisScale):
     """A log scale that is stretched around 1, so that a few percent show beside large factors."""
 
     _LINEAR = 0.1  # the stretch holds for ratios this close to 1

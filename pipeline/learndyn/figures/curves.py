@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter
 
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import Ruler, log_ticks
-from learndyn.figures.facets import Sheet, say
+from learndyn.figures.axis_scale import AxisScale, log_ticks
+from learndyn.figures.facets import Facets, say
 from learndyn.figures.layers import ERROR, VALUE, Layer
 from learndyn.figures.marks import APPROXIMATE, key, simulation_points, theory_line
 from learndyn.figures.style import BLACK, GREY, colour, marker
@@ -20,11 +20,11 @@ _MOST_SYMBOLS = 60  # on one curve
 _WIDE = 300  # the ratio of values from which a log scale shows more
 
 
-def _few(places: np.ndarray, ruler: Ruler) -> np.ndarray:
+def _few(places: np.ndarray, axis_scale: AxisScale) -> np.ndarray:
     """The positions of symbols that are far enough apart to be seen."""
-    if len(places) <= _MOST_SYMBOLS or ruler.words:
+    if len(places) <= _MOST_SYMBOLS or axis_scale.words:
         return np.arange(len(places))
-    distance = np.log(places) if ruler.log else places
+    distance = np.log(places) if axis_scale.log else places
     return np.unique(np.round((distance - distance.min()) / np.ptp(distance) * _MOST_SYMBOLS), return_index=True)[1]
 
 
@@ -47,8 +47,8 @@ class _Curves:
         self.view, self.names = view, names
         self.log_y = [_wants_log(_values(layers)) if log_y is None else log_y for layers in view.layers]
         self.x = view.values("x")
-        self.ruler = Ruler(self.x, log_x)
-        self.symbols = _few(self.ruler.places(self.x), self.ruler)
+        self.axis_scale = AxisScale(self.x, log_x)
+        self.symbols = _few(self.axis_scale.places(self.x), self.axis_scale)
         self.series: dict[int, set[str]] = {}  # what each colour was used for
         self.shared: set[str] = set()  # what was drawn once for all colours
 
@@ -69,16 +69,20 @@ class _Curves:
         for kind, these in (("theory", ~simulated & ~rough), ("approximate", ~simulated & rough)):
             if np.isfinite(values[these]).any():
                 line, approximate = np.where(these, values, np.nan), kind == "approximate"
-                theory_line(ax, self.x, line, shade, uncertainty=errors, approximate=approximate, ruler=self.ruler)
+                theory_line(
+                    ax, self.x, line, shade, uncertainty=errors, approximate=approximate, axis_scale=self.axis_scale
+                )
                 kinds.add(kind)
         if len(few := self.symbols[simulated[self.symbols]]):
             bars = None if errors is None else errors[few]
-            simulation_points(ax, self.x[few], values[few], bars, shade, ruler=self.ruler, marker=marker(hue or 0))
+            simulation_points(
+                ax, self.x[few], values[few], bars, shade, axis_scale=self.axis_scale, marker=marker(hue or 0)
+            )
             kinds.add("simulation" if layer.side else "both")
         (self.shared if hue is None else self.series.setdefault(hue, set())).update(kinds)
 
     def _panel(self, ax: Axes, layers: Sequence[Layer], row: int) -> None:
-        self.ruler.apply(ax)
+        self.axis_scale.apply(ax)
         for layer in layers:
             if "hue" in self.view.roles and self.view.roles["hue"] not in layer.data.dims:
                 self._curve(ax, layer, None)
@@ -147,7 +151,7 @@ def _notes(view: View, thinned: bool) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: bool | None = None) -> Sheet:
+def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: bool | None = None) -> Facets:
     """One row of panels for each variable."""
     picture = _Curves(view, names, log_x, log_y)
     notes = _notes(view, len(picture.symbols) < len(picture.x))
@@ -157,4 +161,4 @@ def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: b
         notes.append("infinite values are not drawn")
     longest = max(len(labels.shown(value)) for value in view.values("hue"))
     shape = len(names), len(view.values("col"))
-    return Sheet(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))
+    return Facets(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))

@@ -34,7 +34,7 @@ _MISSING = {
 
 
 @dataclass
-class Sheet:
+class Facets:
     """A picture still to be drawn. `draw` fills an array (rows, columns) of Axes and returns legend entries."""
 
     draw: Callable[[np.ndarray], Sequence[Artist]]
@@ -109,32 +109,32 @@ def say(ax: Axes, text: str) -> None:
     ax.set_yticks([])
 
 
-def _fill(host: Any, sheet: Sheet, width: float) -> None:
-    panels = host.subplots(*sheet.grid, squeeze=False)
-    count = math.prod(sheet.shape)
+def _fill(host: Any, facets: Facets, width: float) -> None:
+    panels = host.subplots(*facets.grid, squeeze=False)
+    count = math.prod(facets.shape)
     for spare in panels.ravel()[count:]:
         spare.remove()
-    keys = sheet.draw(panels.ravel()[:count].reshape(sheet.shape))
+    keys = facets.draw(panels.ravel()[:count].reshape(facets.shape))
     for first, *others in panels:
         for ax in others:
             if ax.get_ylabel() == first.get_ylabel():
                 ax.set_ylabel("")
     host.align_ylabels()
-    held = labels.settings(sheet.view.held)
-    title = f"{sheet.title}: {held}" if sheet.title and held else sheet.title or held
+    held = labels.settings(facets.view.held)
+    title = f"{facets.title}: {held}" if facets.title and held else facets.title or held
     host.suptitle("\n".join(wrapped(title, width, _TITLE_SIZE)), size=_TITLE_SIZE)
-    caption = "\n".join(sheet.caption(width))
+    caption = "\n".join(facets.caption(width))
     host.supxlabel(caption, x=0.08 / width, ha="left", size=_CAPTION_SIZE, color=GREY, linespacing=1.3)
     if unique := {key.get_label(): key for key in keys}:
         host.legend(unique.values(), unique, loc="outside right center")
 
 
 @style()
-def compose(*sheets: Sheet) -> Figure:
+def compose(*sheets: Facets) -> Figure:
     """A figure of one picture, or of several above each other."""
-    widths, heights = zip(*(sheet.size for sheet in sheets), strict=True)
+    widths, heights = zip(*(facets.size for facets in sheets), strict=True)
     figure = Figure(figsize=(max(widths), sum(heights)), layout="constrained")
     hosts: Any = [figure] if len(sheets) == 1 else figure.subfigures(len(sheets), height_ratios=heights)
-    for host, sheet in zip(hosts, sheets, strict=True):
-        _fill(host, sheet, max(widths))
+    for host, facets in zip(hosts, sheets, strict=True):
+        _fill(host, facets, max(widths))
     return figure

@@ -8,8 +8,8 @@ from matplotlib.artist import Artist
 from matplotlib.colors import LogNorm, Normalize
 
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import Ruler
-from learndyn.figures.facets import Sheet
+from learndyn.figures.axis_scale import AxisScale
+from learndyn.figures.facets import Facets
 from learndyn.figures.layers import VALUE
 from learndyn.figures.style import DIVERGING, SEQUENTIAL
 from learndyn.figures.view import View
@@ -28,12 +28,12 @@ def _scale(values: np.ndarray, name: str) -> dict[str, Any]:
     return {"cmap": mpl.colormaps[DIVERGING if signed else SEQUENTIAL].with_extremes(bad=_MISSING), "norm": norm}
 
 
-def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None = None) -> Sheet:
+def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None = None) -> Facets:
     """The panels of `col` in a row for the theory and a row for the simulation. Every value has its own cell."""
     every = view.layers[0]
     layers = [layer for layer in every if np.isfinite(layer.data[VALUE]).any()] or every[:1]
     values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
-    across, up = Ruler(view.values("x"), log_x), Ruler(view.values("y"), log_y)
+    across, up = AxisScale(view.values("x"), log_x), AxisScale(view.values("y"), log_y)
     sizes = {view.roles[role]: len(view.values(role)) for role in ("y", "x")}
     columns = len(view.values("col"))
 
@@ -57,4 +57,4 @@ def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None
 
     notes = ["grey cells have no finite value"] * (not np.isfinite(values).all())
     shape = (len(layers), columns) if columns > 1 else (1, len(layers))
-    return Sheet(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8)
+    return Facets(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8)

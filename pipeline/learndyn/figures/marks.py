@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
-from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.axis_scale import AxisScale
 from learndyn.figures.style import BLUE, GREY
 
 APPROXIMATE = (0, (4, 1.6))  # the dashes of an approximate theory
@@ -26,24 +26,24 @@ def theory_line(
     *,
     uncertainty: ArrayLike | None = None,
     approximate: bool = False,
-    ruler: Ruler | None = None,
+    axis_scale: AxisScale | None = None,
     lone_dashes: bool = True,
     **look: Any,
 ) -> Line2D:
     """A line, dashed for an approximate theory, in a band of one `uncertainty` to either side.
 
-    With a `ruler`, a value that is set apart, such as the steady state, is a short dash. Without, it is left out.
+    With an `axis_scale`, a value that is set apart, such as the steady state, is a short dash. Without, it is left out.
     A line through one point would be invisible, so with `lone_dashes` such a point is a dash too.
     """
     x, y = np.atleast_1d(np.asarray(x)), _finite(y)
     band = np.zeros_like(y) if uncertainty is None else np.broadcast_to(_finite(uncertainty), y.shape)
-    apart = ruler.apart(x) if ruler else np.isinf(x)
-    places = ruler.places(x) if ruler else x
+    apart = axis_scale.apart(x) if axis_scale else np.isinf(x)
+    places = axis_scale.places(x) if axis_scale else x
     rows = np.flatnonzero(~apart)[np.argsort(places[~apart])]
     along = places[rows].astype(float)
-    if ruler:
+    if axis_scale:
         for row in np.flatnonzero(apart):
-            along, rows = np.append(along, [np.nan, *ruler.around(x[row])]), np.append(rows, [row] * 3)
+            along, rows = np.append(along, [np.nan, *axis_scale.around(x[row])]), np.append(rows, [row] * 3)
     y, band = np.where(np.isnan(along), np.nan, y[rows]), band[rows]
 
     look = {"color": colour, "linestyle": APPROXIMATE if approximate else "-"} | look
@@ -70,11 +70,11 @@ def simulation_points(
     sem: ArrayLike | None = None,
     colour: str = BLUE,
     *,
-    ruler: Ruler | None = None,
+    axis_scale: AxisScale | None = None,
     **look: Any,
 ) -> Line2D:
-    """Open symbols, with bars of one standard error to either side. x = inf needs a `ruler`."""
-    places, mean = ruler.places(x) if ruler else _finite(x), _finite(mean)
+    """Open symbols, with bars of one standard error to either side. x = inf needs an `axis_scale`."""
+    places, mean = axis_scale.places(x) if axis_scale else _finite(x), _finite(mean)
     if sem is not None:
         bars = np.broadcast_to(_finite(sem), mean.shape)
         ends = np.column_stack([mean - bars, mean + bars, np.full_like(mean, np.nan)])

@@ -16,8 +16,8 @@ from matplotlib.path import Path
 from matplotlib.ticker import LogLocator, NullFormatter
 from matplotlib.transforms import ScaledTranslation, Transform
 
-from learndyn.figures.axis_scale import RatioRuler, Ruler, spans_decades
-from learndyn.figures.facets import Sheet, say
+from learndyn.figures.axis_scale import AxisScale, RatioRuler, spans_decades
+from learndyn.figures.facets import Facets, say
 from learndyn.figures.labels import headings, label, shown
 from learndyn.figures.layers import VALUE
 from learndyn.figures.marks import key, theory_line
@@ -122,21 +122,21 @@ def _is_crowded(boundaries: _Boundaries, values: np.ndarray, high: float) -> boo
     return bool(high > (12 if len(peaks) == 1 else 5) * np.quantile(values[np.isfinite(values)], 0.1))
 
 
-def _decay_scale(boundaries: _Boundaries, log: bool | None) -> Ruler:
+def _decay_scale(boundaries: _Boundaries, log: bool | None) -> AxisScale:
     values, ends = _reach(boundaries)
     low, high = (ends.min(), ends.max()) if len(ends) else (0.1, 1.0)
     if log is None:
         log = _is_crowded(boundaries, values, high)
     margin = max(high / low, 2) ** 0.03
-    return Ruler([*values, low / margin, high * margin**2] if log else [*values, 0, 1.15 * high], log)
+    return AxisScale([*values, low / margin, high * margin**2] if log else [*values, 0, 1.15 * high], log)
 
 
-def _ratio_scale(ratios: _Boundaries, log: bool | None) -> Ruler:
+def _ratio_scale(ratios: _Boundaries, log: bool | None) -> AxisScale:
     values, ends = _reach(ratios)
     low, high = ends.min(initial=0.98), ends.max(initial=1.02)
     margin = (high / low) ** 0.04
     values = np.append(values, [low / margin, high * margin])
-    return RatioRuler(values) if log is None and high > 2 * low else Ruler(values, bool(log))
+    return RatioRuler(values) if log is None and high > 2 * low else AxisScale(values, bool(log))
 
 
 class _Panel:
@@ -149,7 +149,7 @@ class _Panel:
         along = phase[x].values
         if log_x is None and x == "alpha":
             log_x = spans_decades(along, least=8)
-        self.ax, self.x, self.across = ax, x, Ruler(along, log_x)
+        self.ax, self.x, self.across = ax, x, AxisScale(along, log_x)
         self.series = headings(hue, phase[hue].values) if hue else []
         self.boundaries = _boundaries(phase, dims)
         self.depth = phase["lambda_dip"].attrs.get("dip_depth") if "lambda_dip" in phase.data_vars else None
@@ -165,7 +165,7 @@ class _Panel:
         right, up = _DODGE * (np.searchsorted(sharing, series) - (len(sharing) - 1) / 2) * np.array(direction)
         return self.ax.transData + ScaledTranslation(right, up, self.ax.figure.dpi_scale_trans)
 
-    def _mark(self, name: str, series: int, values: np.ndarray, errors: np.ndarray, up: Ruler) -> None:
+    def _mark(self, name: str, series: int, values: np.ndarray, errors: np.ndarray, up: AxisScale) -> None:
         ax, look, along = self.ax, _LOOKS[name], self.across.values
         shade = colour(series, len(self.series)) if self.series else look.colour
         places, heights, known = self.across.places(along), up.places(values[series]), ~np.isnan(values)
@@ -183,7 +183,9 @@ class _Panel:
             marked = look.marker != "none" and (look.line == "none" or here.sum() <= _FEW)
             if look.line != "none":
                 line = np.where(here, heights, np.nan)
-                theory_line(ax, along, line, shade, ruler=self.across, lone_dashes=not marked, **look.lines, **common)
+                theory_line(
+                    ax, along, line, shade, axis_scale=self.across, lone_dashes=not marked, **look.lines, **common
+                )
             if marked:
                 symbols: dict[str, Any] = look.symbols(series, shade) | common | {"zorder": 5 - (name == _BOUND)}
                 ax.plot(places[here], heights[here], color=shade, linestyle="none", **symbols)
@@ -201,7 +203,7 @@ class _Panel:
             symbols["marker"] = "none"
         return key(text, shade, line=look.line, linewidth=look.width, **symbols)
 
-    def draw(self, boundaries: _Boundaries, up: Ruler) -> list[Artist]:
+    def draw(self, boundaries: _Boundaries, up: AxisScale) -> list[Artist]:
         self.across.apply(self.ax)
         up.apply(self.ax, vertical=True)
         self.ax.set_ylim(bottom=max(self.ax.get_ylim()[0], 0))
@@ -237,7 +239,7 @@ class _Panel:
             self.ax.fill_between(span, foot, ends, facecolor=_SHADE, linewidth=0)
         return [Patch(facecolor=_SHADE, label="overtraining")]
 
-    def name_regions(self, up: Ruler) -> None:
+    def name_regions(self, up: AxisScale) -> None:
         """Write into each region, in the widest gap that the lines leave, if there is room."""
         ax, on_scale = self.ax, ~self.across.apart(self.across.values)
         lines = {name: values[0, on_scale] for name, (values, _) in self.boundaries.items()}
@@ -260,7 +262,7 @@ class _Panel:
                 look: dict[str, Any] = {"color": _DARK_VERMILION if inside else GREY, "style": "italic"}
                 ax.text(centre, low + room / 2, text, transform=ax.transAxes, ha="center", va="center", **look)
 
-    def diagram(self, up: Ruler) -> list[Artist]:
+    def diagram(self, up: AxisScale) -> list[Artist]:
         keys = self.draw(self.boundaries, up)
         self.ax.set_ylabel(label("weight_decay"))
         if up.log:
@@ -306,7 +308,9 @@ def _explanation(boundaries: _Boundaries, error: str) -> list[str]:
     return notes
 
 
-def phase_sheet(view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bool | None, log_y: bool | None) -> Sheet:
+def phase_facets(
+    view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bool | None, log_y: bool | None
+) -> Facets:
     """A diagram for each column, from the layers of `names`. Its ratios join it if the diagram would hide them."""
     phase = xr.Dataset({name: own[0].data[VALUE] for name, own in zip(names, view.layers, strict=True)})
     x, hue = view.roles["x"], view.roles.get("hue")
@@ -341,4 +345,4 @@ def phase_sheet(view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bo
     notes = _explanation(everything, label(error) if error else "error")
     shape = (len(rows), columns) if columns > 1 else (1, len(rows))
     size = (3.0, 2.7) if len(rows) == 1 else (3.7, 2.6 if columns > 1 else 3.1)
-    return Sheet(draw, shape, "Phase diagram", view, notes, size, beside=1.7)
+    return Facets(draw, shape, "Phase diagram", view, notes, size, beside=1.7)

@@ -8,7 +8,7 @@ import xarray as xr
 from learndyn.exceptions import InputError, suggest
 from learndyn.figures import phase
 from learndyn.figures.curves import curves
-from learndyn.figures.facets import Sheet
+from learndyn.figures.facets import Facets
 from learndyn.figures.heatmaps import heatmap
 from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, select
 from learndyn.figures.view import View, axes_of, longest, make_view
@@ -23,7 +23,7 @@ ENOUGH = 4  # values, for a curve
 
 
 @dataclass(frozen=True)
-class Wish:
+class PlotOptions:
     """The options of `plot`. What is left out is chosen."""
 
     var: tuple[str, ...] = ()
@@ -47,19 +47,19 @@ class Wish:
         return {condition.name for condition in self.conditions}
 
 
-def _layers(tree: xr.DataTree, wish: Wish, names: tuple[str, ...]) -> list[list[Layer]]:
-    by_seed = names_seeds([*wish.roles, *wish.listed])
-    layers = [layers_of(tree, name, wish.group, by_seed) for name in names]
-    selected = iter(select(tree, [layer for own in layers for layer in own], wish.conditions))
+def _layers(tree: xr.DataTree, options: PlotOptions, names: tuple[str, ...]) -> list[list[Layer]]:
+    by_seed = names_seeds([*options.roles, *options.listed])
+    layers = [layers_of(tree, name, options.group, by_seed) for name in names]
+    selected = iter(select(tree, [layer for own in layers for layer in own], options.conditions))
     return [[next(selected) for _ in own] for own in layers]
 
 
-def _usual_variables(tree: xr.DataTree, wish: Wish) -> tuple[str, ...]:
+def _usual_variables(tree: xr.DataTree, options: PlotOptions) -> tuple[str, ...]:
     """What the store says; or else `loss` for two layers, `train_error` without a teacher, and `gen_error`."""
     stored = tree[layout.groups(tree)[0]].data_vars
     if named := tuple(name for name in tree.attrs.get("overview", "").split(",") if name in stored):
         return named
-    layers = _layers(tree, wish, ("gen_error",))[0]
+    layers = _layers(tree, options, ("gen_error",))[0]
     coords = {name: coordinate for layer in layers for name, coordinate in layer.data.coords.items()}
     two_layer = coords.get("network", xr.DataArray("perceptron")) == "two_layer"
     untaught = [name for name, labels in TEACHERS.items() if Trait.HAS_TEACHER not in labels.traits]
@@ -68,8 +68,8 @@ def _usual_variables(tree: xr.DataTree, wish: Wish) -> tuple[str, ...]:
     return tuple(name for name, points in wanted.items() if points.any())
 
 
-def _abscissa(axes: dict[str, np.ndarray], wish: Wish, kind: str, layers: list[Layer]) -> str:
-    taken = {*wish.roles, "waiting_time", "x", "y", "error"}
+def _abscissa(axes: dict[str, np.ndarray], options: PlotOptions, kind: str, layers: list[Layer]) -> str:
+    taken = {*options.roles, "waiting_time", "x", "y", "error"}
     parameter = longest(axes, {*taken, "time", "solver"})
     times = len(axes.get("time", ())) * ("time" not in taken)
     temperatures = len(axes.get("temperature", ())) * ("temperature" not in taken)
@@ -77,42 +77,42 @@ def _abscissa(axes: dict[str, np.ndarray], wish: Wish, kind: str, layers: list[L
         return "temperature"
     if kind == "parameter" and not parameter:
         raise InputError("kind parameter: no parameter is left with more than one value. Use the kind 'curves'.")
-    few_times = times < ENOUGH and not (wish.kind and times > 1)
+    few_times = times < ENOUGH and not (options.kind and times > 1)
     numeric = parameter is not None and axes[parameter].dtype.kind in "iuf"
     if parameter and (kind == "parameter" or times < 2 or (few_times and numeric and len(axes[parameter]) > times)):
         return parameter
-    if times < 2 and (other := longest(axes, wish.roles)) and other != "error":
+    if times < 2 and (other := longest(axes, options.roles)) and other != "error":
         return other
     spare = [name for name in ("time", "temperature", "alpha", "rule") if name in layers[0].data.coords]
-    return next((name for name in spare if name not in wish.roles), "mode")
+    return next((name for name in spare if name not in options.roles), "mode")
 
 
-def _curves_view(tree: xr.DataTree, wish: Wish, kind: str, names: tuple[str, ...]) -> View:
-    layers = _layers(tree, wish, names)
+def _curves_view(tree: xr.DataTree, options: PlotOptions, kind: str, names: tuple[str, ...]) -> View:
+    layers = _layers(tree, options, names)
     axes = axes_of([layer for own in layers for layer in own])
-    x = wish.x or ("time" if kind == "two-time" else _abscissa(axes, wish, kind, layers[0]))
+    x = options.x or ("time" if kind == "two-time" else _abscissa(axes, options, kind, layers[0]))
     few_times = {"time"} if 1 < len(axes.get("time", ())) < ENOUGH and kind != "parameter" else set()
-    return make_view(layers, {"x": x, "hue": wish.hue, "col": wish.col}, wish.listed | few_times)
+    return make_view(layers, {"x": x, "hue": options.hue, "col": options.col}, options.listed | few_times)
 
 
 def _has_values(view: View) -> bool:
     return any(np.isfinite(layer.data[VALUE]).any() for layers in view.layers for layer in layers)
 
 
-def _curves(tree: xr.DataTree, wish: Wish, kind: str) -> Sheet:
-    names = wish.var or (("correlation", "response") if kind == "two-time" else _usual_variables(tree, wish))
-    view = _curves_view(tree, wish, kind, names)
-    if not wish.var and kind != "two-time" and not _has_values(view):
-        others = ((other, _curves_view(tree, wish, kind, other)) for other in [("train_error",), ("loss",), ("Q",)])
+def _curves(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:
+    names = options.var or (("correlation", "response") if kind == "two-time" else _usual_variables(tree, options))
+    view = _curves_view(tree, options, kind, names)
+    if not options.var and kind != "two-time" and not _has_values(view):
+        others = ((other, _curves_view(tree, options, kind, other)) for other in [("train_error",), ("loss",), ("Q",)])
         names, view = next(((other, its) for other, its in others if _has_values(its)), (names, view))
-    return curves(view, names, wish.log_x, wish.log_y)
+    return curves(view, names, options.log_x, options.log_y)
 
 
-def _heatmap(tree: xr.DataTree, wish: Wish) -> Sheet:
-    if len(wish.var) > 1:
+def _heatmap(tree: xr.DataTree, options: PlotOptions) -> Facets:
+    if len(options.var) > 1:
         raise InputError("var: a heat map shows one quantity. Name one.")
-    name = (wish.var or _usual_variables(tree, wish))[0]
-    layers = _layers(tree, wish, (name,))
+    name = (options.var or _usual_variables(tree, options))[0]
+    layers = _layers(tree, options, (name,))
     axes = axes_of(layers[0])
     inner = ("x", "y") if "x" in axes else ("time", "waiting_time") if "waiting_time" in axes else ()
 
@@ -120,54 +120,56 @@ def _heatmap(tree: xr.DataTree, wish: Wish) -> Sheet:
         own = [dim for dim in inner if dim in axes and dim not in taken]
         return own[0] if own else longest(axes, {*taken, "time"}) or longest(axes, taken)
 
-    x = wish.x or choose(*wish.roles)
-    y = wish.y or choose(x, *wish.roles)
+    x = options.x or choose(*options.roles)
+    y = options.y or choose(x, *options.roles)
     if not (x and y):
         raise InputError("kind heatmap: needs two axes with several values. Select less, or use the kind 'curves'.")
-    listed = wish.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= ENOUGH else set())
-    return heatmap(make_view(layers, {"x": x, "y": y, "col": wish.col}, listed), name, wish.log_x, wish.log_y)
+    listed = options.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= ENOUGH else set())
+    return heatmap(make_view(layers, {"x": x, "y": y, "col": options.col}, listed), name, options.log_x, options.log_y)
 
 
-def _phase(tree: xr.DataTree, wish: Wish, kind: str) -> Sheet:
+def _phase(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:
     if "phase" not in tree.children:
         raise InputError(f"kind {kind}: this store has no boundaries. Add 'phase: gen_error' to its config and run it.")
     stored = tree["phase"].data_vars  # the first name decides which slice is shown, so it should have values
     names = tuple(sorted((n for n in phase.VARIABLES if n in stored), key=lambda n: bool(stored[n].isnull().all())))
-    layers = _layers(tree, wish, names)
+    layers = _layers(tree, options, names)
     axes = axes_of(layers[0])
-    x = wish.x or _abscissa(axes, wish, "phase", layers[0])
-    overlaid = (dim for dim in ("rule", "case") if len(axes.get(dim, ())) > 1 and dim not in (x, wish.col))
-    by_case = any(layers[0][0].data[dim].dims == ("case",) for dim in (x, wish.col) if dim in layers[0][0].data.coords)
-    hue = wish.hue or next((dim for dim in overlaid if not (dim == "case" and by_case)), None)
-    view = make_view(layers, {"x": x, "col": wish.col} | ({"hue": hue} if hue else {}), wish.listed)
-    return phase.phase_sheet(view, names, kind == "phase-ratio", wish.log_x, wish.log_y)
+    x = options.x or _abscissa(axes, options, "phase", layers[0])
+    overlaid = (dim for dim in ("rule", "case") if len(axes.get(dim, ())) > 1 and dim not in (x, options.col))
+    by_case = any(
+        layers[0][0].data[dim].dims == ("case",) for dim in (x, options.col) if dim in layers[0][0].data.coords
+    )
+    hue = options.hue or next((dim for dim in overlaid if not (dim == "case" and by_case)), None)
+    view = make_view(layers, {"x": x, "col": options.col} | ({"hue": hue} if hue else {}), options.listed)
+    return phase.phase_facets(view, names, kind == "phase-ratio", options.log_x, options.log_y)
 
 
-def _implied_kind(wish: Wish) -> str:
-    if wish.y or (wish.var[:1] in (("field_density",), ("field_density_mean",)) and not wish.x):
+def _implied_kind(options: PlotOptions) -> str:
+    if options.y or (options.var[:1] in (("field_density",), ("field_density_mean",)) and not options.x):
         return "heatmap"
-    if wish.var and wish.var[0].startswith(("correlation", "response")):
+    if options.var and options.var[0].startswith(("correlation", "response")):
         return "two-time"
     return "curves"
 
 
-def picture(tree: xr.DataTree, wish: Wish) -> Sheet:
-    """The picture that a wish describes."""
-    if wish.group:
-        layout.dataset_of(tree, wish.group)
-    if wish.group == "phase" and not (wish.var or wish.kind):
-        return picture(tree, replace(wish, kind="phase", group=None))
-    kind = wish.kind.replace("_", "-") if wish.kind else _implied_kind(wish)
+def picture(tree: xr.DataTree, options: PlotOptions) -> Facets:
+    """The picture that the options describe."""
+    if options.group:
+        layout.dataset_of(tree, options.group)
+    if options.group == "phase" and not (options.var or options.kind):
+        return picture(tree, replace(options, kind="phase", group=None))
+    kind = options.kind.replace("_", "-") if options.kind else _implied_kind(options)
     if kind not in KINDS:
         raise InputError(f"kind {kind}: is unknown. {suggest(kind, KINDS)}")
     for option in _NOT_FOR.get(kind, ("y",)):
-        if getattr(wish, option):
+        if getattr(options, option):
             mend = (
                 "Name the quantity with --var." if option == "y" and not kind.startswith("phase") else "Leave it out."
             )
             raise InputError(f"{option}: has no meaning for the kind '{kind}'. {mend}")
-    if wish.y and any(wish.y in tree[group].data_vars for group in layout.groups(tree)):
-        raise InputError(f"y {wish.y}: names the second axis of a heat map. Name a quantity with --var.")
+    if options.y and any(options.y in tree[group].data_vars for group in layout.groups(tree)):
+        raise InputError(f"y {options.y}: names the second axis of a heat map. Name a quantity with --var.")
     if kind.startswith("phase"):
-        return _phase(tree, wish, kind)
-    return _heatmap(tree, wish) if kind == "heatmap" else _curves(tree, wish, kind)
+        return _phase(tree, options, kind)
+    return _heatmap(tree, options) if kind == "heatmap" else _curves(tree, options, kind)

@@ -7,7 +7,7 @@ from typing import Any
 
 from learndyn.figures.facets import compose
 from learndyn.figures.overview import overview
-from learndyn.figures.pictures import Wish, picture
+from learndyn.figures.pictures import PlotOptions, picture
 from learndyn.figures.style import Figure, picture_format, save
 from learndyn.results import layout
 from learndyn.results.conditions import axis_name, gather
@@ -65,8 +65,10 @@ def plot(
         picture_format(path)
     own = layout.keywords(tree)
     x, y, hue, col = (name and axis_name(name, own) for name in (x, y, hue, col))
-    wish = Wish(tuple(names_in(var)), kind, x, y, hue, col, tuple(gather(where, values, own)), group, log_x, log_y)
-    figure = compose(*overview(tree).values()) if wish == Wish() else compose(picture(tree, wish))
+    options = PlotOptions(
+        tuple(names_in(var)), kind, x, y, hue, col, tuple(gather(where, values, own)), group, log_x, log_y
+    )
+    figure = compose(*overview(tree).values()) if options == PlotOptions() else compose(picture(tree, options))
     if path:
         try:
             save(figure, path)

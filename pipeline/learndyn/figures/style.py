@@ -1,13 +1,13 @@
 """The one style of every picture, and figures that carry it. Nothing here touches pyplot or leaves state changed.
 
 What goes on a figure is beside this file: `labels` (symbols and users' text), `marks` (theory as a line,
-simulation as symbols), `ruler` (axes that hold inf, 0 or words) and `phase` (phase diagrams on given Axes)::
+simulation as symbols), `axis_scale` (axes that hold inf, 0 or words) and `phase` (phase diagrams on given Axes)::
 
     with style():
         figure, axes = new_figure(columns=2)
-        ruler = Ruler(time).apply(axes[0, 0])  # gives the steady state its place
-        theory_line(axes[0, 0], time, theory, colour(0), ruler=ruler, label=setting("alpha", 2))
-        simulation_points(axes[0, 0], time, mean, sem, colour(0), ruler=ruler, marker=marker(0))
+        axis_scale = AxisScale(time).apply(axes[0, 0])  # gives the steady state its place
+        theory_line(axes[0, 0], time, theory, colour(0), axis_scale=axis_scale, label=setting("alpha", 2))
+        simulation_points(axes[0, 0], time, mean, sem, colour(0), axis_scale=axis_scale, marker=marker(0))
         axes[0, 0].set(xlabel=label("time"), ylabel=label("gen_error"))
         phase_diagram(axes[0, 1], phase.sel(alpha=2), "temperature")
     save(figure, folder / "curves.png")

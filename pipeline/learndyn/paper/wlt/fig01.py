@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.axis_scale import AxisScale
 from learndyn.figures.labels import label, setting
 from learndyn.figures.marks import key, simulation_points, theory_line
 from learndyn.figures.phase import phase_diagram
@@ -19,15 +19,21 @@ def draw(wlt_fig01: xr.DataTree, wlt_fig01_inset: xr.DataTree) -> Figure:
     weight decay into the region of overtraining. Above T ≈ 0.24 the best weight decay is 0.
     """
     picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
-    ruler = Ruler(wlt_fig01["theory"].dataset.time.values, log=True).apply(curves)
+    axis_scale = AxisScale(wlt_fig01["theory"].dataset.time.values, log=True).apply(curves)
     keys = []
     for i, decay in enumerate(wlt_fig01["theory"].dataset.weight_decay.values):
         theory = wlt_fig01["theory"].dataset.sel(weight_decay=decay)
         shown = np.r_[i : theory.sizes["time"] - 1 : 7, -1]  # staggered, since the curves start together
         runs = wlt_fig01["summary"].dataset.sel(weight_decay=decay).isel(time=shown)
-        theory_line(curves, theory.time, theory.gen_error, colour(i), ruler=ruler)
+        theory_line(curves, theory.time, theory.gen_error, colour(i), axis_scale=axis_scale)
         simulation_points(
-            curves, runs.time, runs.gen_error_mean, runs.gen_error_sem, colour(i), ruler=ruler, marker=marker(i)
+            curves,
+            runs.time,
+            runs.gen_error_mean,
+            runs.gen_error_sem,
+            colour(i),
+            axis_scale=axis_scale,
+            marker=marker(i),
         )
         keys.append(key(setting("weight_decay", decay, 3), colour(i), line="-", marker=marker(i)))
     curves.set(xlabel=label("time"), ylabel=label("gen_error"), title=r"(a) $\alpha = 0.8$, $T = 0$")

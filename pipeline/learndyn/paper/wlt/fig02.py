@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from learndyn.figures.axis_scale import Ruler
+from learndyn.figures.axis_scale import AxisScale
 from learndyn.figures.labels import label, setting
 from learndyn.figures.marks import key, simulation_points, theory_line
 from learndyn.figures.phase import phase_diagram
@@ -18,7 +18,7 @@ def draw(wlt_fig02: xr.DataTree, wlt_fig02_inset: xr.DataTree) -> Figure:
     We chose the range of Δ. Where the input noise is weak, both boundaries are 0.
     """
     picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
-    Ruler(wlt_fig02["theory"].dataset.averaging_time.values, log=True).apply(curves)
+    AxisScale(wlt_fig02["theory"].dataset.averaging_time.values, log=True).apply(curves)
     keys = []
     for i, temperature in enumerate(wlt_fig02["theory"].dataset.temperature.values):
         theory = wlt_fig02["theory"].dataset.sel(temperature=temperature)
