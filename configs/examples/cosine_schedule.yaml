@@ -7,7 +7,7 @@ grid:
   labels: linear
   teacher_noise: 0.5
   schedule: [constant, cosine]
-  eta: [0.2, 1.2]
+  eta: [0.5, 1.2]
   N: 2000
   seed: {count: 16}
 time: {start: 0, stop: 30, num: 31}

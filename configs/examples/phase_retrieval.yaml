@@ -10,4 +10,4 @@ grid:
   init_overlap: [0.01, 0.03, 0.1, 0.3]
   N: 100000
   seed: {count: 8}
-time: {start: 0, stop: 70, num: 36}
+time: {start: 0, stop: 80, num: 41}

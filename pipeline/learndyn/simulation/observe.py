@@ -42,13 +42,11 @@ def on_set(point: Point, request: Request, x: np.ndarray, S: np.ndarray, norm: n
 
 
 def loss_seconds(point: Point) -> float:
-    """About what one student's `loss` costs in a model that needs nested integrals. Each noise can add one."""
+    """About what one student's `loss` costs in a model that needs nested integrals. The teacher's noise adds one."""
     tanh = point.rule.output == "tanh" and not point.rule.loss
     if not (point.rule.loss or (tanh and point.is_extended)):
         return 0.0
-    return (
-        6e-4 * 90 ** (bool(point.labels.asks) + bool(tanh and point.teacher_noise)) if point.labels.function else 1e-4
-    )
+    return (8e-3 if point.labels.asks else 6e-4) if point.labels.function else 1e-4
 
 
 def field_density(request: Request, x: np.ndarray, y: np.ndarray, norm: float) -> np.ndarray:
