@@ -168,7 +168,7 @@ def per_batch():
         workers.close()
         shutil.rmtree(folder)
     note = f"its cache file takes {write:.2f} ms to write and {read:.2f} ms to read, on a local disk"
-    return Row("Scheduler and client, CPU per batch", cpu / count, note=note)
+    return Row("Scheduler and client, CPU per task", cpu / count, note=note)
 
 
 ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, ten_points, per_batch]

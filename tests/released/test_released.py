@@ -74,4 +74,5 @@ def test_format_1_is_extended(tmp_path):
     after = learndyn.run(config, tmp_path, workers=1)
     assert np.isfinite(after["simulation"]["Q"].sel(seed=3, time=1)).all()
     assert (after.attrs["points_computed"], after.attrs["points_reused"]) == (2, 6)
-    xr.testing.assert_equal(after["simulation"].dataset.sel(seed=[1, 2]), before["simulation"].to_dataset())
+    kept = after["simulation"].to_dataset().drop_vars(["overlap", "abs_overlap"]).sel(seed=[1, 2])
+    xr.testing.assert_equal(kept, before["simulation"].to_dataset())

@@ -37,7 +37,7 @@ class _Job:
 
 
 class JobWorkers(Workers):
-    """As many jobs as the unfinished batches can fill, up to `max_jobs`."""
+    """As many jobs as the unfinished tasks can fill, up to `max_jobs`."""
 
     def __init__(self, file: ClusterFile, most_workers: int | None, scratch: Path, say: Callable[[str], None]) -> None:
         self.file, self.say, self.commands = file, say, COMMANDS[file.system]
@@ -107,7 +107,7 @@ class JobWorkers(Workers):
             self._last_note = now
             self.say(f"waiting for workers: {self._why_none()}")
 
-    def _provide(self, batches: int, names: list[str]) -> None:
+    def _provide(self, tasks: int, names: list[str]) -> None:
         now = time.monotonic()
         for worker in list(self.client.cluster.scheduler.workers.values()):
             if job := self._jobs.get(str(worker.name).partition("-")[0]):
@@ -117,7 +117,7 @@ class JobWorkers(Workers):
                 job.last_seen = now
         self._cancel([name for name, job in self._jobs.items() if job.last_seen and now - job.last_seen > GRACE])
         self._poll(now)
-        wanted = min(self.most_jobs, math.ceil(batches / self.file.cores))
+        wanted = min(self.most_jobs, math.ceil(tasks / self.file.cores))
         spare = [name for name, job in self._jobs.items() if job.last_seen is None or now - job.last_busy > GRACE]
         self._cancel(spare[::-1][: max(0, len(self._jobs) - wanted)])
         for _ in range(min(SUBMISSIONS_AT_ONCE, wanted - len(self._jobs))):

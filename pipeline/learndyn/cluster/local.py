@@ -34,8 +34,8 @@ class LocalWorkers(Workers):
     def make_room(self, memory: float) -> None:
         self.size = max(1, min(self.size, int(self.memory // (memory + IDLE_WORKER_BYTES))))
 
-    def _provide(self, batches: int, names: list[str]) -> None:
-        wanted = min(self.size, max(self._started, batches))
+    def _provide(self, tasks: int, names: list[str]) -> None:
+        wanted = min(self.size, max(self._started, tasks))
         cluster = self.client.cluster
         # A nanny restarts a worker that dies, but closes if that fails, or if the worker loses the scheduler.
         closed = [name for name, nanny in list(cluster.workers.items()) if nanny.status == Status.closed]

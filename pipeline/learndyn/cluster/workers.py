@@ -65,7 +65,7 @@ class Workers:
     """A client and its workers. Stages that run at the same time share them."""
 
     size: int  # workers at most
-    memory: float = math.inf  # bytes that one batch can have
+    memory: float = math.inf  # bytes that one task can have
     patience: float = 120.0  # seconds with work but no worker before the run gives up
     lacks_workers = True
 
@@ -111,16 +111,16 @@ class Workers:
                 )
 
     def make_room(self, memory: float) -> None:
-        """Prepare for batches that need so many bytes each."""
+        """Prepare for tasks that need so many bytes each."""
 
-    def tend(self, stage: str, batches: int) -> None:
-        """Called about twice a second by each stage, with the number of its unfinished batches."""
+    def tend(self, stage: str, tasks: int) -> None:
+        """Called about twice a second by each stage, with the number of its unfinished tasks."""
         with self._lock:
             if self._closed:
                 raise RunError("the run was stopped.")
             if (names := self.names()) or not self._demand:
                 self._last_seen = time.monotonic()
-            self._demand[stage], self.lacks_workers = batches, not names
+            self._demand[stage], self.lacks_workers = tasks, not names
             self._provide(sum(self._demand.values()), names)
             if time.monotonic() - self._last_seen > self.patience:
                 raise RunError(f"no worker arrived in {self.patience:.0f} s: {self._why_none()}")
@@ -129,7 +129,7 @@ class Workers:
         with self._lock:
             self._demand.pop(stage, None)
 
-    def _provide(self, batches: int, names: list[str]) -> None:
+    def _provide(self, tasks: int, names: list[str]) -> None:
         """Bring the number of workers into line with the work."""
 
     def _why_none(self) -> str:

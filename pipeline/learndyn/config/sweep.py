@@ -1,6 +1,5 @@
 """A checked config."""
 
-import functools
 import json
 import math
 from dataclasses import dataclass, field
@@ -44,7 +43,7 @@ class Sweep:
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
     notes: tuple[str, ...] = field(default=(), compare=False)  # on what is valid, but may not be what was meant
 
-    @functools.cached_property
+    @property
     def keywords(self) -> dict[str, list[Choice]]:
         """The keywords of the functions in use, each with those that take it."""
         takers: dict[str, list[Choice]] = {}

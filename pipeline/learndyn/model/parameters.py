@@ -120,7 +120,7 @@ _TABLE = (
               aliases=("τ",), low=0),
     Parameter("network", "student's architecture", str, choices=(*STUDENTS,)),
     Parameter("hidden", "number of hidden units", int, symbol="L", low=1, high=10**5, scope=_TWO_LAYER),
-    Parameter("tolerance", "uncertainty of gen_error that a sampling solver aims for",
+    Parameter("tolerance", "uncertainty that a sampling solver aims for, in gen_error or a regression's loss",
               low=1e-6, high=0.1, side="theory"),
     Parameter("flow_tolerance", "error in gen_error allowed in integrating a simulated gradient flow",
               low=1e-10, high=0.1, side="simulation", scope=_FLOW),

@@ -48,6 +48,7 @@ class Grid:
         self.size = math.prod(self.shape)
         given = [sweep.parameters[name] for name in sweep.given()]
         self.scopes = [(p.name, p.scope) for p in given if p.scope]
+        self._fields = {p.name: p.sets[0] if p.sets else p.name for p in given}
         self._spellings = {p.sets[0]: (p.name, p.sets[1]) for p in given if p.sets}
         self._rules = sweep.rules
         if "train_loss" in request.outputs or request.error == "loss":
@@ -92,7 +93,7 @@ class Grid:
 
     def plain(self, point: Point) -> Point:
         """The point as engines get it: with whatever has no effect on it at its default."""
-        fields = [(self.sweep.parameters[name].sets or [name])[0] for name in self.idle(point)]
+        fields = [self._fields[name] for name in self.idle(point)]
         return point._replace(**{name: _DEFAULTS[name] for name in fields}) if fields else point
 
 
@@ -184,7 +185,7 @@ class Audit:
                 settings = self.sweep.fixed if setter is None else own_settings[setter]
                 values = [settings[name]] if name in settings else self.sweep.axes.get(name, ())
                 known = name in self.grid.axes or any(name in case for case in self.grid.cases)
-                is_harmless = all(_is_harmless(self.sweep.parameters[name], value) for value in values)
+                is_harmless = all(map(functools.partial(_is_harmless, self.sweep.parameters[name]), values))
                 if known and outcomes == {False} and not is_harmless:
                     place = "here" if setter is None else f"in the case '{list(self.sweep.cases)[setter]}'"
                     raise self.sweep.error(

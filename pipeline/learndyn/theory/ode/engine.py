@@ -47,7 +47,8 @@ class Ode(Engine):
         return undefined(point)
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
-        return refused and has_faults(point, noise=point.labels == LINEAR)  # along one line, noise was weighed
+        # Real labels were also refused once the student had reached the teacher. Along one line, noise was weighed.
+        return refused and (point.labels == LINEAR or has_faults(point, noise=False))
 
     def cost(self, point: Point, request: Request) -> Cost:
         count = len(request.times)
