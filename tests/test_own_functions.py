@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import xarray as xr
+from scipy.special import ndtr
 
 import learndyn
 from learndyn import InputError
@@ -75,6 +76,7 @@ def text(time):
     ("grid", "words"),
     [
         ({"labels": wrong_order}, "teacher 'wrong_order' .* first argument must be the teacher's field"),
+        ({"labels": lambda y, noise=0.1: y + noise}, "its default would be ignored"),
         ({"schedule": no_default}, "'period' needs a number as default"),
         ({"labels": uncompilable}, "teacher 'uncompilable' .* does not compile at test_own_functions.py, line"),
         ({"schedule": text}, "schedule 'text' .* Return one real number"),
@@ -137,6 +139,35 @@ def test_builtin_costs_come_only_when_asked_for_and_have_the_force_as_slope(name
     R, P = asked["R"].values, np.sqrt(asked["Q"] - asked["R"] ** 2).values
     speed = (np.diff(R) ** 2 + np.diff(P) ** 2) / 1e-6
     np.testing.assert_allclose(-np.diff(asked["loss"]) / 1e-3, speed / 0.7, rtol=1e-3)
+
+
+def test_notes_on_doubtful_models():
+    assert "gives 0 or 1" in plan(labels=lambda y: y > 0).notes[0]
+    assert "stays at an overlap of 0" in plan(labels=f.square, rule=f.quartic).notes[0]
+    assert plan(labels=f.square, rule=f.quartic, init_overlap=0.1).notes == []
+    assert "different defaults for clip" in plan(rule=f.huber, labels=lambda y, clip=2.0: min(y, clip)).notes[0]
+
+
+def test_noise_drawn_by_its_inverse_distribution():
+    """ndtr rounds to 1 far out. Exponential noise has ⟨noise²⟩ = 2, and Cauchy noise no mean."""
+    start = {"time": 0, "mode": "online", "init_norm": 0}
+    exponential = learndyn.simulate(**start, rule="adaline", labels=lambda y, noise: y - math.log(1 - ndtr(noise)))
+    assert exponential["loss"].item() == pytest.approx(1.5, rel=1e-7)
+    cauchy = learndyn.teacher(lambda y, noise: y + 0.1 * math.tan(math.pi * (ndtr(noise) - 0.5)))
+    found = learndyn.simulate(**start | {"time": 5}, rule=[f.huber, "adaline"], labels=cauchy, eta=0.5)
+    assert found["status"].values.tolist() == [0, 2] and "no finite variance" in found["reason"].attrs["texts"]
+    assert found["loss"][0] == math.inf and found["overlap"][0] > 0.9
+    assert learndyn.solve(**start | {"time": 1}, rule=f.huber, labels=cauchy, alpha=[2, math.inf])[
+        "status"
+    ].values.tolist() == [3, 3]
+
+
+def test_ode_takes_teachers_that_are_rounding_error_in_a_tail():
+    def textbook(y):
+        return 0.5 * y * (1 + math.erf(y / math.sqrt(2)))
+
+    found = learndyn.solve(time=1, **ONLINE | {"labels": [textbook, lambda y: y * ndtr(y)]})
+    assert found["Q"][0].item() == pytest.approx(found["Q"][1].item(), rel=1e-7)
 
 
 def test_ridge_against_its_closed_form():

@@ -200,7 +200,9 @@ def _binding(name: str, value: Any, members: list[str], callers: tuple[Any, ...]
         return Imported("scipy.special", member)
     in_library = home.partition(".")[0] in _LIBRARIES
     if in_library and ("random" in home or (is_module and "random" in members)):
-        raise _Unusable(f"'{name}' draws random numbers that no seed controls. Use temperature or label_noise.")
+        raise _Unusable(
+            f"'{name}' draws random numbers that no seed controls. Use temperature, or a teacher's `noise`."
+        )
     if is_module and in_library:
         return Imported(home)
     if is_module:

@@ -7,11 +7,14 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erf
 
+from learndyn.exceptions import RuleError
+from learndyn.functions.compiled import Compiled
 from learndyn.model import panels
 from learndyn.model.components import Component
 from learndyn.model.force import compiled
@@ -19,6 +22,7 @@ from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
 
 _FIELDS = np.linspace(0.00123, 8, 2000)[:, None]
+_FAR = 7.5
 _NOISES = np.linspace(-5, 5, 21)
 
 
@@ -42,6 +46,10 @@ def gives_signs(teacher: Component) -> bool:
     return bool((abs(_probed(teacher)) == 1).all()) if teacher.function else teacher != LINEAR
 
 
+def gives_zero_or_one(teacher: Component) -> bool:
+    return bool(teacher.function and set(np.unique(_probed(teacher))) == {0, 1})
+
+
 def are_real(point: Point) -> bool:
     """Whether the labels take other values than ±1."""
     return not gives_signs(point.labels) or bool(point.teacher_noise and point.labels.function)
@@ -55,14 +63,38 @@ def is_even(teacher: Component) -> bool:
     return np.allclose(right, left, 1e-9, 1e-12) or np.allclose(right, left[:, ::-1], 1e-9, 1e-12)
 
 
+def _finite(T: Compiled, y: ArrayLike, noise: ArrayLike) -> np.ndarray:
+    """T(y, noise), continued from _FAR where ndtr(noise) has rounded to 1. No example lies out there."""
+    values = T(y, noise)
+    if not np.isfinite(values).all():
+        values = np.where(np.isfinite(values), values, T(np.clip(y, -_FAR, _FAR), np.clip(noise, -_FAR, _FAR)))
+    if not np.isfinite(values).all():
+        raise RuleError(f"{T.definition.origin} returned an infinite label. Make it finite for every field.")
+    return values
+
+
+def _faded(T: Compiled, y: float, noise: np.ndarray) -> np.ndarray:
+    return np.arctan(_finite(T, y, noise)) * np.exp(-(noise**2) / 2)
+
+
+def has_no_mean(teacher: Component, h: Callable[[np.ndarray], np.ndarray]) -> bool:
+    """Whether the tails of a teacher's noise are too heavy for h(label) to have a mean, as Cauchy's are for |S|."""
+    if not teacher.asks:
+        return False
+    noise = np.linspace(-_FAR, _FAR, 151)
+    density = abs(h(_finite(compiled(teacher), np.array([[-1.5], [0.1], [1.5]]), noise))) * np.exp(-(noise**2) / 2)
+    return bool(density[:, [0, -1]].max() > 0.05 * density.max())
+
+
 @functools.lru_cache(256)
 def _edges(teacher: Component, phi: float) -> tuple[np.ndarray, np.ndarray]:
     """Panels in z and in the noise, with edges on the features along a few lines. Others are found as they come."""
     T = compiled(teacher)
-    along = panels.tabulate(lambda z: T(z + phi, 0.0)).edges
+    along = panels.tabulate(lambda z: _finite(T, z + phi, 0.0)).edges
     if not teacher.asks:
         return along, panels.EDGES
-    right, left = (panels.tabulate(functools.partial(T, y)).edges for y in (0.83, -0.59))
+    # Faded, since a formula such as ndtr(noise) is rounding error far out.
+    right, left = (panels.tabulate(functools.partial(_faded, T, y)).edges for y in (0.83, -0.59))
     return along, right[np.isclose(right[:, None], left, 0, 1e-9).any(axis=1)]
 
 
@@ -82,8 +114,10 @@ def given_z(teacher: Component, phi: float, z: np.ndarray, h: panels.Family, tol
     """For each z, the mean over the noise of h(the position in `z`, T(z + φ, noise))."""
     T = compiled(teacher)
     if not teacher.asks:
-        return h(np.arange(len(z)), T(z + phi, 0.0))
-    return panels.means(lambda i, noise: h(i, T(z[i] + phi, noise)), len(z), tolerance, _edges(teacher, phi)[1])
+        return h(np.arange(len(z)), _finite(T, z + phi, 0.0))
+    return panels.means(
+        lambda i, noise: h(i, _finite(T, z[i] + phi, noise)), len(z), tolerance, _edges(teacher, phi)[1]
+    )
 
 
 @functools.lru_cache(256)
@@ -92,6 +126,11 @@ def _moments(teacher: Component, phi: float) -> tuple[float, ...]:
         powers = given_z(teacher, phi, z, lambda i, T: np.where(which[i] == 2, T * T, T), 1e-13)
         return np.where(which == 1, z, 1.0) * powers
 
+    if has_no_mean(teacher, np.square):
+        raise RuleError(
+            f"the labels of teacher '{teacher}' have no finite variance, so neither has a squared error. "
+            "Use a rule with a bounded force, or noise with lighter tails."
+        )
     found = panels.means(integrand, 3, 1e-11, _edges(teacher, phi)[0])
     return tuple(np.where(abs(found) < 1e-12 * math.sqrt(found[2]), 0.0, found).tolist())  # keeps a symmetry exact
 

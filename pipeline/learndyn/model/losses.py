@@ -98,6 +98,9 @@ def mean_loss(point: Point, loss: UserFunction, R: np.ndarray, P: np.ndarray, bi
     compiled, phi, sigma = Compiled(loss, arguments), point.teacher_bias, point.teacher_noise
     flip = point.label_noise if point.has_teacher else 0.5
 
+    if labels.has_no_mean(point.labels, functools.partial(compiled.unchecked, 0.0)):
+        return np.full(len(R), math.inf)
+
     def along(tolerance: float, *line: ArrayLike) -> np.ndarray:
         lines = np.column_stack(np.broadcast_arrays(*(*line, math.inf, 0.0)[:5])).astype(float)
         found = _along(compiled.address, compiled.state, lines, tolerance)

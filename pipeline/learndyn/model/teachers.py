@@ -1,8 +1,10 @@
 """The values of `labels`. `labels.py` turns them into the labels of examples."""
 
+import inspect
 import math
 from collections.abc import Callable
 
+from learndyn.exceptions import RuleError
 from learndyn.functions.definition import Decorated, Signature, UserFunction
 from learndyn.model.components import Component, Trait
 
@@ -20,6 +22,16 @@ class TeacherFunction(Decorated):
     """What `@teacher` returns."""
 
     signature = LABEL
+
+    def __init__(self, function: Callable[..., float]) -> None:
+        super().__init__(function)
+        noise = inspect.signature(self.py_func).parameters.get("noise")
+        if noise and noise.default is not noise.empty:
+            with self.located():
+                raise RuleError(
+                    "'noise' is a standard normal number that learndyn supplies, so its default would be ignored. "
+                    "For a width, write (y, noise, width=0.1) and use width * noise."
+                )
 
 
 def teacher(function: Callable[..., float], /) -> TeacherFunction:

@@ -19,7 +19,7 @@ from learndyn.model.point import Point
 from learndyn.planning.engines import choose
 from learndyn.planning.grid import Audit, Grid, Points, seeds
 from learndyn.planning.keys import KEY, cache_folder_name, point_key
-from learndyn.planning.losses import judging_attributes, loss_notes
+from learndyn.planning.probing import judging_attributes, model_notes
 
 SAMPLING_NOISE = (
     "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
@@ -124,7 +124,7 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
             is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
     engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
     if not GROUPS[group].is_search:
-        notes += [*audit.notes(), *loss_notes(audit.typical, request)]
+        notes += [*audit.notes(), *model_notes(audit.typical, request, group == "theory")]
         notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
         notes += [
             f"{e.name} has no output '{output}'" for e in digests for output in sorted(request.outputs - e.outputs)

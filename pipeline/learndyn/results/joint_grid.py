@@ -54,9 +54,12 @@ class Source:
             return "none"
         if name == "batch_size" and (N := self.coordinate("N")) is not None and N.size == 1:
             return 10 * N.values.item()
+        spellings = {name, *(p.name for p in PARAMETERS.values() if p.is_spelling_of(name))}
+        spellings |= {sets[0]} if name in PARAMETERS and (sets := PARAMETERS[name].sets) else set()
+        instead = "".join(f", in place of any {other}," for other in spellings - {name})
         raise InputError(
             f"{self.name}: has no single value of {name}, which another store sets. "
-            f"Set {name} in its config and run that again."
+            f"Set {name} in its config{instead} and run that again."
         )
 
 

@@ -12,6 +12,7 @@ from learndyn.engine.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.clock import nearest_step
 from learndyn.model.components import Trait
 from learndyn.model.force import Force
+from learndyn.model.labels import has_no_mean
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.variables import VARIABLES
@@ -127,6 +128,8 @@ class Dmft(Engine):
     def fill(self, point: Point, curves: Curves, row: int) -> float:
         """Compute one row. Returns the nominal seconds of its sampling, which `cost` can only guess."""
         try:
+            if has_no_mean(point.labels, np.square):  # the uncertainties of its samples would never fall
+                raise Unsupported("the teacher's labels have no finite variance; clip them, or use the simulation")
             return _solve(point, curves, row)
         except StepTooLong:
             curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)

@@ -18,6 +18,15 @@ INSIDE = 1e-14  # a break is known to better than this, in relation to its place
 
 
 @kernel
+def central_area(address: int, state: np.ndarray, other: float, axis: int, centre: float) -> float:
+    """A little of the integral of |f| near the centre, so that rounding in a tail such as 1 + erf does not count."""
+    total = 0.0
+    for node in NODES:
+        total += abs(value_at(address, state, centre + 2 * node, other, axis))
+    return 1e-3 * total
+
+
+@kernel
 def smooth_pieces(
     address: int,
     state: np.ndarray,
@@ -27,10 +36,12 @@ def smooth_pieces(
     samples: np.ndarray,
     tolerance: float,
     most: int,
+    area: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Refine `edges` along the function's input `axis`. Returns the new edges, and which of them are breaks.
 
-    The misfit times the width is judged against the integral of |f| so far. After `most` pieces the edges stop short.
+    The misfit times the width is judged against `area` plus the integral of |f| so far. After `most` pieces the edges
+    stop short.
     """
     found, is_break = np.empty(most + 1), np.zeros(most + 1, np.bool_)
     ahead, sharp = np.empty(len(edges) + 200), np.zeros(len(edges) + 200, np.bool_)
@@ -38,7 +49,7 @@ def smooth_pieces(
     for i in range(depth):
         ahead[i] = edges[depth - i]
     f, powers = np.empty(ORDER), np.empty(ORDER)
-    found[0], count, first, area = edges[0], 0, 0, 0.0
+    found[0], count, first = edges[0], 0, 0
     while depth and count < most:
         low, high = found[count], ahead[depth - 1]
         half, margin = (high - low) / 2, INSIDE * max(abs(low), abs(high))

@@ -65,7 +65,7 @@ def outline(schedule: Component, until: float) -> Outline:
     for norm in _norms(schedule):
         function = compiled(schedule)  # a NaN is reported only if the student meets it
         edges, breaks = smooth_pieces(
-            function.address, function.state, norm, 0, np.r_[0, starts, until], _samples(until), 1e-7, _MOST_PIECES
+            function.address, function.state, norm, 0, np.r_[0, starts, until], _samples(until), 1e-7, _MOST_PIECES, 0.0
         )
         brief = np.diff(np.log1p(edges)) < WIDE
         stops |= set(edges[1:-1][breaks[1:-1] | brief[1:]].tolist())

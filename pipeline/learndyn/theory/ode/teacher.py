@@ -21,7 +21,7 @@ from learndyn.model.labels import gives_signs
 from learndyn.model.point import Point
 from learndyn.model.teachers import SIGN
 from learndyn.theory.ode import quadrature as q
-from learndyn.theory.ode.pieces import INSIDE, smooth_pieces
+from learndyn.theory.ode.pieces import INSIDE, central_area, smooth_pieces
 
 MOST_LABELS = 400
 _FAR = 1e3  # a teacher's bias that no field overcomes
@@ -94,7 +94,8 @@ def labels_at(teacher: Source, y: float, labels: np.ndarray, chances: np.ndarray
         return int(math.isfinite(labels[0]))
     edges, breaks = _EDGES[::3].copy(), np.zeros(2, np.bool_)
     if len(samples):
-        edges, breaks = smooth_pieces(address, state, y, 1, _EDGES.copy(), samples, 1e-9, _MOST_PIECES // 4)
+        area = central_area(address, state, y, 1, 0.0)
+        edges, breaks = smooth_pieces(address, state, y, 1, _EDGES.copy(), samples, 1e-9, _MOST_PIECES // 4, area)
     if edges[-1] < q.REACH:
         return 0
     values = np.empty(q.ORDER * (len(edges) + max(n, 6)))
@@ -134,7 +135,8 @@ def labels_at(teacher: Source, y: float, labels: np.ndarray, chances: np.ndarray
 def _pieces(teacher: Component, phi: float) -> tuple[np.ndarray, np.ndarray]:
     """The y between which T(y, 0) is smooth, and which of them are breaks."""
     T = compiled(teacher)
-    edges, breaks = smooth_pieces(T.address, T.state, 0.0, 0, _EDGES + phi, _samples(40_000) + phi, 1e-9, _MOST_PIECES)
+    samples, area = _samples(40_000) + phi, central_area(T.address, T.state, 0.0, 0, float(phi))
+    edges, breaks = smooth_pieces(T.address, T.state, 0.0, 0, _EDGES + phi, samples, 1e-9, _MOST_PIECES, area)
     T.check()
     if edges[-1] < q.REACH + phi:
         raise rough(teacher)

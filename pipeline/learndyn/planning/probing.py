@@ -1,10 +1,12 @@
-"""What a sweep's losses mean for it: notes on them, and the quantities by which its points are best judged."""
+"""What probing the user's functions tells about a sweep: notes, and the quantities by which it is best judged."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from learndyn.config.functions import Choice
 from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
 from learndyn.model import labels
@@ -40,8 +42,25 @@ def _slope_note(point: Point) -> str | None:
     )
 
 
-def loss_notes(typical: Sequence[Point], request: Request) -> Iterator[str]:
+def _doubts(point: Point, is_solved: bool) -> Iterator[str]:
+    if labels.gives_zero_or_one(point.labels):
+        yield f"{point.labels} gives 0 or 1, but the errors and the built-in rules expect ±1. Return 2 * label - 1"
+    if is_solved and point.has_teacher and not point.start_overlaps[0] and _ignores_sign(point):
+        yield (
+            "this student cannot tell J from -J, so the theory stays at an overlap of 0, which a simulation leaves "
+            "by chance. Set init_overlap well above 1/sqrt(N) to compare them"
+        )
+    parts: tuple[Choice, ...] = point.rule, point.labels, point.schedule
+    for one, other in itertools.combinations(parts, 2):
+        for name in sorted(one.keywords.keys() & other.keywords.keys()):
+            if one.keywords[name] != other.keywords[name]:
+                yield f"{one.name} and {other.name} have different defaults for {name}. Setting it sets both"
+
+
+def model_notes(typical: Sequence[Point], request: Request, is_solved: bool) -> Iterator[str]:
     """`typical` has a point of each kind in the grid."""
+    for point in typical:
+        yield from _doubts(point, is_solved)
     for rule in dict.fromkeys(point.rule for point in typical):
         if rule.loss and rule != BUILTIN_RULES.get(rule.name):
             yield from [*filter(None, (_slope_note(point) for point in typical if point.rule == rule))][:1]
