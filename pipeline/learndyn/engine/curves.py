@@ -65,6 +65,11 @@ class Request:
     def field_edges(self) -> np.ndarray:
         return np.linspace(-self.field_range, self.field_range, self.field_bins + 1)
 
+    @property
+    def has_large_outputs(self) -> bool:
+        """Whether each time has an array, and not only numbers."""
+        return not self.outputs.isdisjoint(("fields", "two_time"))
+
     def wants_train_loss(self, point: Point) -> bool:
         """Whether an engine is to measure `train_loss` on a finite set. At α = inf it is copied from `loss` later."""
         return point.rule.has_loss and (point.is_extended or "train_loss" in self.outputs)

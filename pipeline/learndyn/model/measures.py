@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import erf, ndtr, owens_t
 
+from learndyn.functions.definition import UserFunction
 from learndyn.functions.jit import kernel
 from learndyn.model import labels
 from learndyn.model.costs import TANH_COST
@@ -108,9 +109,14 @@ def _tanh_loss(point: Point, R: float, P: float, bias: float) -> float:
     return 0.5 * (labels.moments(point)[2] + np.sum(half * _WEIGHTS * integrand) / np.sqrt(2 * np.pi))
 
 
+def loss_function(point: Point) -> UserFunction | None:
+    """The function whose mean `loss` is, where that takes adaptive integrals."""
+    return point.rule.loss or (TANH_COST if point.rule.output == "tanh" and point.is_extended else None)
+
+
 def loss(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.ndarray:
     """The mean of the rule's loss, or else ½⟨(S − output)²⟩, with noisy labels. NaN if the output is a sign."""
-    if function := point.rule.loss or (TANH_COST if point.rule.output == "tanh" and point.is_extended else None):
+    if function := loss_function(point):
         return _of_finite(functools.partial(mean_loss, point, function), R, P, bias)
     if point.rule.output == "linear":
         mean, overlap, square = labels.moments(point)

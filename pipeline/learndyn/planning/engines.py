@@ -48,8 +48,7 @@ def _schedule_table(point: Point, first: float, last: float) -> ScheduleTable:
     from learndyn.theory.ode import schedule_table
 
     ode = solvers("ode")[0]  # it was not chosen for this point, so nothing has yet asked whether it knows the model
-    known = all(getattr(point, name).is_among(ode.accepts[name]) for name in ("labels", "schedule"))
-    if not known or (point.teacher_noise and "teacher_noise" not in ode.uses):
+    if not all(getattr(point, name).is_among(ode.accepts[name]) for name in ("labels", "schedule")):
         raise InputError("this rule, schedule or constraint follows the theory, which does not cover this model")
     return schedule_table(point, first, last)
 

@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from learndyn.engine.curves import Request
 from learndyn.model.force import compiled_loss
+from learndyn.model.measures import loss_function
 from learndyn.model.point import Point
 
 
@@ -43,8 +44,7 @@ def on_set(point: Point, request: Request, x: np.ndarray, S: np.ndarray, norm: n
 
 def loss_seconds(point: Point) -> float:
     """About what one student's `loss` costs in a model that needs nested integrals. The teacher's noise adds one."""
-    tanh = point.rule.output == "tanh" and not point.rule.loss
-    if not (point.rule.loss or (tanh and point.is_extended)):
+    if not loss_function(point):
         return 0.0
     return (8e-3 if point.labels.asks else 6e-4) if point.labels.function else 1e-4
 

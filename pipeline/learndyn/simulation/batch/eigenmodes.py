@@ -174,7 +174,7 @@ class Eigenmodes(Engine):
             seconds += times * (2e-4 + 3e-7 * N)
         if point.bias_rate and point.temperature:
             seconds += times * (1e-3 + 3e-6 * N)
-        if request.outputs - {"train_loss"}:
+        if request.has_large_outputs:
             seconds += times * (1e-7 * p + 1e-8 * N * times)
         setup = 1e-3 + 1.2e-10 * N**3 + 7e-11 * N * N * p + 1e-8 * N * p
         return Cost(seconds, setup, 8 * (3 * N * p + 5 * N * N + times * (32 * N + 6 * p)))

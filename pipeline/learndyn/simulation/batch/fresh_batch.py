@@ -87,7 +87,7 @@ class FreshBatch(Engine):
         held = (
             60
             + 150 * (point.inputs == "binary")
-            + (times + 128) * bool(point.averaging_time or request.outputs - {"train_loss"})
+            + (times + 128) * bool(point.averaging_time or request.has_large_outputs)
         )
         seconds = 1e-3 + 2e-4 * times + evaluations * each + measuring_seconds(point, request)
         return Cost(seconds, 0.0, 2e7 + 8 * held * weights)

@@ -99,14 +99,10 @@ def fresh_label(point: Any, teacher: np.ndarray, k: int, z: float, parity: float
             S = call_at(point.teacher_address, teacher, y, noise) + added
         elif point.labels == SIGN:
             S = 2.0 * (y + added > 0) - 1.0
+        elif point.labels == LINEAR:
+            S = y + added
         else:
-            S = (
-                y + added
-                if point.labels == LINEAR
-                else parity
-                if point.labels == PARITY
-                else sign(word(point.label_key, k))
-            )
+            S = parity if point.labels == PARITY else sign(word(point.label_key, k))
     if point.label_noise > 0:
         S *= 1.0 - 2.0 * (uniform(word(point.flip_key, k)) < point.label_noise)
     return S

@@ -147,7 +147,7 @@ class Simulator(Engine):
             too_short = (ratio < 1 / allowed) & (not point.averaging_time)  # an average is shorter anyway
             add_caveat(curves, row, _STRAYED, (ratio > allowed) | too_short)
         if point.network != PERCEPTRON:
-            if outputs - {"train_loss"}:
+            if curves.request.has_large_outputs:
                 add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
             return
         if "fields" in outputs and point.complete_set:

@@ -85,7 +85,7 @@ class _Solver:
         times = np.array(self.request.times)
         if self.point.step:
             return descent_grid(self.point, times)
-        return flow_grid(self.point, times, self.pace, fineness, not work.has_large_outputs(self.request), self.breaks)
+        return flow_grid(self.point, times, self.pace, fineness, not self.request.has_large_outputs, self.breaks)
 
     def _seconds(self, load: work.Load, size: int, replicas: int = work.LEAST_REPLICAS) -> float:
         """Of one replica; inf if they cannot be run."""

@@ -103,7 +103,7 @@ class Dmft(Engine):
             return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
         if "error" in point.rule.asks:
             return "a rule that asks for 'error' has a theory only at alpha = inf"
-        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if work.has_large_outputs(request) else _MOST_TIMES):
+        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.has_large_outputs else _MOST_TIMES):
             return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
         return None
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from learndyn.engine.curves import Request
 from learndyn.model.force import Force
-from learndyn.model.measures import measure
+from learndyn.model.measures import loss_function, measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid, interpolation
@@ -90,7 +90,7 @@ def _observables(point: Point, record: Record) -> Record:
 
 def _scattered(point: Point, stack: Record, mean: Record, loss: np.ndarray) -> Record:
     """The observables of every run. A loss function is costly to average, so it is linearised about the `mean`."""
-    if not (point.is_extended and (point.rule.loss or point.rule.output == "tanh")):
+    if not loss_function(point):
         return _observables(point, stack)
     values = _observables(point._replace(rule=dataclasses.replace(point.rule, loss=None, output="sign")), stack)
     values["loss"], student = loss + 0 * stack["R"], {name: mean[name] for name in ("R", "P", "bias")}

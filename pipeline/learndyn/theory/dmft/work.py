@@ -7,6 +7,7 @@ from typing import NamedTuple
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import Request
 from learndyn.model.labels import are_real
+from learndyn.model.measures import loss_function
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.estimate import LEVELS
@@ -37,11 +38,6 @@ class Load(NamedTuple):
     reports: int
 
 
-def has_large_outputs(request: Request) -> bool:
-    """Whether each time has an array, and so needs a node of its own."""
-    return not request.outputs.isdisjoint({"fields", "two_time"})
-
-
 def controls_size(point: Point) -> bool:
     """Whether the tolerance also holds for R, Q and the losses, since `gen_error` says little."""
     return point.is_extended and (are_real(point) or is_nearly_even(point.labels))
@@ -49,7 +45,7 @@ def controls_size(point: Point) -> bool:
 
 def measuring_seconds(point: Point) -> float:
     """Of the mean of a loss function for one student, which takes nested integrals under a user's teacher."""
-    if not (point.rule.loss or (point.rule.output == "tanh" and point.is_extended)):
+    if not loss_function(point):
         return 0.0
     return 1e-4 if not point.labels.function else 0.1 if point.labels.asks and are_real(point) else 3e-3
 
@@ -112,7 +108,7 @@ def _guessed_load(point: Point, request: Request, reports: int) -> Load:
         steps = horizon / point.step
     else:
         coarse = 1.25 * horizon * rate + 2.5 * math.log1p(2 * horizon * eta)
-        reports = reports if has_large_outputs(request) else int(min(reports, 24 + coarse))
+        reports = reports if request.has_large_outputs else int(min(reports, 24 + coarse))
         anchors = reports * (1 + (point.averaging_time > 0))
         steps = LEVELS[-1] * max(coarse * max(1, (1e-3 / point.tolerance) ** 0.4) + 0.3 * anchors, anchors)
     count = int(min(steps, 1e9))

@@ -101,7 +101,7 @@ class Spectral(Engine):
             seconds += 1e-4 + 3e-6 * count
         if point.labels.function and request.error not in ("gen_error", "loss"):
             seconds += count * (0.02 if has_two_dimensions(point) else 1e-3)
-        if not request.outputs or request.outputs == {"train_loss"}:
+        if not request.has_large_outputs:
             return Cost(seconds, memory=250.0 * count)
         pairs = count**2 if "two_time" in request.outputs else 0
         bins = count * (request.field_bins + 1) ** 2 if "fields" in request.outputs else 0
