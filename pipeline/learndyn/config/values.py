@@ -143,6 +143,18 @@ def label(value: Any) -> Any:
     return float(f"{value:.12g}") if isinstance(value, float) else value
 
 
+def written(value: Any) -> str:
+    """A coordinate's value, with the digits that select it again."""
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
+
+
+def listed(values: Any, most: int = 8) -> str:
+    """An axis's values, or the first few and the last."""
+    values = np.atleast_1d(values).tolist()
+    shown = values if len(values) <= most else [*values[: most - 4], "...", *values[-2:]]
+    return ", ".join(map(written, shown))
+
+
 def is_axis(raw: Any) -> bool:
     """Whether a value is a list or a range, and not a single value."""
     return isinstance(raw, Iterable) and not isinstance(raw, str | bytes) and getattr(raw, "ndim", 1) > 0

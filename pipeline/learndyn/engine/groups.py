@@ -1,8 +1,9 @@
 """The groups of a store, as data."""
 
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
-from learndyn.model.parameters import SEEDS, Parameter
+from learndyn.model.parameters import SEEDS, Parameter, with_keywords
 from learndyn.model.variables import OBSERVABLES, PHASE
 
 
@@ -36,3 +37,21 @@ GROUPS = {
     ),
 }
 COMPUTED = tuple(name for name, group in GROUPS.items() if group.package)
+
+SEARCH = "search"  # the node whose children are the searches, as in "search/best_eta"
+
+
+def search_group(over: str, keywords: Collection[str] = ()) -> Group:
+    """The group of a search. It consumes every spelling of the parameter, unless a name is a function's keyword."""
+    table = with_keywords(keywords)
+    spellings = [
+        n for n, p in table.items() if p.is_spelling_of(over) or (over in table and table[over].is_spelling_of(n))
+    ]
+    consumed = (over, *(name for name in spellings if over not in keywords and name not in keywords), "time")
+    variables = ("value", "value_uncertainty", "objective")
+    return Group(("theory",), f"results of a search over {over}", (*dict.fromkeys(consumed),), "", variables, "method")
+
+
+def group_of(name: str, attrs: Mapping[Any, Any], keywords: Collection[str] = ()) -> Group:
+    """Any group of a store, from its path below the root and its own attributes."""
+    return GROUPS[name] if name in GROUPS else search_group(attrs["over"], keywords)
