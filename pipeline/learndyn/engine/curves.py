@@ -38,6 +38,7 @@ class Request:
     histogram of (x/|J|, y) over `field_edges` in both. A phase engine gets times = (inf,) and an `error`.
     It finds λ_opt and λ_ot, unless `find` names one boundary: "lambda_opt", or "lambda_dip" with a `dip_depth`.
     A solver that gets an `error` may leave out the other errors.
+    With the output "overlaps", `units` is the (K, M) of every point.
     """
 
     times: tuple[float, ...]
@@ -47,6 +48,7 @@ class Request:
     error: str = ""
     find: str = ""
     dip_depth: float = 0.0
+    units: tuple[int, int] = (1, 1)
 
     @property
     def wants_steady_state(self) -> bool:
@@ -95,6 +97,9 @@ DIMENSIONS = {
     "waiting_time": Dimension("earlier time s of a two-time function", lambda request: request.times),
     "x": Dimension("student's field over the length of the weights", _bin_centres),
     "y": Dimension("teacher's field", _bin_centres),
+    "unit": Dimension("hidden unit", lambda request: range(request.units[0])),
+    "other_unit": Dimension("second hidden unit of a pair", lambda request: range(request.units[0])),
+    "teacher_unit": Dimension("teacher's hidden unit", lambda request: range(request.units[1])),
 }
 
 

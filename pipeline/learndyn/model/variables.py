@@ -50,7 +50,18 @@ OVERLAPS = {
     "abs_overlap": Variable("size of the cosine between student and teacher", r"|R|/\sqrt{Q}"),
 }
 # Whatever has a mean over seeds and an uncertainty in the theory.
-QUANTITIES = OBSERVABLES | {"train_loss": Variable("loss on the training set", r"\mathcal{L}_\mathrm{t}")} | OVERLAPS
+QUANTITIES = {
+    **OBSERVABLES,
+    "train_loss": Variable("loss on the training set", r"\mathcal{L}_\mathrm{t}"),
+    **OVERLAPS,
+    "specialization": Variable("specialization of the hidden units", "s"),
+    "head": Variable("mean weight of the second layer", r"\bar a"),
+    "Q_matrix": Variable("overlap of two hidden units", "Q_{kl}", ("time", "unit", "other_unit"), "overlaps"),
+    "R_matrix": Variable(
+        "overlap of a hidden unit with a teacher's", "R_{km}", ("time", "unit", "teacher_unit"), "overlaps"
+    ),
+    "head_weights": Variable("weight of the second layer", "a_k", ("time", "unit"), "overlaps"),
+}
 ERRORS = ("gen_error", "train_error", "test_error")
 SPREADS = ("Q", "R", "gen_error")
 
@@ -74,7 +85,10 @@ BOUNDARIES = ("lambda_opt", "lambda_ot", "lambda_dip")  # what `phase` can be as
 VARIABLES = {
     **QUANTITIES,
     "time_reached": Variable("time of the step nearest to the time asked for", "t"),
-    **{f"{name}_uncertainty": Variable(f"standard error of the {v.long_name}") for name, v in QUANTITIES.items()},
+    **{
+        f"{name}_uncertainty": Variable(f"standard error of the {v.long_name}", dims=v.dims)
+        for name, v in QUANTITIES.items()
+    },
     **{
         f"{name}_spread": Variable(
             f"sqrt(N) times the seed-to-seed standard deviation of the {OBSERVABLES[name].long_name}",
@@ -94,7 +108,7 @@ VARIABLES = {
     "field_density_uncertainty": Variable("standard error of the density of the fields", dims=("time", "x", "y")),
     **PHASE,
 }  # fmt: skip
-OUTPUTS = ("fields", "two_time", "train_loss")
+OUTPUTS = ("fields", "two_time", "train_loss", "overlaps")
 
 
 def output_for(name: str) -> str:
