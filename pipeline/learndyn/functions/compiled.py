@@ -7,6 +7,7 @@ Kernels call it through its address, so each kernel is compiled once and serves 
     force.check()
 
 A kernel keeps state[NORM], state[TIME] and state[ERROR] up to date if a rule asks for them.
+A function of several fields reads them from the end of `state`, where `call_on_fields` puts them.
 """
 
 import ctypes
@@ -90,14 +91,17 @@ def _compile_failure(definition: UserFunction, error: Exception) -> RuleError:
 def _arguments(definition: UserFunction, x: Any, label: Any, state: Any) -> list[Any]:
     """What the function is called with, in order."""
     signature = definition.signature
+    x = state[len(state) - signature.fields :] if signature.fields else x
     given = {name: state[slot] for slot, name in enumerate(_ASKABLE)}
     given |= {signature.inputs[1]: label} | {name: state[i] for i, name in enumerate(definition.keywords, _KEYWORDS)}
     return [*(x, label)[: signature.positional], *map(given.get, definition.arguments)]
 
 
-def _at(definition: UserFunction, *inputs: float) -> str:
-    names = definition.signature.inputs[: definition.signature.positional + bool(definition.asks)]
-    return ", ".join(f"{name} = {value:.3g}" for name, value in zip(names, inputs, strict=False))
+def _at(definition: UserFunction, x: float, label: float, state: Any) -> str:
+    signature = definition.signature
+    first = f"[{', '.join(f'{y:.3g}' for y in state[-signature.fields :])}]" if signature.fields else f"{x:.3g}"
+    names = signature.inputs[: signature.positional + bool(definition.asks)]
+    return ", ".join(f"{name} = {text}" for name, text in zip(names, (first, f"{label:.3g}"), strict=False))
 
 
 def _domain(definition: UserFunction) -> str:
@@ -110,8 +114,8 @@ def _raised(definition: UserFunction, compiled: _Machine, x: float, label: float
         compiled.function(*_arguments(definition, x, label, state))
     except EndlessLoop as place:
         raise RuleError(
-            f"{definition.origin} does not return at {_at(definition, x, label)}: the loop at {place} is still "
-            f"going after {MOST_TURNS:,} turns. Make it end for every {_domain(definition)}, "
+            f"{definition.origin} does not return at {_at(definition, x, label, state)}: the loop at {place} is "
+            f"still going after {MOST_TURNS:,} turns. Make it end for every {_domain(definition)}, "
             "as 'for _ in range(100)' does."
         ) from None
     except Exception as error:
@@ -122,8 +126,10 @@ def _raised(definition: UserFunction, compiled: _Machine, x: float, label: float
 def _compare_with_python(definition: UserFunction, compiled: _Machine) -> None:
     """A last guard against what numba computes otherwise than Python."""
     function = rebuild(definition.code, lambda plain: plain, np.vectorize)
-    values = [1.23, 0.77, 0.31, *[math.nan] * (_KEYWORDS - len(_ASKABLE)), *definition.keywords.values()]
+    slots = [1.23, 0.77, 0.31, *[math.nan] * (_KEYWORDS - len(_ASKABLE)), *definition.keywords.values()]
     for x, label in definition.signature.probes:
+        fields = 2 * np.sin((x + 0.1) * np.arange(1, definition.signature.fields + 1) ** 1.5)
+        values: Any = np.r_[slots, fields] if len(fields) else slots
         found = compiled.adapter.ctypes(x, label, (ctypes.c_double * len(values))(*values))
         raised = _raised(definition, compiled, x, label, values) if math.isnan(found) else ""
         try:
@@ -134,14 +140,17 @@ def _compare_with_python(definition: UserFunction, compiled: _Machine) -> None:
         if math.isfinite(expected) and not math.isclose(found, expected, rel_tol=1e-5, abs_tol=1e-9):
             raise RuleError(
                 f"{definition.origin} gives {expected:.6g} in Python but {found:.6g} when compiled{raised}, at "
-                f"{_at(definition, x, label)}. Write its constants as floats (4.0, not 4), above all in powers and "
-                "products."
+                f"{_at(definition, x, label, values)}. Write its constants as floats (4.0, not 4), above all in powers "
+                "and products."
             )
 
 
 def _compile_with(definition: UserFunction, compiler: type) -> _Machine:
-    slots = [f"state[{slot}]" for slot in range(_KEYWORDS + len(definition.keywords))]
-    arguments = _arguments(definition, "x", "label", slots)
+    start, fields = _KEYWORDS + len(definition.keywords), definition.signature.fields
+    arguments = _arguments(definition, "x", "label", [f"state[{slot}]" for slot in range(start + fields)])
+    kinds: list[Any] = [types.float64] * len(arguments)
+    if fields:
+        arguments[0], kinds[0] = f"carray(state, {start + fields})[{start}:]", types.float64[::1]
     parts: list[Any] = []
 
     def jit(plain: Any) -> Any:
@@ -149,12 +158,12 @@ def _compile_with(definition: UserFunction, compiler: type) -> _Machine:
         return parts[-1]
 
     function = rebuild(definition.code, jit, elementwise)
-    scope = {"function": function, "nan": math.nan, "__name__": "rules"}
+    scope = {"function": function, "nan": math.nan, "carray": numba.carray, "__name__": "rules"}
     exec(_ADAPTER.format(arguments=", ".join(arguments)), scope)
     signature = types.float64(types.float64, types.float64, types.CPointer(types.float64))
     with warnings.catch_warnings(action="ignore"):
         try:
-            function.get_call_template((types.float64,) * len(arguments), {})  # compiles, for *args too
+            function.get_call_template(tuple(kinds), {})  # compiles, for *args too
         except Exception as error:  # numba's errors have no common base
             raise _compile_failure(definition, error) from None
         try:
@@ -218,18 +227,33 @@ def _apply(address: int, state: np.ndarray, x: np.ndarray, label: np.ndarray, ou
         out[i] = call_at(address, state, x[i], label[i])
 
 
+@kernel(inline="always")
+def call_on_fields(address: int, state: np.ndarray, y: np.ndarray, label: float) -> float:
+    """`call_at` for a function whose first input is an array."""
+    if math.isnan(state[NAN_X]):  # or else the fields of the fault stay, for its message
+        for m in range(len(y)):
+            state[len(state) - len(y) + m] = y[m]
+    return call_at(address, state, y[0], label)
+
+
+@kernel
+def _apply_to_rows(address: int, state: np.ndarray, y: np.ndarray, label: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(y)):
+        out[i] = call_on_fields(address, state, y[i], label[i])
+
+
 class Compiled:
     """A compiled function, with values for its keywords."""
 
     def __init__(self, definition: UserFunction, values: Sequence[float]) -> None:
         self.definition, self.address = definition, compile_function(definition)
         assert len(values) == len(definition.keywords)
-        self.state = np.array([*[math.nan] * _KEYWORDS, *values])
+        self.state = np.array([*[math.nan] * _KEYWORDS, *values, *[math.nan] * definition.signature.fields])
 
     def __call__(
         self, x: ArrayLike, label: ArrayLike, norm: float = math.nan, time: float = math.nan, error: float = math.nan
     ) -> np.ndarray:
-        """The values at the two inputs, broadcast over both."""
+        """The values at the two inputs, broadcast over both. Several fields lie along the last axis of x."""
         self.state[[NORM, TIME, ERROR]] = norm, time, error
         out = self.unchecked(x, label)
         self.check()
@@ -237,6 +261,12 @@ class Compiled:
 
     def unchecked(self, x: ArrayLike, label: ArrayLike) -> np.ndarray:
         """The same, with NaN from the first fault on, which `check` then reports."""
+        if fields := self.definition.signature.fields:
+            y, label = np.broadcast_arrays(np.asarray(x, float), np.asarray(label, float)[..., None])
+            out = np.empty(y.shape[:-1])
+            rows = y.flatten().reshape(out.size, fields)
+            _apply_to_rows(self.address, self.state, rows, label[..., 0].flatten(), out.reshape(-1))
+            return out
         x, label = np.broadcast_arrays(np.asarray(x, float), np.asarray(label, float))
         out = np.empty(x.shape)
         _apply(self.address, self.state, x.flatten(), label.flatten(), out.reshape(-1))
@@ -248,6 +278,6 @@ class Compiled:
         if not math.isnan(x):
             raised = _raised(definition, _compiled(definition), x, label, self.state)
             raise RuleError(
-                f"{definition.origin} returned NaN or raised at {_at(definition, x, label)}{raised}. "
+                f"{definition.origin} returned NaN or raised at {_at(definition, x, label, self.state)}{raised}. "
                 f"Make it return a number for every {_domain(definition)}."
             )

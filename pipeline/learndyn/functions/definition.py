@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from learndyn.exceptions import RuleError
 from learndyn.functions.capture import Captured, capture, listing, scalar_function, unwrapped
@@ -44,6 +44,7 @@ class Signature(NamedTuple):
     supplied: tuple[str, ...]
     demand: str  # what its first arguments must be
     probes: tuple[tuple[float, float], ...]  # typical inputs
+    fields: int = 0  # the length of the first input, if that is an array
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,11 @@ class Decorated:
     Freezing late lets helpers be defined below the function, and notices a constant changed in a notebook.
     """
 
-    signature: ClassVar[Signature]
+    signature: Signature
 
     def __init__(self, function: Callable[..., float]) -> None:
         plain, signature = unwrapped(scalar_function(function) or function), self.signature
-        if isinstance(function, Decorated) and function.signature != signature and signature.kind != "loss":
+        if isinstance(function, Decorated) and signature.kind not in (function.signature.kind, "loss"):
             raise RuleError(f"'{function.name}' is a {function.signature.kind}, not a {signature.kind}.")
         if not inspect.isfunction(plain):
             inputs = ", ".join(signature.inputs[: signature.positional])
@@ -151,4 +152,5 @@ class Decorated:
 
     def freeze(self) -> UserFunction:
         """The function as it stands now."""
-        return self._frozen(self.signature.kind)
+        kind, fields = self.signature.kind, self.signature.fields
+        return self._frozen(f"{kind} of {fields}" if fields else kind)

@@ -16,13 +16,15 @@ class Trait(enum.StrEnum):
 
     HAS_TEACHER = "labels that come from the teacher"
     SINGLE_INDEX = "a function of the teacher's field"
+    MULTI_INDEX = "a function of several fields"
+    ACTIVATION = "an activation of your own"
     EXPLICIT = "a function of time"
     FROM_THEORY = "a rate that the theory supplies"
 
 
 @dataclass(frozen=True)
 class Component:
-    """One value of `labels`, `schedule` or `network`. Engines know one without a `function` by its name."""
+    """One value of a choice, such as `labels` or `schedule`. Engines know one without a `function` by its name."""
 
     name: str
     traits: frozenset[Trait] = field(default=frozenset(), compare=False)

@@ -37,7 +37,11 @@ def unflipped(point: Point, z: np.ndarray, noise: ArrayLike = 0.0, g: ArrayLike 
 @functools.lru_cache(256)
 def _probed(teacher: Component) -> np.ndarray:
     """T at y and at −y. Where it is no number it is NaN, which a run reports if it gets there."""
-    return compiled(teacher).unchecked([_FIELDS, -_FIELDS], _NOISES if teacher.asks else 0.0)
+    assert teacher.function
+    y = _FIELDS
+    if fields := teacher.function.signature.fields:
+        y = 2 * np.random.default_rng(0).standard_normal((len(y), 1, fields))
+    return compiled(teacher).unchecked([y, -y], _NOISES if teacher.asks else 0.0)
 
 
 @functools.lru_cache(256)

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from learndyn.model.components import Component
+from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS
+from learndyn.model.components import Component, Trait
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME, SCHEDULES
-from learndyn.model.students import STUDENTS, TWO_LAYER
+from learndyn.model.students import COMMITTEE, MOST_UNITS, PERCEPTRON, STUDENTS
 from learndyn.model.teachers import TEACHERS
 
 Side = Literal["both", "simulation", "theory"]
@@ -62,7 +63,12 @@ _FREE_LENGTH = Scope("learning without a constraint", lambda p: p.constraint == 
 _NONZERO_START = Scope("a start with init_norm > 0", lambda p: p.init_norm > 0)
 _TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher)
 _INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
-_TWO_LAYER = Scope("network: two_layer", lambda p: p.network == TWO_LAYER)
+_TWO_LAYERS = Scope("network: two_layer and committee", lambda p: p.network != PERCEPTRON)
+_COMMITTEE = Scope("network: committee", lambda p: p.network == COMMITTEE)
+_TEACHER_NETWORK = Scope(
+    "network: committee with labels: linear or sign",
+    lambda p: p.network == COMMITTEE and p.has_teacher and not p.labels.function,
+)
 
 _LARGEST_SEED = 2**32 - 1
 
@@ -119,7 +125,16 @@ _TABLE = (
     Parameter("averaging_time", "window over which the weights are averaged", symbol=r"\tau",
               aliases=("τ",), low=0),
     Parameter("network", "student's architecture", str, choices=(*STUDENTS,)),
-    Parameter("hidden", "number of hidden units", int, symbol="L", low=1, high=10**5, scope=_TWO_LAYER),
+    Parameter("hidden", "number of hidden units", int, symbol="K", low=1, high=10**5, scope=_TWO_LAYERS),
+    Parameter("teacher_hidden", "number of the teacher's hidden units", int, symbol="M",
+              low=1, high=MOST_UNITS, scope=_TEACHER_NETWORK),
+    Parameter("activation", "function of the hidden units: a built-in one or your own", str,
+              choices=(*ACTIVATIONS,), scope=_COMMITTEE),
+    Parameter("teacher_activation", "function of the teacher's hidden units; same is the student's", str,
+              choices=(*TEACHER_ACTIVATIONS,), scope=_TEACHER_NETWORK),
+    Parameter("init_head", "every weight of the second layer at t = 0", symbol="a_0", scope=_COMMITTEE),
+    Parameter("teacher_head", "every weight of the teacher's second layer", symbol="b", scope=_TEACHER_NETWORK),
+    Parameter("head_rate", "learning rate of the second layer, relative to eta", low=0, scope=_COMMITTEE),
     Parameter("tolerance", "uncertainty that a sampling solver aims for, in gen_error or a regression's loss",
               low=1e-6, high=0.1, side="theory"),
     Parameter("flow_tolerance", "error in gen_error allowed in integrating a simulated gradient flow",
@@ -132,7 +147,13 @@ _TABLE = (
 PARAMETERS = {parameter.name: parameter for parameter in _TABLE}
 ALIASES = {alias: parameter.name for parameter in _TABLE for alias in parameter.aliases}
 SEEDS = ("seed", "noise_seed")
-COMPONENTS = {"labels": TEACHERS, "schedule": SCHEDULES, "network": STUDENTS}  # the built-in values, by name
+COMPONENTS = {  # the built-in values, by name
+    "labels": TEACHERS,
+    "schedule": SCHEDULES,
+    "network": STUDENTS,
+    "activation": ACTIVATIONS,
+    "teacher_activation": TEACHER_ACTIVATIONS,
+}
 
 # These allow an error and demand nothing, so an engine that is exact anyway need not read them.
 ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})
@@ -156,6 +177,10 @@ def contradiction(point: Point) -> tuple[str, str] | None:
             )
         if point.batch_fraction < 1 and point.step == 0:
             return "batch_fraction", "mini-batches need discrete steps. Set 'step' above 0."
+    if point.hidden > MOST_UNITS and point.network == COMMITTEE:
+        return "hidden", f"a committee machine has at most {MOST_UNITS} hidden units. Lower it."
+    if Trait.MULTI_INDEX in point.labels.traits and point.network != COMMITTEE:
+        return "labels", f"{point.labels} takes several fields, and so needs 'network: committee'. Add that."
     if point.start == "random" and point.init_error != 0.5:
         return "start", "a random start has no set angle to the teacher. Remove init_error or init_overlap."
     if point.init_norm == 0 and point.constraint != "none":

@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
+from learndyn.model.activations import ERF, SAME
 from learndyn.model.components import Component, Trait
 from learndyn.model.rules import Rule
 from learndyn.model.schedules import CONSTANT
-from learndyn.model.students import PERCEPTRON
+from learndyn.model.students import COMMITTEE, PERCEPTRON
 from learndyn.model.teachers import SIGN
 
 
@@ -47,6 +48,12 @@ class Point(NamedTuple):
     averaging_time: float = 0.0
     network: Component = PERCEPTRON
     hidden: int = 10
+    teacher_hidden: int = 1
+    activation: Component = ERF
+    teacher_activation: Component = SAME
+    init_head: float = 1.0
+    teacher_head: float = 1.0
+    head_rate: float = 0.0
     tolerance: float = 1e-3
     flow_tolerance: float = 1e-4
     precision: str = "float64"
@@ -71,7 +78,14 @@ class Point(NamedTuple):
     @property
     def is_extended(self) -> bool:
         """Whether the first release could not write this model, so that no cached row of it lacks a variable."""
-        return bool(self.teacher_noise or self.labels.function or self.schedule.function or self.rule.loss)
+        own_functions = self.labels.function or self.schedule.function or self.rule.loss
+        return bool(self.teacher_noise or own_functions or self.network == COMMITTEE)
+
+    @property
+    def units(self) -> tuple[int, int]:
+        """K and M of a committee machine. A user's teacher has as many fields as it takes."""
+        teacher = self.labels.function
+        return self.hidden, max(teacher.signature.fields, 1) if teacher else self.teacher_hidden
 
     @property
     def start_overlaps(self) -> tuple[float, float]:

@@ -4,5 +4,7 @@ from learndyn.model.components import Component
 
 PERCEPTRON = Component("perceptron")
 TWO_LAYER = Component("two_layer")
+COMMITTEE = Component("committee")
 
-STUDENTS = {student.name: student for student in (PERCEPTRON, TWO_LAYER)}
+STUDENTS = {student.name: student for student in (PERCEPTRON, TWO_LAYER, COMMITTEE)}
+MOST_UNITS = 256  # of a committee machine, and of its teacher

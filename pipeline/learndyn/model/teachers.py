@@ -1,12 +1,16 @@
 """The values of `labels`. `labels.py` turns them into the labels of examples."""
 
+import functools
 import inspect
 import math
+import numbers
 from collections.abc import Callable
+from typing import Any, overload
 
 from learndyn.exceptions import RuleError
 from learndyn.functions.definition import Decorated, Signature, UserFunction
 from learndyn.model.components import Component, Trait
+from learndyn.model.students import MOST_UNITS
 
 LABEL = Signature(
     "teacher",
@@ -23,8 +27,15 @@ class TeacherFunction(Decorated):
 
     signature = LABEL
 
-    def __init__(self, function: Callable[..., float]) -> None:
+    def __init__(self, function: Callable[..., float], fields: int | None = None) -> None:
         super().__init__(function)
+        if fields is not None:
+            if not (isinstance(fields, numbers.Integral) and 1 <= fields <= MOST_UNITS):
+                with self.located():
+                    raise RuleError(f"fields={fields!r} must be a whole number from 1 to {MOST_UNITS}.")
+            self.signature = LABEL._replace(fields=int(fields))
+        elif isinstance(function, TeacherFunction):
+            self.signature = function.signature
         noise = inspect.signature(self.py_func).parameters.get("noise")
         if noise and noise.default is not noise.empty:
             with self.located():
@@ -34,7 +45,11 @@ class TeacherFunction(Decorated):
                 )
 
 
-def teacher(function: Callable[..., float], /) -> TeacherFunction:
+@overload
+def teacher(function: Callable[..., float], /) -> TeacherFunction: ...
+@overload
+def teacher(*, fields: int) -> Callable[[Callable[..., float]], TeacherFunction]: ...
+def teacher(function: Any = None, /, *, fields: int | None = None) -> Any:
     """Make a value of `labels` from a function of the teacher's field y.
 
     Parameters
@@ -42,6 +57,8 @@ def teacher(function: Callable[..., float], /) -> TeacherFunction:
     function
         Takes y and returns the label. It may also ask by name for `noise`, a standard normal number that is fixed
         for each example. Each further keyword, with a number as its default, becomes a parameter of the grid.
+    fields
+        For a committee machine: y is then an array of so many independent fields, which is its `teacher_hidden`.
 
     Examples
     --------
@@ -51,11 +68,12 @@ def teacher(function: Callable[..., float], /) -> TeacherFunction:
     >>> phase_retrieval(3.0, noise=1.0)
     9.0
     """
-    return TeacherFunction(function)
+    return functools.partial(TeacherFunction, fields=fields) if function is None else TeacherFunction(function, fields)
 
 
 def as_teacher(function: UserFunction) -> Component:
-    return Component.of(function, Trait.HAS_TEACHER, Trait.SINGLE_INDEX)
+    index = Trait.MULTI_INDEX if function.signature.fields else Trait.SINGLE_INDEX
+    return Component.of(function, Trait.HAS_TEACHER, index)
 
 
 SIGN = Component("sign", frozenset({Trait.HAS_TEACHER}))
