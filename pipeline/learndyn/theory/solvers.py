@@ -6,6 +6,7 @@ import math
 from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
+from learndyn.model.components import Component
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.model.students import PERCEPTRON
@@ -19,19 +20,25 @@ def solvers(name: str | None = None) -> tuple[Engine, ...]:
     return tuple(engine for engine in solvers() if engine.name == name or (name == "auto" and engine.exact))
 
 
+def _for_network(network: Component, name: str | None) -> list[Engine]:
+    return [engine for engine in solvers(name) if network.name in engine.accepts.get("network", (PERCEPTRON.name,))]
+
+
 def accepted_by_any_solver() -> dict[str, frozenset[str]]:
-    """The `accepts` of an engine that passes its points on to the solvers."""
-    accepted = {"network": frozenset({PERCEPTRON.name})}
-    for name, values in (item for solver in solvers() for item in solver.accepts.items()):
+    """The `accepts` of an engine that passes its perceptrons on to the solvers."""
+    accepted: dict[str, frozenset[str]] = {}
+    for name, values in (item for solver in _for_network(PERCEPTRON, None) for item in solver.accepts.items()):
         accepted[name] = accepted.get(name, frozenset()) | values
-    return accepted
+    return accepted | {"network": frozenset({PERCEPTRON.name})}
 
 
 def choose_solver(point: Point, request: Request) -> Engine | str:
     """The solver that the point names, or for `auto` the cheapest exact one. A text says why there is none."""
-    if point.network != PERCEPTRON:
-        return f"there is no theory for network: {point.network}"
-    return first_covering(solvers(point.solver), point, request)
+    if engines := _for_network(point.network, point.solver):
+        return first_covering(engines, point, request)
+    if others := [engine.name for engine in _for_network(point.network, None)]:
+        return f"{point.solver} does not cover network: {point.network}; use solver: auto, or {', '.join(others)}"
+    return f"there is no theory for network: {point.network}"
 
 
 def solvers_of(rule: Rule) -> dict[str, list[Engine]]:
