@@ -30,7 +30,7 @@ _PARTS = 16
 _NETWORK, _ONE_FIELD, _FIELDS = range(3)
 
 
-@functools.lru_cache(8)
+@functools.lru_cache(40)
 def sobol_normals(count: int, dimensions: int, scrambling: int = 0) -> np.ndarray:
     """Quasi-random standard normals, one point in each row, with exactly the right means and covariances."""
     from scipy.stats import qmc  # slow to import
@@ -80,9 +80,9 @@ def _pair_losses(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray) -> l
     return found
 
 
-def _sampled_losses(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray) -> list[float]:
+def _sampled_losses(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, scrambling: int) -> list[float]:
     (K, M), g, flip = point.units, Activation.of(point.activation), flip_chance(point)
-    z = sobol_normals(POINTS, M + K + noises(point))
+    z = sobol_normals(POINTS, M + K + noises(point), scrambling)
     S, found = labels_of(point, z[:, :M], z[:, M + K :]), []
     own = compiled_loss(point) if point.rule.loss else None
 
@@ -154,10 +154,10 @@ def _disagreement(student: _Side, teacher: _Side, scans: np.ndarray) -> float:
     return total / len(scans)
 
 
-def _errors(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, noisy: bool) -> list[float]:
+def _errors(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, scrambling: int, noisy: bool) -> list[float]:
     """The chance that the output and the label differ in sign, before any flip."""
     (K, M), g, none = point.units, Activation.of(point.activation), np.zeros(LINES)
-    normals = sobol_normals(LINES, M + K + 2)
+    normals = sobol_normals(LINES, M + K + 2, scrambling)
     z, noise, added = normals[:, :-2], none, none
     if noisy:
         noise, added = normals[:, -1].copy(), point.teacher_noise * normals[:, -2]
@@ -194,11 +194,14 @@ def seconds(point: Point) -> float:
     return 2e-5 + loss + (0.0 if labels.are_real(point) else 7e-7 * LINES * (K + M) * (1 + bool(noises(point))))
 
 
-def measure(point: Point, R: ArrayLike, P: ArrayLike, a: ArrayLike, overlaps: bool = False) -> dict[str, np.ndarray]:
+def measure(
+    point: Point, R: ArrayLike, P: ArrayLike, a: ArrayLike, overlaps: bool = False, scrambling: int = 0
+) -> dict[str, np.ndarray]:
     """Every variable that the students R (times, K, M), P (times, K, K) and a (times, K) fix.
 
     `gen_error` is there if the labels are signs, and then at α = inf `train_error` too. `loss` is there if the rule has
     one. `overlaps` adds `Q_matrix`, `R_matrix` and `head_weights`. A student that has blown up has only its Q.
+    Another `scrambling` takes other Sobol points, so the scatter over several shows their error.
     """
     R, P, a = (np.array(part, float, order="C") for part in (R, P, a))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -213,13 +216,16 @@ def measure(point: Point, R: ArrayLike, P: ArrayLike, a: ArrayLike, overlaps: bo
         values |= {"Q_matrix": Q, "R_matrix": R, "head_weights": a}
     students, found = (R[finite], P[finite], a[finite]), {}
     if point.rule.has_loss:
-        found["loss"] = np.array((_pair_losses if has_pair_loss(point) else _sampled_losses)(point, *students))
+        exact = has_pair_loss(point)
+        found["loss"] = np.array(
+            _pair_losses(point, *students) if exact else _sampled_losses(point, *students, scrambling)
+        )
     if not labels.are_real(point):
         error = np.zeros(finite.sum())
         if point.has_teacher:
-            error = found["gen_error"] = np.array(_errors(point, *students, noisy=False))
+            error = found["gen_error"] = np.array(_errors(point, *students, scrambling, noisy=False))
         if point.complete_set:
-            error = np.array(_errors(point, *students, noisy=True)) if noises(point) else error
+            error = np.array(_errors(point, *students, scrambling, noisy=True)) if noises(point) else error
             found["train_error"] = flip_chance(point) + (1 - 2 * flip_chance(point)) * error
     for name, value in found.items():
         values[name] = np.full(len(R), np.nan)

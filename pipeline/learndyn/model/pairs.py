@@ -68,7 +68,8 @@ def _gauss_rules() -> np.ndarray:
 def _slope(unit: Unit, x: float, value: float) -> float:
     """g′(x), by a difference that does not reach across a kink."""
     for kink in unit.kinks:
-        if 1e-12 < (h := abs(x - kink) / 2) < SLOPE_STEP:
+        h = abs(x - kink) / 2
+        if 1e-12 < h < SLOPE_STEP:
             return (value_at(unit.address, unit.state, x + h) - value_at(unit.address, unit.state, x - h)) / (2 * h)
     return slope_at(unit.address, unit.state, x, value)
 
