@@ -1,6 +1,7 @@
 import json
 import math
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -201,3 +202,20 @@ def test_values_that_are_equal_to_12_digits_are_one_label():
     theory = learndyn.merge(first, second)["theory"]
     assert (theory["weight_decay"].values.tolist(), theory.sizes["time"]) == ([0.1 + 0.2, 1, 2], 1)
     assert not theory["status"].any()
+
+
+def test_unrelated_grids_are_refused_before_anything_is_made():
+    grid = np.arange(1, 21) / 10
+    one = make_store(compute="theory", alpha=grid, weight_decay=grid)
+    other = make_store(compute="theory", eta=grid, temperature=grid, time=np.arange(1, 9))
+    tracemalloc.start()
+    with pytest.raises(InputError, match=r"20 alpha × 21 weight_decay × .* GB of memory, and the stores fill only 0\."):
+        learndyn.merge(one, other)
+    assert tracemalloc.get_traced_memory()[1] < 5e6
+    tracemalloc.stop()
+
+
+def test_a_grid_beyond_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("learndyn.cluster.allocation.memory", lambda: 1e4)
+    with pytest.raises(InputError, match="the limit here is 5e-06 GB"):
+        learndyn.merge(main_job(), main_job())

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.config.values import listed, written
 from learndyn.engine.curves import Status
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
+from learndyn.results.sources import Store, as_tree
 from learndyn.results.tables import json_value, printable
 from learndyn.storage.checksums import CheckedFiles
 from learndyn.storage.status import Tally, abridged, remarks
@@ -36,6 +39,7 @@ def _group(dataset: xr.Dataset) -> dict[str, Any]:
         "cases": {name: dataset[name].values.tolist() for name in by_case},
         "variables": {name: dataset[name].attrs.get("long_name", "") for name in names},
     }
+    facts |= {"search": dict(dataset.attrs)} if "over" in dataset.attrs else {}
     flagged = [name for name in names if name not in ("status", "reason") and layout.is_coded(dataset[name])]
     facts["flags"] = {name: _flag_counts(dataset[name]) for name in flagged}
     if "status" in dataset:
@@ -60,17 +64,24 @@ def _line(name: str, text: str) -> str:
 
 
 def _pairs(values: dict[str, Any], joint: str = " = ") -> str:
-    return ", ".join(f"{name}{joint}{layout.written(value)}" for name, value in values.items())
+    return ", ".join(f"{name}{joint}{written(value)}" for name, value in values.items())
 
 
 def _counts(name: str, counts: dict[str, int]) -> str:
     return _line(name, ", ".join(f"{count:,} {word}" for word, count in counts.items()))
 
 
+def _question(search: dict[str, Any]) -> str:
+    low, high = map(written, search["within"])
+    at = f", at time {written(search['at'])}" if "at" in search else ""
+    return f"{search['kind']} {search['target']} over {search['over']} from {low} to {high}{at}"
+
+
 def _group_lines(name: str, facts: dict[str, Any]) -> list[str]:
     lines = ["", f"{name}: {facts['points']:,} point{'s' * (facts['points'] != 1)}"]
-    lines += [_line(dim, f"({len(values):,}) {layout.listed(values)}") for dim, values in facts["axes"].items()]
-    lines += [_line(name, f"by case: {layout.listed(values)}") for name, values in facts["cases"].items()]
+    lines += [_line("search", _question(facts["search"]))] if "search" in facts else []
+    lines += [_line(dim, f"({len(values):,}) {listed(values)}") for dim, values in facts["axes"].items()]
+    lines += [_line(name, f"by case: {listed(values)}") for name, values in facts["cases"].items()]
     lines += [_line("fixed", _pairs(facts["fixed"], "="))] * bool(facts["fixed"])
     lines.append(_line("variables", ", ".join(facts["variables"])))
     if solvers := facts.get("solved_by"):
@@ -118,7 +129,7 @@ class Description(dict[str, Any]):
         return json.dumps(valid(self), indent=2, allow_nan=False)
 
 
-def info(store: layout.Store) -> Description:
+def info(store: Store) -> Description:
     """Describe a store: axes, variables, counts of each status, and provenance. A path is checked for damage.
 
     Returns
@@ -127,8 +138,8 @@ def info(store: layout.Store) -> Description:
         With the keys `groups`, `defaults` and `provenance`. It prints as ``learndyn info`` does. A point
         counts as ``ok`` if it is so at every time, and under each other status that it has at some time.
     """
-    tree = layout.as_tree(store)
-    if not isinstance(store, xr.DataTree):
+    tree = as_tree(store)
+    if isinstance(store, str | os.PathLike):
         CheckedFiles.of(Path(store).expanduser().absolute()).verify()
     return Description(
         groups={group: _group(tree[group].to_dataset()) for group in layout.groups(tree)},

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.cluster import allocation
 from learndyn.config.sweep import FIND
-from learndyn.config.values import label
-from learndyn.engine.groups import COMPUTED
+from learndyn.config.values import label, written
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.results import layout
 from learndyn.results.selection import ordered_dims
+
+LEAST_FILLED = 0.05  # of a joint grid that is not small
+_SMALL = 2e8  # bytes
+_BYTES, _BYTES_WITH_SUMMARY = 9, 32  # a value at the peak of a merge, as measured
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,12 @@ class Source:
     keywords: Collection[str]  # of the functions of all the stores
 
     def datasets(self) -> dict[str, xr.Dataset]:
-        return {group: self.tree[group].to_dataset() for group in COMPUTED if group in self.tree.children}
+        """All groups but `summary`, which is computed afresh."""
+        return {group: self.tree[group].to_dataset() for group in layout.groups(self.tree) if group != "summary"}
+
+    def lacks(self, name: str, group: str) -> bool:
+        """Whether a parameter cannot be a coordinate of a group."""
+        return bool(layout.why_not_in(name, self.tree, group, self.keywords))
 
     def phase_settings(self) -> dict[str, Any]:
         """Which boundaries the store's config asks to `find`, and their `dip_depth` if it has one."""
@@ -40,7 +49,7 @@ class Source:
         for dataset in datasets.values():
             if name in dataset.coords:
                 return dataset[name].variable.to_base_variable()
-        if name in ("case", *layout.INNER) or all(layout.why_not_in(name, group, self.keywords) for group in datasets):
+        if name in ("case", *layout.INNER) or all(self.lacks(name, group) for group in datasets):
             return None
         return xr.Variable((), self._default(name))
 
@@ -93,7 +102,7 @@ def _by_case(name: str, sources: Sequence[Source], cases: np.ndarray) -> np.ndar
             known, origin = found.setdefault(case, (value, source.name))
             if _key(known) != _key(value):
                 raise InputError(
-                    f"case '{case}': has {name} = {layout.written(known)} in {origin} and {layout.written(value)} "
+                    f"case '{case}': has {name} = {written(known)} in {origin} and {written(value)} "
                     f"in {source.name}. Rename one of the two cases and run its config again."
                 )
     absent = "" if name in PARAMETERS and PARAMETERS[name].kind is str else math.nan
@@ -146,3 +155,33 @@ def places(source: Source, name: str, axis: np.ndarray) -> np.ndarray:
         return np.arange(len(axis))
     position = {_key(value): place for place, value in enumerate(axis.tolist())}
     return np.array([position[_key(value)] for value in np.ravel(coordinate.values).tolist()])
+
+
+def check_size(sources: Sequence[Source], coords: dict[str, xr.Variable]) -> None:
+    """Refuse a joint grid that would not fit into memory, or is large and nearly empty, before any of it is made."""
+    counts: dict[tuple[str, Any], int] = {}  # the values of each variable of each group
+    axes: dict[str, dict[str, int]] = {}
+    given = 0
+    for source in sources:
+        for group, dataset in source.datasets().items():
+            grid = {n: c.size for n, c in coords.items() if c.dims == (n,) and not source.lacks(n, group)}
+            axes[group] = {
+                n: size for n, size in grid.items() if n not in layout.INNER or n in dataset["status"].coords
+            }
+            for name, variable in dataset.data_vars.items():
+                dims = {*variable.dims, *dataset["status"].coords}
+                counts[group, name] = math.prod(s for n, s in grid.items() if n not in layout.INNER or n in dims)
+                given += variable.size
+    values = sum(counts.values())
+    needed = sum(n * (_BYTES_WITH_SUMMARY if group == "simulation" else _BYTES) for (group, _), n in counts.items())
+    limit = allocation.memory() / 2
+    is_sparse = needed > _SMALL and given < LEAST_FILLED * values
+    if is_sparse or needed > limit:
+        largest = axes[max(counts, key=counts.__getitem__)[0]]
+        sizes = " × ".join(f"{size:,} {name}" for name, size in largest.items() if size > 1)
+        cause = (
+            f"the stores fill only {100 * given / values:.2g}% of it. Merge stores that differ in fewer parameters"
+            if is_sparse
+            else f"the limit here is {limit / 1e9:.2g} GB. Run one config with the whole grid, which reuses the cache"
+        )
+        raise InputError(f"The joint grid has {sizes}. It needs {needed / 1e9:,.1f} GB of memory, and {cause}.")

@@ -1,7 +1,6 @@
 """How a store is laid out: its groups, which parameters belong to each, and those left at their defaults."""
 
 import json
-import os
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -11,13 +10,12 @@ import xarray as xr
 from learndyn.config.functions import KINDS
 from learndyn.config.values import number
 from learndyn.engine.curves import DIMENSIONS
-from learndyn.engine.groups import GROUPS
+from learndyn.engine.groups import GROUPS, SEARCH, group_of
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, with_keywords
 from learndyn.model.variables import VARIABLES
-from learndyn.storage.store import open_store
-
-Store = str | os.PathLike[str] | xr.DataTree
+from learndyn.results.sources import Store as Store
+from learndyn.results.sources import as_tree as as_tree
 
 INNER = (*DIMENSIONS, "error")  # dimensions within one point of the grid
 SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed
@@ -28,32 +26,36 @@ _NAMES = ("case", *PARAMETERS, *VARIABLES, "", *INNER, *SOLVED_BY, "status", "re
 _ORDER = {name: place for place, name in enumerate(_NAMES)}
 
 
-def as_tree(store: Store) -> xr.DataTree:
-    """A store from its path, or one that is already open."""
-    if isinstance(store, str | os.PathLike):
-        return open_store(store)
-    if not isinstance(store, xr.DataTree) or not groups(store):
-        raise InputError(f"A {type(store).__name__} is not a store. Give its path, or what learndyn.open returned.")
-    return store
-
-
 def groups(tree: xr.DataTree) -> list[str]:
-    """The groups that a store has."""
-    return [name for name in GROUPS if name in tree.children]
+    """The groups that a store has, each search as "search/<name>"."""
+    searches = tree[SEARCH].children if SEARCH in tree.children else ()
+    return [*(name for name in GROUPS if name in tree.children), *(f"{SEARCH}/{name}" for name in searches)]
+
+
+def group_named(tree: xr.DataTree, name: str) -> str:
+    """The group that a user means. A search goes by its bare name too, and a store's only one by "search"."""
+    present = groups(tree)
+    searches = [group for group in present if group not in GROUPS]
+    for group in (name, f"{SEARCH}/{name}", *searches * (name == SEARCH and len(searches) == 1)):
+        if group in present:
+            return group
+    if name == SEARCH and searches:
+        raise InputError(f"group: this store has several searches. Name one: {', '.join(searches)}.")
+    raise InputError(f"group: this store has no group '{name}'. {suggest(name, present)}")
 
 
 def dataset_of(tree: xr.DataTree, group: str) -> xr.Dataset:
     """One group, still lazy."""
-    if group not in groups(tree):
-        raise InputError(f"group: this store has no group '{group}'. {suggest(group, groups(tree))}")
-    return tree[group].to_dataset()
+    return tree[group_named(tree, group)].to_dataset()
 
 
-def why_not_in(name: str, group: str, keywords: Collection[str]) -> str | None:
-    """Why a parameter, or time, cannot be a coordinate of a group. None if it can."""
-    if name in GROUPS[group].consumes:
-        return f"the group '{group}' holds {GROUPS[group].holds}, which have no {name}"
-    if name in PARAMETERS and name not in keywords and not GROUPS[group].has(PARAMETERS[name]):
+def why_not_in(name: str, tree: xr.DataTree, group: str, own: Collection[str] | None = None) -> str | None:
+    """Why a parameter, or time, cannot be a coordinate of a group. None if it can. `own` are the users' keywords."""
+    own = keywords(tree) if own is None else own
+    kind = group_of(group, tree[group].attrs, own)
+    if name in kind.consumes:
+        return f"the group '{group}' holds {kind.holds}, which have no {name}"
+    if name in PARAMETERS and name not in own and not kind.has(PARAMETERS[name]):
         return f"it belongs to the {PARAMETERS[name].side} alone, and not to the group '{group}'"
     return None
 
@@ -123,15 +125,3 @@ def words(variable: xr.DataArray) -> np.ndarray:
 def look_up(table: np.ndarray, codes: np.ndarray, missing: Any) -> np.ndarray:
     """A table's entry for each code. Flags that can be missing are floats with NaN."""
     return np.append(table, missing)[np.nan_to_num(codes, nan=-1).astype(int)]
-
-
-def written(value: Any) -> str:
-    """A coordinate's value, with the digits that select it again."""
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
-def listed(values: Any, most: int = 8) -> str:
-    """An axis's values, or the first few and the last."""
-    values = np.atleast_1d(values).tolist()
-    shown = values if len(values) <= most else [*values[: most - 4], "...", *values[-2:]]
-    return ", ".join(map(written, shown))

@@ -14,13 +14,14 @@ from learndyn.analysis.overlaps import with_overlaps
 from learndyn.analysis.summary import summarise
 from learndyn.config.functions import KINDS
 from learndyn.config.sweep import FIND, spell_infinity
-from learndyn.engine.groups import COMPUTED
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import BOUNDARIES
 from learndyn.results import layout
-from learndyn.results.joint_grid import Source, joint_coordinates
+from learndyn.results.joint_grid import Source, check_size, joint_coordinates
 from learndyn.results.overlay import ABSENT, overlay
+from learndyn.results.sources import Store, as_tree
 from learndyn.storage.checksums import attributes_of
 from learndyn.storage.store import FORMAT_VERSION, write_store
 
@@ -57,7 +58,10 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     by_case = [name for name, coordinate in coords.items() if coordinate.dims == ("case",) and name != "case"]
     config = {key: value for one in reversed(configs) for key, value in one.items()}
     config["grid"] |= {n: v for n, v in values.items() if n not in (*layout.INNER, "case", *by_case)}
-    config |= {"time": values["time"], "compute": [group for group in groups if group in ("simulation", "theory")]}
+    if "time" in values:  # a config with only searches has none
+        config |= {"time": values["time"], "compute": [group for group in groups if group in ("simulation", "theory")]}
+    if searches := {name: search for one in configs for name, search in one.get("search", {}).items()}:
+        config["search"] = searches
     if outputs := sorted({output for one in configs for output in one.get("outputs", ())}):
         config["outputs"] = outputs
     if "error" in values:
@@ -126,6 +130,24 @@ def _summary(simulation: xr.Dataset, theory: xr.Dataset | None, best_by: str) ->
     return summary
 
 
+def _group_order(group: str) -> tuple[int, str]:
+    return [*GROUPS, group].index(group), group
+
+
+def _check_sources(sources: Sequence[Source]) -> None:
+    for source in sources:
+        datasets = source.datasets().values()
+        if not datasets or any("status" not in dataset or "row" in dataset.dims for dataset in datasets):
+            raise InputError(
+                f"{source.name}: holds statistics or rows, and not the points of a grid. Merge first, and query then."
+            )
+    _agreed(sources, "group", _searches, "They are different searches: rename one, and run its config again.")
+
+
+def _searches(tree: xr.DataTree) -> dict[str, str]:
+    return {g: json.dumps(tree[g].attrs, sort_keys=True) for g in layout.groups(tree) if g not in GROUPS}
+
+
 def _check_target(path: Path, overwrite: bool) -> None:
     if path.suffix != ".zarr":
         raise InputError(f"{path}: is not the name of a store. End it in .zarr.")
@@ -136,7 +158,7 @@ def _check_target(path: Path, overwrite: bool) -> None:
 
 
 def merge(
-    *stores: layout.Store | Iterable[layout.Store], out: str | os.PathLike[str] | None = None, overwrite: bool = False
+    *stores: Store | Iterable[Store], out: str | os.PathLike[str] | None = None, overwrite: bool = False
 ) -> xr.DataTree:
     """Merge stores into one on their joint grid.
 
@@ -146,7 +168,7 @@ def merge(
     Parameters
     ----------
     *stores
-        Two or more paths or open stores, or one list of them.
+        Two or more paths or results of learndyn's functions, or one list of them.
     out
         Where to write the result, if anywhere. A store there is replaced only with `overwrite`.
 
@@ -161,15 +183,17 @@ def merge(
     target = None if out is None else Path(out).expanduser()
     if target:
         _check_target(target, overwrite)
-    trees = list(map(layout.as_tree, given))
+    trees = list(map(as_tree, given))
     keywords = {name for tree in trees for name in layout.keywords(tree)}
     sources = [
-        Source(f"store {number}" if store is tree else str(store), tree, keywords)
+        Source(str(store) if isinstance(store, str | os.PathLike) else f"store {number}", tree, keywords)
         for number, (store, tree) in enumerate(zip(given, trees, strict=True), 1)
     ]
+    _check_sources(sources)
     attrs = _attributes(sources)
     coords = joint_coordinates(sources)
-    stored = [group for group in COMPUTED if any(group in source.tree.children for source in sources)]
+    check_size(sources, coords)
+    stored = sorted({group for source in sources for group in source.datasets()}, key=_group_order)
     attrs["config"] = _config(sources, coords, stored)
     groups = {group: overlay(group, sources, coords) for group in stored}
     groups |= {name: with_overlaps(groups[name], keywords) for name in ("simulation", "theory") if name in groups}

@@ -1,14 +1,14 @@
 """Lay one group of several stores over their joint grid."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from learndyn.config.values import written
 from learndyn.engine.curves import Status
-from learndyn.engine.groups import GROUPS
+from learndyn.engine.groups import Group, group_of
 from learndyn.exceptions import InputError
 from learndyn.model.variables import BOUNDARIES, OVERLAPS, VARIABLES
 from learndyn.planning.engines import engines
@@ -16,7 +16,6 @@ from learndyn.results import layout
 from learndyn.results.joint_grid import Source, places
 from learndyn.storage.datasets import coordinate, status_variables
 
-MOST_VALUES = 10**8  # of one variable: merging works in memory
 ABSENT = "none of the merged stores has this point"
 OUTDATED = "the merged stores' simulations give different estimates. Run one config with all of their seeds"
 
@@ -37,7 +36,7 @@ def _boundary_of(variable: str) -> str:
     return next(named, "lambda_ot" if variable == "dip_threshold" else "lambda_opt")
 
 
-def _phase_rank(rank: np.ndarray, method: np.ndarray) -> np.ndarray:
+def _search_rank(rank: np.ndarray, method: np.ndarray) -> np.ndarray:
     """An earlier release may have given a point to another engine. The one that is tried first counts higher."""
     for preference, engine in enumerate(reversed(engines("phase"))):
         rank = rank + preference * ((method == engine.name) & (rank == _COMPUTED))
@@ -47,8 +46,8 @@ def _phase_rank(rank: np.ndarray, method: np.ndarray) -> np.ndarray:
 class _Overlay:
     """The arrays of the merged group, to which the stores are added in turn."""
 
-    def __init__(self, group: str, coords: dict[str, xr.Variable], same_boundaries: bool) -> None:
-        self.group, self.same_boundaries = group, same_boundaries
+    def __init__(self, group: str, kind: Group, coords: dict[str, xr.Variable], same_boundaries: bool) -> None:
+        self.group, self.kind, self.same_boundaries = group, kind, same_boundaries
         self.coords = coords
         self.axes = {n: np.atleast_1d(c.values) for n, c in self.coords.items() if c.dims == (n,) or n in layout.INNER}
         self.grid = tuple(name for name in self.axes if name not in layout.INNER)
@@ -60,7 +59,7 @@ class _Overlay:
         self.rank = self._filled("status", _NOTHING, np.int8)
         self.boundary_ranks = {name: self.rank.copy() for name in BOUNDARIES if group == "phase"}
         self.outdated = self._filled("status", False, bool)
-        self.label = GROUPS[group].engine_label
+        self.label = kind.engine_label
         self.solvers: list[str] = []
         self.solved_by = self._filled("method", 0, np.int64)  # one bit for each of `solvers`
         self.approximate = self._filled("method", False, bool)
@@ -68,19 +67,14 @@ class _Overlay:
     def dims(self, name: str) -> tuple[str, ...]:
         if self.group == "phase":
             return (*self.grid, "error")
+        if self.kind.is_search:
+            return self.grid
         return self.grid + (
             () if name in layout.SOLVED_BY else VARIABLES[name].dims if name in VARIABLES else ("time",)
         )
 
     def _filled(self, name: str, value: Any, dtype: Any) -> np.ndarray:
-        shape = [len(self.axes[dim]) for dim in self.dims(name)]
-        if math.prod(shape) > MOST_VALUES:
-            sizes = " × ".join(f"{size:,} {dim}" for dim, size in zip(self.dims(name), shape, strict=True))
-            raise InputError(
-                f"The joint grid has {sizes}, and the limit is {MOST_VALUES:,} values. "
-                "Merge stores that differ in fewer parameters."
-            )
-        return np.full(shape, value, dtype)
+        return np.full([len(self.axes[dim]) for dim in self.dims(name)], value, dtype)
 
     def _read(self, dataset: xr.Dataset, name: str, at: dict[str, np.ndarray]) -> tuple[Any, np.ndarray]:
         """A store's variable in the shape of the block that it fills, and that block's index."""
@@ -90,9 +84,7 @@ class _Overlay:
 
     def _conflict(self, source: Source, name: str, at: Any, differ: np.ndarray, old: Any, new: Any) -> InputError:
         first = tuple(np.argwhere(differ)[0])
-        point = [
-            f"{d}={layout.written(self.axes[d][at[d][i]].item())}" for d, i in zip(self.dims(name), first, strict=True)
-        ]
+        point = [f"{d}={written(self.axes[d][at[d][i]].item())}" for d, i in zip(self.dims(name), first, strict=True)]
         ours, theirs = (Status(v[first]).name.lower() if name == "status" else f"{v[first]:.9g}" for v in (new, old))
         return InputError(
             f"{source.name}: conflicts with an earlier store. At {', '.join(point)} its {self.group} has "
@@ -109,18 +101,24 @@ class _Overlay:
         if (differ := differ & (rank >= _COMPUTED)).any():
             raise self._conflict(source, name, at, differ, ours[self._block(at)], new)
 
+    def _add_found(self, source: Source, at: Any, rank: Any, names: list[str], better: Any, equal: Any) -> None:
+        """Variables that go together: they replace ours where the store knows `better`."""
+        dataset, block = source.datasets()[self.group], self._block(at)
+        for name in names:
+            old = self.values[name][block]
+            new = self._read(dataset, name, at)[1] if name in dataset.data_vars else np.nan
+            self._compare(source, name, at, equal & _differ(old, new), rank, self.values[name], new)
+            self.values[name][block] = np.where(better | (equal & np.isnan(old)), new, old)
+
     def _add_boundaries(self, source: Source, at: dict[str, np.ndarray], rank: np.ndarray) -> None:
         """The variables of one boundary go together, and a store that has not sought it leaves them alone."""
         dataset, block = source.datasets()["phase"], self._block(at)
         for boundary, ranks in self.boundary_ranks.items():
             names = [name for name in self.values if _boundary_of(name) == boundary]
-            given = {name: self._read(dataset, name, at)[1] for name in names if name in dataset.data_vars}
-            is_sought = np.isfinite([*given.values()]).any(axis=0) | (boundary in source.phase_settings()["find"])
+            given = [self._read(dataset, name, at)[1] for name in names if name in dataset.data_vars]
+            is_sought = np.isfinite(given).any(axis=0) | (boundary in source.phase_settings()["find"])
             better, equal = is_sought & (rank > ranks[block]), is_sought & (rank == ranks[block])
-            for name in names:
-                old, new = self.values[name][block], given.get(name, np.nan)
-                self._compare(source, name, at, equal & _differ(old, new), rank, self.values[name], new)
-                self.values[name][block] = np.where(better | (equal & np.isnan(old)), new, old)
+            self._add_found(source, at, rank, names, better, equal)
             ranks[block] = np.where(better, rank, ranks[block])
 
     def add(self, source: Source) -> None:
@@ -128,8 +126,8 @@ class _Overlay:
         at = {name: places(source, name, axis) for name, axis in self.axes.items()}
         block, status = self._read(dataset, "status", at)
         rank = _RANKS[status]
-        if self.group == "phase":
-            rank = _phase_rank(rank, self._read(dataset, "method", at)[1])
+        if self.kind.is_search:
+            rank = _search_rank(rank, self._read(dataset, "method", at)[1])
         better, equal = rank > self.rank[block], rank == self.rank[block]
         if self.same_boundaries:
             self._compare(source, "status", at, equal & (status != self.status[block]), rank, self.status, status)
@@ -144,6 +142,8 @@ class _Overlay:
             self.attrs[name] = dataset[name].attrs | self.attrs.get(name, {})
         if self.group == "phase":
             self._add_boundaries(source, at, rank)
+        elif self.kind.is_search:
+            self._add_found(source, at, rank, names, better, equal)
         else:
             for name in names:
                 index, new = self._read(dataset, name, at)
@@ -168,7 +168,7 @@ class _Overlay:
                 bits[labels == label] |= 1 << self.solvers.index(solver)
         old = self.solved_by[index]
         # `auto` may take different solvers for different lists of times, and then a curve names both.
-        self.solved_by[index] = np.where(better, bits, old) if self.group == "phase" else old | bits
+        self.solved_by[index] = np.where(better, bits, old) if self.kind.is_search else old | bits
         if "approximate" in dataset.coords:
             self.approximate[index] |= self._read(dataset, "approximate", at)[1]
 
@@ -195,10 +195,11 @@ class _Overlay:
 
 def overlay(group: str, sources: Sequence[Source], coords: dict[str, xr.Variable]) -> xr.Dataset:
     """A merged group, in which `time` and `error` are dimensions even if they have a single value."""
-    sources = [source for source in sources if group in source.tree.children]
+    sources = [source for source in sources if group in layout.groups(source.tree)]
+    attrs = sources[0].tree[group].attrs
     sought = {tuple(source.phase_settings()["find"]) for source in sources}
-    coords = {name: c for name, c in coords.items() if not layout.why_not_in(name, group, sources[0].keywords)}
-    merged = _Overlay(group, coords, same_boundaries=group != "phase" or len(sought) == 1)
+    coords = {name: c for name, c in coords.items() if not sources[0].lacks(name, group)}
+    merged = _Overlay(group, group_of(group, attrs), coords, same_boundaries=group != "phase" or len(sought) == 1)
     for source in sources:
         merged.add(source)
-    return merged.dataset()
+    return merged.dataset().assign_attrs(attrs)

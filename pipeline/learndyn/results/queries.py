@@ -8,17 +8,20 @@ from typing import Any
 import xarray as xr
 
 from learndyn.analysis.summary import least_over_time
+from learndyn.config.conditions import Condition, gather
+from learndyn.engine.curves import DIMENSIONS
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.variables import QUANTITIES, SPREADS, output_for
 from learndyn.results import layout, reductions, selection
-from learndyn.results.conditions import Condition, gather
 from learndyn.results.reductions import Reduction
+from learndyn.results.sources import Store, as_tree
 
 logger = logging.getLogger("learndyn")
 
 _PREFERRED = ("summary", "theory", "simulation", "phase")
 _ALONE = ("z", "sem", "mean")  # statistics that a condition may name without their variable
 _SPREADS = tuple(f"{name}_spread" for name in SPREADS)
+_WITHIN_A_TIME = DIMENSIONS.keys() - {"time"}
 _BEST = ("best_error", "best_time")
 
 
@@ -55,17 +58,20 @@ def _meanings(dataset: xr.Dataset, name: str, family: Sequence[str] = layout.STA
 def choose_group(tree: xr.DataTree, variables: Sequence[str], names: Iterable[str]) -> str:
     """The first group that has the variables, and of those the first that knows most of the other names."""
     names = [name for name in names if name not in _ALONE]
-    present = [group for group in _PREFERRED if group in tree.children]
+    present = sorted(layout.groups(tree), key=lambda group: (*_PREFERRED, group).index(group))
 
     def score(group: str) -> tuple[int, int]:
         dataset = _group(tree, group)
         known = [n for n in names if n in dataset.coords or _meanings(dataset, n)]
-        barred = [n for n in names if layout.why_not_in(n, group, layout.keywords(tree))]
+        barred = [n for n in names if layout.why_not_in(n, tree, group)]
         return sum(bool(_meanings(dataset, name)) for name in variables), len(known) - len(barred)
 
     if "simulation" in present and {"status", "reason"} & {*variables, *names}:
         present.sort(key=lambda group: group != "simulation")
-    return max(present, key=score)
+    best = max(present, key=score)
+    if best not in _PREFERRED and len(equal := [group for group in present if score(group) == score(best)]) > 1:
+        raise InputError(f"group: several searches could answer this. Name one: {', '.join(equal)}.")
+    return best
 
 
 def _no_variable(tree: xr.DataTree, group: str, name: str) -> InputError:
@@ -90,12 +96,12 @@ def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition]) -> list[str]:
     """The variables if none is named: those that conditions test, or else all that have one value per time."""
     tested = [test.name for test in tests if test.name in dataset.data_vars]
     tested = [name.rpartition("_")[0] if name.rpartition("_")[2] in layout.STATISTICS else name for name in tested]
-    flat = [name for name, variable in dataset.data_vars.items() if not {"waiting_time", "x"} & set(variable.dims)]
+    flat = [name for name, variable in dataset.data_vars.items() if _WITHIN_A_TIME.isdisjoint(variable.dims)]
     return tested or layout.in_order(flat)
 
 
 def query(
-    store: layout.Store,
+    store: Store,
     *,
     group: str | None = None,
     var: str | Iterable[str] | None = None,
@@ -109,15 +115,16 @@ def query(
     Parameters
     ----------
     store
-        A store's path, or what `open`, `run` or `merge` returned.
+        A store's path, or what any function of learndyn returned.
     group
-        By default the first of `summary`, `theory`, `simulation` and `phase` that has what is asked for.
+        By default the first of `summary`, `theory`, `simulation` and `phase` that has what is asked for. A search
+        goes by its name.
     var
         Variables. In `summary`, ``gen_error`` stands for its mean, standard error, theory and z.
     where
         Filters, such as ``"lambda=0.1:1"``, ``"time=last"`` or ``"abs(z)>4"``. All must hold.
     reduce
-        Reductions, applied in turn, such as ``"mean:seed"`` or ``"argmin:lambda"``.
+        Reductions, applied in turn, such as ``"mean:seed"``, ``"argmin:lambda"`` or ``"extrapolate:N"``.
     skip_missing
         Reduce what there is. Otherwise a result is NaN if any of its values is missing.
     **values
@@ -128,12 +135,13 @@ def query(
     xarray.Dataset
         In memory. After a condition on a variable it has one dimension, `row`, with an entry for each match.
     """
-    tree = layout.as_tree(store)
+    tree = as_tree(store)
     variables, conditions = names_in(var), gather(where, values, layout.keywords(tree))
     steps = [
         Reduction.parse(text, layout.keywords(tree)) for text in ([reduce] if isinstance(reduce, str) else reduce or ())
     ]
-    group = group or choose_group(tree, variables, [*(c.name for c in conditions), *(d for s in steps for d in s.dims)])
+    named = [*(condition.name for condition in conditions), *(dim for step in steps for dim in step.dims)]
+    group = layout.group_named(tree, group) if group else choose_group(tree, variables, named)
     dataset = selection.with_defaults(tree, _group(tree, group), group, conditions)
     asked = {name.removesuffix("_theory") for name in (*variables, *(c.name for c in conditions))}
     if group == "summary" and "theory" in tree.children and not asked.isdisjoint(_BEST):
@@ -145,7 +153,9 @@ def query(
     tests = [condition for condition in conditions if not selection.is_on_axis(dataset, condition)]
 
     # The mean of standard errors or of z is no statistic of anything, so a bare name leaves them out there.
-    family = layout.STATISTICS if all(step.locates for step in steps) else ("mean", "theory")
+    family: Sequence[str] = layout.STATISTICS if all(step.locates for step in steps) else ("mean", "theory")
+    if steps and steps[0].extrapolates:
+        family = ("mean", "sem", "theory")
     chosen = []
     for name in variables or _unnamed(dataset, tests):
         if not (meanings := _meanings(dataset, name, family)):
@@ -165,7 +175,7 @@ def query(
     dims = {*keep.dims, *(dim for name in chosen for dim in dataset[name].dims)}
     coords = {name: c.variable for name, c in dataset.coords.items() if {*c.dims} <= dims}
     result = xr.Dataset({name: dataset.variables[name] for name in chosen}, coords).compute().drop_encoding()
-    result.attrs = tree.attrs | {"group": group}
+    result.attrs = tree.attrs | tree[group].attrs | {"group": group}
     if simulated := [name for name in chosen if group == "summary" and name in (*_BEST, *_SPREADS)]:
         logger.warning(f"learndyn query: from the simulation, not the theory: {', '.join(simulated)}")
     result, keep = reductions.reduce(result, steps, keep, skip_missing)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.config.conditions import axis_name
 from learndyn.exceptions import InputError, suggest
-from learndyn.results.conditions import axis_name
+from learndyn.results.extrapolation import fit_inverse
 from learndyn.results.layout import is_coded
 from learndyn.results.selection import ordered_dims
 
@@ -31,7 +32,7 @@ _STATISTICS: dict[str, Callable[[np.ndarray], Any]] = {
     "max": lambda values: np.nanmax(values, axis=-1),
     "count": _count,
 }
-OPERATIONS = (*_STATISTICS, "argmin", "argmax")
+OPERATIONS = (*_STATISTICS, "argmin", "argmax", "extrapolate")
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Reduction:
             mend = suggest(operation, OPERATIONS)
             raise InputError(f"reduce {text}: is not a reduction such as mean:seed or argmin:lambda. {mend}")
         dims = [axis_name(name.strip(), keywords) for name in names.split(",") if name.strip()]
+        if operation == "extrapolate" and (dims := dims or ["N"]) != ["N"]:
+            raise InputError(f"reduce {text}: only the size can be extrapolated. Write extrapolate:N.")
         return cls(operation, tuple(dict.fromkeys(dims)))
 
     def __str__(self) -> str:
@@ -57,6 +60,10 @@ class Reduction:
     def locates(self) -> bool:
         """Whether the answer is a place on the axes."""
         return self.operation.startswith("arg")
+
+    @property
+    def extrapolates(self) -> bool:
+        return self.operation == "extrapolate"
 
 
 class _Cells:
@@ -163,17 +170,58 @@ def _locate_in_theory(
     return {f"{dim}_theory": found[dim] for dim in over} | {extreme: found[theory]}
 
 
+def _limit(name: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
+    """One variable at N = inf, under its bare name, with its error and its distance from the theory."""
+    base, values = name.removesuffix("_mean"), np.where(cells.kept, cells.array(dataset.variables[name]), np.nan)
+    missing = _missing(name, values, cells, reduction, skip)
+    errors = [cells.array(dataset.variables[n]) for n in (f"{base}_sem", "n_seeds") if f"{base}_sem" in dataset]
+    fit = fit_inverse(dataset["N"].values, np.where(skip | (missing == 0)[..., None], values, np.nan), *errors)
+    if fit.is_poor.any():
+        logger.warning(
+            f"learndyn query: a + b/N does not fit {fit.is_poor.sum():,} of {fit.is_poor.size:,} values of {base} "
+            "within their errors, so the scatter sets their uncertainty. Leave out the smallest N"
+        )
+    if (np.isnan(fit.uncertainty) & ~np.isnan(fit.limit)).any():
+        logger.warning(f"learndyn query: the limit of {base} has no error without several seeds, or three values of N")
+    what = dataset[name].attrs.get("long_name", name)
+    found = {
+        base: (fit.limit, f"limit at N = inf of: {what}"),
+        f"{base}_uncertainty": (fit.uncertainty, f"standard error of the limit of: {what}"),
+        f"{base}_slope": (fit.slope, f"factor of 1/N in: {what}"),
+    }
+    results = {full: xr.Variable(cells.left, array, {"long_name": text}) for full, (array, text) in found.items()}
+    if (theory := f"{base}_theory") in dataset:
+        results[theory] = dataset.variables[theory]
+    return results | _counted(base, missing, cells)
+
+
+def _extrapolate(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
+    if dataset.sizes["N"] < 2:
+        raise InputError(f"reduce {reduction}: needs at least two values of N. Add more to the grid, or select more.")
+    names = [str(name) for name, values in dataset.data_vars.items() if "N" in values.dims and not is_coded(values)]
+    names = [name for name in names if not name.endswith(("_sem", "_z", "_missing", "n_seeds"))]
+    if not names:
+        raise InputError(f"reduce {reduction}: needs a simulated value. Name one with --var, such as gen_error.")
+    return {full: v for name in names for full, v in _limit(name, dataset, cells, reduction, skip).items()}
+
+
 def reduce(
     dataset: xr.Dataset, steps: Sequence[Reduction], keep: xr.Variable, skip_missing: bool
 ) -> tuple[xr.Dataset, xr.Variable]:
     """Reduce the values at which `keep` holds, step by step. Also returns where any value was kept."""
     first = next((str(name) for name, variable in dataset.data_vars.items() if not is_coded(variable)), None)
-    for step in steps:
+    for number, step in enumerate(steps, 1):
         if first is None:
             raise InputError(f"reduce {step}: needs a variable with numbers. Name one with --var, such as gen_error.")
         cells = _Cells(dataset, step, keep)
         arguments = dataset, cells, step, skip_missing
-        variables = _locate(first, *arguments) if step.locates else _summarise(*arguments)
+        if step.extrapolates:
+            variables = _extrapolate(*arguments)
+            first = next(iter(variables))
+            if not all(later.locates for later in steps[number:]):  # the mean of errors is no error of anything
+                variables = {name: v for name, v in variables.items() if not name.endswith("_uncertainty")}
+        else:
+            variables = _locate(first, *arguments) if step.locates else _summarise(*arguments)
         if step.locates and first.endswith("_mean") and f"{first[:-5]}_theory" in dataset:
             variables |= _locate_in_theory(first[:-5], *arguments)
         dataset = xr.Dataset(variables, cells.coords, dataset.attrs)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from learndyn.config.conditions import Condition
+from learndyn.config.values import listed
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import ALIASES, PARAMETERS
 from learndyn.results import layout
-from learndyn.results.conditions import Condition
 
 logger = logging.getLogger("learndyn")
 
@@ -18,8 +19,8 @@ def with_defaults(tree: xr.DataTree, dataset: xr.Dataset, group: str, conditions
     """With a scalar coordinate for each parameter that a condition names and the config left at its default."""
     if not (names := {c.name for c in conditions if c.name not in dataset.variables}):
         return dataset
-    defaults, own = layout.defaults(tree), layout.keywords(tree)
-    names = {name for name in names & defaults.keys() if not layout.why_not_in(name, group, own)}
+    defaults = layout.defaults(tree)
+    names = {name for name in names & defaults.keys() if not layout.why_not_in(name, tree, group)}
     return dataset.assign_coords({name: defaults[name] for name in names})
 
 
@@ -27,7 +28,7 @@ def unknown(tree: xr.DataTree, group: str, condition: Condition) -> InputError:
     """The complaint about a condition on a name that a group lacks."""
     name = condition.name
     homes = [other for other in layout.groups(tree) if name in tree[other].variables]
-    if why := layout.why_not_in(name, group, layout.keywords(tree)):
+    if why := layout.why_not_in(name, tree, group):
         return condition.error(f"{why}. Leave it out" + (f", or use the group '{homes[0]}'." if homes else "."))
     if homes:
         return condition.error(f"{name} is not in the group '{group}'. Use the group '{homes[0]}'.")
@@ -56,7 +57,7 @@ def narrow(dataset: xr.Dataset, conditions: Sequence[Condition]) -> xr.Dataset:
             raise condition.error(f"{earlier} is given too. For both, write {earlier},{condition.value}.")
         passed = np.flatnonzero(condition.test(values))
         if not len(passed):
-            raise condition.error(f"no value of {condition.name} passes. It has {layout.listed(values)}.")
+            raise condition.error(f"no value of {condition.name} passes. It has {listed(values)}.")
         if coordinate.ndim:
             one = len(passed) == 1 and is_single
             run = slice(passed[0], passed[-1] + 1) if np.ptp(passed) + 1 == len(passed) else passed

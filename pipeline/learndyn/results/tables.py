@@ -9,7 +9,8 @@ from typing import Any, TextIO
 import numpy as np
 import xarray as xr
 
-from learndyn.results.layout import fixed, in_order, is_coded, look_up, words, written
+from learndyn.config.values import written
+from learndyn.results.layout import fixed, in_order, is_coded, look_up, words
 from learndyn.results.selection import ordered_dims
 
 _BLOCK = 50_000
