@@ -20,6 +20,7 @@ class Domain(NamedTuple):
     start: range  # of the rungs
     halvings: int
     negligible: float = -math.inf  # at or below this, a minimum is as good as on the lower end
+    resolution: float = 1e-6  # halving stops when the place is known to this share of its size
 
 
 class Estimate(NamedTuple):
@@ -121,6 +122,7 @@ class Minimum(NamedTuple):
     value: float = math.nan
     span: float = math.nan  # of all the values seen
     missing: Missing | None = None
+    places: Sequence[float] = ()  # whose values the optimum was located from
 
 
 def _between(a: float, b: float) -> float:
@@ -167,14 +169,14 @@ def minimum(objective: Callable[[float], Estimate | Missing], domain: Domain) ->
         tried, best = sorted([*known, *lost]), places[optimum.best]
         beside = tried[max(tried.index(best) - 1, 0) : tried.index(best) + 2]
         if optimum.bracket == "both":
-            if optimum.misfit < max(optimum.noise / 2, 1e-6 * abs(optimum.place)):
+            if optimum.misfit < max(optimum.noise / 2, domain.resolution * abs(optimum.place)):
                 break
         elif best <= domain.negligible or not lost.keys() & beside:  # else a minimum can hide next to a lost place
             break
         evaluate(_between(best, other) for other in beside if other != best)
 
     places, values, optimum = located()
-    found = Minimum("inside", optimum, float(optimum.weights @ values), float(np.ptp(values)))
+    found = Minimum("inside", optimum, float(optimum.weights @ values), float(np.ptp(values)), places=places)
     lost_below, lost_above = lost.get(ladder[low]), lost.get(ladder[high])
     if optimum.bracket == "both":
         evaluate([optimum.place])
@@ -213,6 +215,7 @@ def threshold(holds: Callable[[float], bool | None], domain: Domain, also: Itera
         if ask(place) != at_start:
             break
     for _ in range(domain.halvings):
-        if not math.isnan(sum(bracket())):
-            ask(_between(*bracket()))
+        inside, beyond = bracket()
+        if beyond - inside > domain.resolution * abs(beyond):
+            ask(_between(inside, beyond))
     return bracket()

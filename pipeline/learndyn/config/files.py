@@ -9,6 +9,8 @@ import math
 import re
 import tomllib
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
-from learndyn.exceptions import InputError
+from learndyn.exceptions import InputError, RuleError
 
 LARGEST_FILE = 2**20
 DEEPEST = 16
@@ -47,6 +49,15 @@ class Text(str):
 def where(item: object) -> str:
     """The start of a message about a key or value: its file and line, if it came from a file."""
     return f"{item.place}: " if isinstance(item, Text) else ""
+
+
+@contextmanager
+def blame(key: Any) -> Iterator[None]:
+    """Turn a complaint about a value into a message with file, line and key."""
+    try:
+        yield
+    except (ValueError, OverflowError) as error:
+        raise (RuleError if isinstance(error, RuleError) else InputError)(f"{where(key)}{key}: {error}") from None
 
 
 def read_text(path: Path) -> str:

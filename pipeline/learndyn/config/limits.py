@@ -26,7 +26,7 @@ def check_size(sweep: Sweep) -> None:
             "outputs",
             f"take {width:,} values a point, and the limit is {MOST_VALUES_PER_POINT:,}. Ask for fewer times.",
         )
-    for group in sweep.compute:
+    for group in (*sweep.compute, *sweep.searches):
         points = math.prod(map(len, sweep.dims(group).values()))
         if points > MOST_POINTS:
             raise sweep.error("grid", too_many_points(points))

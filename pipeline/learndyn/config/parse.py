@@ -5,18 +5,18 @@ import itertools
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
-from learndyn.config.files import read_mapping, where
+from learndyn.config.files import blame, read_mapping, where
 from learndyn.config.functions import KINDS, Chooser
 from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_functions
+from learndyn.config.searches import parse_searches
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
 from learndyn.engine.curves import Request
-from learndyn.exceptions import InputError, RuleError, suggest
+from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter, with_keywords
 from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS
 from learndyn.theory.solvers import solvers
@@ -41,16 +41,7 @@ PHASE_SETTINGS = {
     "find": Parameter("find", "boundaries to find; lambda_opt and lambda_ot by default", str, choices=BOUNDARIES),
     "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=1e6),
 }
-TOP_KEYS = ("grid", *SETTINGS, "rules", "cases")
-
-
-@contextmanager
-def blame(key: Any) -> Iterator[None]:
-    """Turn a complaint about a value into a message with file, line and key."""
-    try:
-        yield
-    except (ValueError, OverflowError) as error:
-        raise (RuleError if isinstance(error, RuleError) else InputError)(f"{where(key)}{key}: {error}") from None
+TOP_KEYS = ("grid", *SETTINGS, "search", "rules", "cases")
 
 
 def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
@@ -87,7 +78,7 @@ def _entries(section: Mapping[Any, Any], keywords: Collection[str]) -> dict[str,
 
 
 def _parameter(name: str, table: dict[str, Parameter]) -> Parameter:
-    if name in TOP_KEYS:
+    if name in TOP_KEYS and name not in table:
         raise ValueError("is not a parameter of the grid. Move it to the top level, without indentation.")
     if name not in table:
         mend = suggest(name, [*table, *ALIASES], elsewhere=TOP_KEYS)
@@ -148,6 +139,14 @@ def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
     return found
 
 
+def _check_search(sweep: Sweep, path: str) -> None:
+    for name in {*sweep.group(path).variables, "method"}.intersection(sweep.given()):
+        if sweep.belongs(name, path):
+            raise sweep.error(name, "is also the name of a result of each search. Rename this keyword.")
+    if sweep.compute == ("simulation",) and (lack := sweep.why_not_estimated(path)):
+        raise sweep.error(path, f"from simulation alone needs {lack}. Add that, or the theory.")
+
+
 def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     """What can be told only from several keys together."""
     required = {"mode": "Add 'mode: online' or 'mode: batch'.", "rule": "Add one, such as 'rule: perceptron'."}
@@ -165,6 +164,8 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
             raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")
     if sweep.phase and "theory" not in sweep.compute and not {"weight_decay", "seed"} <= sweep.axes.keys():
         raise sweep.error("phase", "from simulation alone needs axes weight_decay and seed. Add them, or the theory.")
+    for path in sweep.searches:
+        _check_search(sweep, path)
     check_size(sweep)
 
 
@@ -220,12 +221,17 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
             places.setdefault(name, where(key))
             with blame(key):
                 cases[case][name] = _case_value(name, raw, table, axes, "phase" in settings)
+    searches = parse_searches(keys["search"], config["search"], table) if "search" in config else {}
+    if searches:
+        places |= {path: where(name) for path, name in zip(searches, config["search"], strict=True)}
     if "time" not in settings:
-        raise InputError(f"{start}time: is missing. Add the times to report, such as 'time: [1, 2, 5]'.")
+        if not searches or settings.keys() - {"compute"} or "simulation" in settings.get("compute", ()):
+            raise InputError(f"{start}time: is missing. Add the times to report, such as 'time: [1, 2, 5]'.")
+        settings |= {"time": (), "compute": ()}  # only the searches are wanted
 
     fields = {name: settings[name][0] for name in ("field_bins", "field_range") if name in settings}
     errors = config.get("phase", [])
-    written = {"time": config["time"], "error": errors["error"] if isinstance(errors, Mapping) else errors}
+    written = {"time": config.get("time", []), "error": errors["error"] if isinstance(errors, Mapping) else errors}
     sweep = Sweep(
         axes=axes,
         fixed=fixed,
@@ -236,9 +242,10 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         phase=settings.get("phase", ()),
         find=tuple(name for name in BOUNDARIES if name in settings.get("find", FIND)),
         dip_depth=settings.get("dip_depth", [DIP_DEPTH])[0],
+        searches=searches,
         scalars=frozenset(dim for dim, raw in written.items() if not values.is_axis(raw)),
         places=places,
-        notes=tuple(_doubts(grid, fixed, axes | {"time": settings["time"]})),
+        notes=tuple(_doubts(grid, fixed, axes | {"time": settings["time"] or (0,)})),
     )
     _check_whole(sweep, settings)
     return sweep

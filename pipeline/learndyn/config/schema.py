@@ -5,6 +5,7 @@ from typing import Any
 
 from learndyn.config.functions import KINDS
 from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
+from learndyn.config.searches import AT, KINDS as SEARCH_KINDS, TARGETS
 from learndyn.model.parameters import SEEDS, Parameter
 
 _RANGE = {"$ref": "#/$defs/range"}
@@ -46,6 +47,25 @@ def _phase() -> dict[str, Any]:
     return entry
 
 
+def _search() -> dict[str, Any]:
+    keys = {
+        "minimize": {"description": "variable whose least value is wanted", "enum": list(TARGETS)},
+        "maximize": {"description": "variable whose greatest value is wanted", "enum": list(TARGETS)},
+        "threshold": {"description": "condition whose change is wanted, such as 'status = diverged'", "type": "string"},
+        "over": {"description": "real parameter, keyword of one of your functions, or time", "type": "string"},
+        "at": _entry(AT, axis=False),
+        "within": {"description": "ends of the range", "type": "array", "items": {"type": "number"}},
+    }
+    keys["within"] |= {"minItems": 2, "maxItems": 2}
+    one = {"type": "object", "required": ["over", "within"], "additionalProperties": False, "properties": keys}
+    return {
+        "description": "minima, maxima and thresholds over a parameter or time, by name",
+        "type": "object",
+        "minProperties": 1,
+        "additionalProperties": one | {"oneOf": [{"required": [kind]} for kind in SEARCH_KINDS]},
+    }
+
+
 def schema() -> dict[str, Any]:
     """The schema, as plain data."""
     number, count = {"type": "number"}, {"type": "integer", "minimum": 1}
@@ -53,12 +73,14 @@ def schema() -> dict[str, Any]:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "learndyn sweep",
         "type": "object",
-        "required": ["grid", "time"],
+        "required": ["grid"],
+        "anyOf": [{"required": ["time"]}, {"required": ["search"]}],
         "additionalProperties": False,
         "properties": {
             "grid": {"description": "the parameters; a list or a range is an axis", **_parameters(axis=True)},
             **{name: _entry(setting, not name.startswith("field_")) for name, setting in SETTINGS.items()},
             "phase": _phase(),
+            "search": _search(),
             "rules": {"description": "Python file of your functions, relative to this one", "type": "string"},
             "cases": {
                 "description": "named settings that go together; they form the dimension `case`",

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from learndyn.config.functions import KINDS, Choice
+from learndyn.config.searches import Search
 from learndyn.engine.curves import Request
-from learndyn.engine.groups import GROUPS
+from learndyn.engine.groups import GROUPS, Group, search_group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.parameters import SEEDS, Parameter, with_keywords
@@ -35,10 +36,11 @@ class Sweep:
     cases: dict[str, dict[str, Any]]
     choices: dict[str, dict[str, Choice]]  # for `rule`, `labels` and `schedule`
     request: Request
-    compute: tuple[str, ...] = ("simulation", "theory")
+    compute: tuple[str, ...] = ("simulation", "theory")  # empty, as are the times, if there are only searches
     phase: tuple[str, ...] = ()  # the errors
     find: tuple[str, ...] = FIND
     dip_depth: float = DIP_DEPTH
+    searches: dict[str, Search] = field(default_factory=dict)  # by the paths of their groups
     scalars: frozenset[str] = frozenset()  # which of `time` and `error` were given as single values
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
     notes: tuple[str, ...] = field(default=(), compare=False)  # on what is valid, but may not be what was meant
@@ -68,9 +70,12 @@ class Sweep:
         """The parameters that the config sets anywhere."""
         return list(dict.fromkeys([*self.axes, *self.fixed, *(name for c in self.cases.values() for name in c)]))
 
+    def group(self, path: str) -> Group:
+        return search_group(self.searches[path].over, self.keywords) if path in self.searches else GROUPS[path]
+
     def belongs(self, name: str, group: str) -> bool:
         """Whether a parameter is a coordinate of a group."""
-        return GROUPS[group].has(self.parameters[name])
+        return self.group(group).has(self.parameters[name])
 
     def dims(self, group: str) -> dict[str, tuple[Any, ...]]:
         """A group's axes with their values: `case` first, the seeds last."""
@@ -86,6 +91,18 @@ class Sweep:
         if "lambda_dip" in self.find:
             requests.append(Request((math.inf,), error=error, find="lambda_dip", dip_depth=self.dip_depth))
         return requests
+
+    def why_not_estimated(self, path: str) -> str | None:
+        """What the simulation lacks for an estimate of a search."""
+        search = self.searches[path]
+        if "seed" not in self.axes:
+            return "an axis of seeds"
+        if search.at is not None and search.at not in self.request.times:
+            return f"{search.at:g} among the times"
+        axis = self.request.times if search.at is None else self.dims("simulation").get(search.over, ())
+        if sum(search.within[0] <= place <= search.within[1] for place in axis) < 3:
+            return f"an axis {search.over} with at least 3 values within its range"
+        return None
 
     def error(self, name: str, message: str) -> InputError:
         """A complaint about a key, at its line; or at the grid's, if the key is missing."""
@@ -103,6 +120,10 @@ class Sweep:
             "time": self.request.times[0] if "time" in self.scalars else self.request.times,
             "compute": self.compute,
         }
+        if not self.compute:
+            del config["time"], config["compute"]
+        if self.searches:
+            config["search"] = {path.partition("/")[2]: search.config for path, search in self.searches.items()}
         if self.cases:
             config["cases"] = self.cases
         if self.phase:

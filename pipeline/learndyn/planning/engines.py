@@ -4,6 +4,8 @@ import functools
 import operator
 
 from learndyn.analysis.phase.reasons import NO_LOSS
+from learndyn.analysis.theory_search import search_engine
+from learndyn.config.searches import Search
 from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request
@@ -28,11 +30,13 @@ def engines(group: str) -> tuple[Engine, ...]:
     return solvers() if group == "theory" else discover(GROUPS[group].package)
 
 
-def choose(group: str, point: Point, request: Request) -> Engine | str:
+def choose(group: str | Search, point: Point, request: Request) -> Engine | str:
     """The engine for a point, or why there is none."""
     if max(map(abs, _unbounded_values(point))) > LARGEST:
         name = max(_UNBOUNDED, key=lambda name: abs(getattr(point, name)))
         return f"{name} is too large to compute with. Its size must be at most {LARGEST:g}"
+    if isinstance(group, Search):
+        return search_engine(group, point)
     if request.error == "loss" and not point.rule.has_loss:  # once, and not from each engine
         return NO_LOSS
     return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)

@@ -46,12 +46,17 @@ class Grid:
         ]
         self.shape = (len(self.cases), *map(len, self.axes.values()))
         self.size = math.prod(self.shape)
-        given = [sweep.parameters[name] for name in sweep.given()]
+        names = [name for name in sweep.given() if group not in sweep.searches or sweep.belongs(name, group)]
+        if (search := sweep.searches.get(group)) and search.over != "time":
+            # Whether a model is defined, and what has an effect on it, is the same throughout the range's inside.
+            self.cases = [case | {search.over: search.middle} for case in self.cases]
+            names.append(search.over)
+        given = [sweep.parameters[name] for name in names]
         self.scopes = [(p.name, p.scope) for p in given if p.scope]
         self._fields = {p.name: p.sets[0] if p.sets else p.name for p in given}
         self._spellings = {p.sets[0]: (p.name, p.sets[1]) for p in given if p.sets}
         self._rules = sweep.rules
-        if "train_loss" in request.outputs or request.error == "loss":
+        if "train_loss" in request.outputs or request.error in ("loss", "train_loss"):
             self._rules = {name: with_cost(rule) for name, rule in self._rules.items()}
 
     def as_written(self, cells: np.ndarray) -> list[Point]:
@@ -140,14 +145,19 @@ class Audit:
         self.grid, self.sweep, self.simulated = grid, grid.sweep, simulated
         self.keywords = [name for name in self.sweep.given() if name in self.sweep.keywords or name == "margin"]
         self._situations: dict[tuple[Any, ...], Point] = {}  # by the case, the idle parameters and the kind of model
+        self._undefined: dict[tuple[str, str], None] = {}  # the contradictions met, in order
 
-    def points(self) -> Iterator[Point]:
-        """Every cell's point, as engines get it."""
+    def points(self) -> Iterator[Point | str]:
+        """Every cell's point, as engines get it, or why it defines no model. Raises if none defines one."""
         grid, per_case = self.grid, self.grid.size // len(self.grid.cases)
         for start in range(0, grid.size, SLAB):
             for cell, point in enumerate(grid.as_written(np.arange(start, min(start + SLAB, grid.size))), start):
                 if problem := contradiction(point):
-                    raise self.sweep.error(*problem)
+                    if problem[0] == "reduction" and point.reduction is None:  # not stated, so no cell is at fault
+                        raise self.sweep.error(*problem)
+                    self._undefined[problem] = None
+                    yield f"defines no model. {problem[0]}: {problem[1].rstrip('.')}"
+                    continue
                 if self.simulated and not point.complete_set and point.alpha * point.N**2 > LARGEST_SET:
                     raise self.sweep.error(
                         "N" if "N" in self.sweep.given() else "alpha",
@@ -159,21 +169,27 @@ class Audit:
                 kind = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
                 self._situations[cell // per_case, (*idle,), kind] = point
                 yield point
+        if not self._situations:
+            raise self.sweep.error(*next(iter(self._undefined)))
 
     @property
     def typical(self) -> list[Point]:
         """After `points`: one of each kind."""
         return list(self._situations.values())
 
-    def _reach(self, name: str) -> str:
-        if name in self.keywords:
+    def reach(self, name: str) -> str:
+        """To which points a parameter applies."""
+        if name in self.sweep.keywords or name == "margin":
             takers = [choice.name for choice in self.sweep.keywords.get(name, ())]
             return ", ".join(takers) or "rules that take it, such as perceptron"
         return dict(self.grid.scopes)[name].text
 
-    def notes(self) -> list[str]:
-        """After `points`: which parameters affect only some. Raises for a value that affects none."""
-        notes = []
+    def notes(self, refuse: bool = True) -> list[str]:
+        """After `points`: which parameters affect only some. It may `refuse` a value that affects none."""
+        notes = [
+            f"some cells of the grid define no model and are left out, because of {name}"
+            for name, _ in self._undefined
+        ]
         own_settings = list(self.sweep.cases.values()) or [{}]
         for name in [*dict(self.grid.scopes), *self.keywords]:
             acts: dict[int | None, set[bool]] = {}  # by the case that sets it; None is the grid
@@ -188,9 +204,11 @@ class Audit:
                 is_harmless = all(map(functools.partial(_is_harmless, self.sweep.parameters[name]), values))
                 if known and outcomes == {False} and not is_harmless:
                     place = "here" if setter is None else f"in the case '{list(self.sweep.cases)[setter]}'"
-                    raise self.sweep.error(
-                        name, f"has no effect {place}, as it applies only to {self._reach(name)}. Remove it."
-                    )
+                    if refuse:
+                        raise self.sweep.error(
+                            name, f"has no effect {place}, as it applies only to {self.reach(name)}. Remove it."
+                        )
+                    outcomes = {True, False}
                 if known and values and len(outcomes) == 2:
-                    notes.append(f"{name} applies only to {self._reach(name)}; the other points do not depend on it")
+                    notes.append(f"{name} applies only to {self.reach(name)}; the other points do not depend on it")
         return notes

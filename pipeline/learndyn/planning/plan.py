@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from learndyn.analysis.theory_search import has_effect
 from learndyn.config.sweep import Sweep
 from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
-from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.planning.engines import choose
@@ -49,8 +49,8 @@ class EnginePlan:
 
     @property
     def revisions(self) -> dict[str, int]:
-        """Of the engine, and of those that it relies on. Only a phase engine has any."""
-        others = map(self.engine.relies_on, self.points if self.engine.kind == "phase" else ())
+        """Of the engine, and of those that it relies on. Only those of `phase` and `search` have any."""
+        others = map(self.engine.relies_on, self.points if self.request.error else ())
         return {engine.name: engine.revision for engine in itertools.chain([self.engine], *filter(None, others))}
 
 
@@ -58,7 +58,7 @@ class EnginePlan:
 class GroupPlan:
     """One group of the store; or for `phase`, one of its requests."""
 
-    group: str
+    path: str  # in the store, such as "theory" or "search/best_eta"
     request: Request
     cell_count: int
     seed_count: int
@@ -67,9 +67,14 @@ class GroupPlan:
     typical: list[Point]  # one point of each kind of model
 
     @property
+    def group(self) -> str:
+        """The kind of its engines: simulation, theory, phase or search."""
+        return self.path.partition("/")[0]
+
+    @property
     def name(self) -> str:
         """Tells the part from the others of its plan."""
-        return phase_plan_name(self.request) or self.group
+        return phase_plan_name(self.request) if self.path == "phase" else self.path
 
 
 def phase_plan_name(request: Request) -> str:
@@ -110,6 +115,25 @@ def _engine_plan(engine: Engine, request: Request, points: Points, digests: byte
     return EnginePlan(engine, request, points[kept], keys.ravel(), points.cells, np.searchsorted(kept, first[same]))
 
 
+def _search_notes(sweep: Sweep, path: str, audit: Audit) -> list[str]:
+    """Without curves, it falls to the searches to say which settings have no effect."""
+    search = sweep.searches[path]
+    if not any(has_effect(point, search) for point in audit.typical):
+        raise sweep.error(
+            path, f"{search.over} has no effect here, as it applies only to {audit.reach(search.over)}. Vary another."
+        )
+    if sweep.compute:
+        return []
+    unused = [n for n in sweep.given() if all(n in sweep.group(other).consumes for other in sweep.searches)]
+    # What has no effect in one search may have some in another, over another parameter.
+    is_alone = all(other.over == search.over for other in sweep.searches.values())
+    return [
+        *audit.notes(refuse=is_alone),
+        *model_notes(audit.typical, Request(search.request.times), True),
+        *(f"the value given for {name} is not used, since the search varies it" for name in unused),
+    ]
+
+
 def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) -> GroupPlan:
     grid, pairs = Grid(sweep, group, request), seeds(sweep, group)
     audit = Audit(grid, simulated=group == "simulation")
@@ -117,13 +141,16 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
     digests: dict[Engine, bytearray] = defaultdict(bytearray)
     is_noiseless = False
     for cell, point in enumerate(audit.points()):
-        engine = choose(group, point, request)
+        engine = point if isinstance(point, str) else choose(sweep.searches.get(group, group), point, request)
         cells[engine].append(cell)
-        if not isinstance(engine, str):
+        if not isinstance(engine, str) and not isinstance(point, str):
             digests[engine] += point_key(engine, point)
             is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
     engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
-    if not GROUPS[group].is_search:
+    if group in sweep.searches:
+        notes += _search_notes(sweep, group, audit)
+        notes += [f"{e.name} rests on an approximation, not an exact theory" for e in digests if not e.exact]
+    elif group != "phase":
         notes += [*audit.notes(), *model_notes(audit.typical, request, group == "theory")]
         notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
         notes += [
@@ -135,7 +162,7 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
 
 
 def make_plan(sweep: Sweep) -> Plan:
-    """Plan a sweep. Raises InputError for a point that defines no model."""
+    """Plan a sweep. Raises InputError for a grid in which no point defines a model."""
     notes = list(sweep.notes)
     group_plans = [_group_plan(sweep, group, sweep.request, notes) for group in sweep.compute]
     for name, other in (("batch_size", "batch_ratio"), ("batch_ratio", "batch_size")):
@@ -145,4 +172,6 @@ def make_plan(sweep: Sweep) -> Plan:
         group_plans += [
             _group_plan(sweep, "phase", r, notes) for error in sweep.phase for r in sweep.phase_requests(error)
         ]
+    if sweep.compute != ("simulation",):
+        group_plans += [_group_plan(sweep, path, search.request, notes) for path, search in sweep.searches.items()]
     return Plan(sweep, group_plans, list(dict.fromkeys(notes)))

@@ -1,4 +1,4 @@
-"""Add the groups `summary` and `phase` to what was collected."""
+"""Add the groups `summary`, `phase` and `search/<name>` to what was collected."""
 
 import functools
 import json
@@ -7,10 +7,11 @@ import numpy as np
 import xarray as xr
 
 from learndyn.analysis.phase.reasons import joined
+from learndyn.analysis.simulation_search import estimate_search
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import Request, Status
-from learndyn.model.parameters import PARAMETERS
+from learndyn.model.parameters import PARAMETERS, SEEDS
 from learndyn.model.variables import PHASE
 from learndyn.planning.plan import phase_plan_name
 from learndyn.storage.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
@@ -23,16 +24,21 @@ def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
     return words.reset_coords("method").reset_coords(drop=True)
 
 
+def _largest_systems(sweep: Sweep, simulation: xr.Dataset) -> xr.Dataset:
+    """Estimates come from the largest simulated systems, with the first kind of input."""
+    for dim in map(str, simulation.dims):
+        if dim not in SEEDS and dim in sweep.parameters and sweep.parameters[dim].side == "simulation":
+            place = int(np.argmax(simulation[dim].values)) if dim in ("N", "batch_size") else 0
+            simulation = simulation.isel({dim: place})
+    return simulation
+
+
 def _from_simulation(sweep: Sweep, simulation: xr.Dataset, request: Request) -> xr.Dataset:
-    """Boundaries estimated from the largest simulated systems, with the first kind of input."""
     from learndyn.analysis.phase import estimate_from_curves
 
-    curves = simulation[request.error]
+    curves = _largest_systems(sweep, simulation)[request.error]
     if "noise_seed" in curves.dims:
         curves = curves.mean("noise_seed", skipna=False)
-    for dim in map(str, curves.dims):
-        if dim != "seed" and dim in sweep.parameters and sweep.parameters[dim].side == "simulation":
-            curves = curves.isel({dim: int(np.argmax(curves[dim].values)) if dim in ("N", "batch_size") else 0})
     curves = curves.reset_coords(drop=True).compute().sortby("weight_decay")
     estimate = estimate_from_curves(curves, request.find, request.dip_depth)
     missing = {name: xr.full_like(estimate["lambda_opt"], np.nan) for name in PHASE if name not in estimate}
@@ -84,12 +90,40 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     coords = grid_coordinates(sweep, "phase")
     variables = {name: xr.Variable(dims, values[name], v.attributes) for name, v in PHASE.items() if name not in coords}
     texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
-    variables |= status_variables("phase", dims, values["status"], reason.reshape(shape), texts.tolist())
+    variables |= status_variables(sweep.group("phase"), dims, values["status"], reason.reshape(shape), texts.tolist())
     coords["error"] = coordinate("error", "error", sweep.phase)
     if "lambda_dip" in sweep.find and "lambda_dip" in variables:
         variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
     coords["method"] = coordinate("method", dims, values["method"].astype(str))
     return xr.Dataset(variables, coords)
+
+
+def _search(sweep: Sweep, path: str, collected: dict[str, xr.Dataset]) -> xr.Dataset:
+    """From the theory, or where it has none from the simulation."""
+    search, group, coords = sweep.searches[path], sweep.group(path), grid_coordinates(sweep, path)
+    sizes = {dim: len(values) for dim, values in sweep.dims(path).items()}
+    found = _in_words(collected[path].compute()) if path in collected else None
+    can_estimate = "simulation" in collected and not sweep.why_not_estimated(path)
+    if can_estimate and (found is None or (found["method"] == "none").any()):
+        estimate = estimate_search(search, _largest_systems(sweep, collected["simulation"]))
+        found = estimate if found is None else xr.where(found["method"] == "none", estimate, found)
+    assert found is not None
+    if "approximate" in (solved := collected.get(path, {})):
+        coords["approximate"] = solved["approximate"].variable
+
+    values, dims = {name: found[name].variable.set_dims(sizes).values for name in found.data_vars}, tuple(sizes)
+    least = {"minimize": "least", "maximize": "greatest"}.get(search.kind)
+    what = f"{search.over} with the {least} {search.target}" if least else f"{search.over} where {search.target} changes"
+    names = {
+        "value": what if search.at is None else f"{what}, at t = {search.at:g}",
+        "value_uncertainty": "standard error or resolution of value",
+        "objective": f"{search.variable} at value",
+    }
+    variables = {name: xr.Variable(dims, values[name], {"long_name": names[name]}) for name in group.variables}
+    texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
+    variables |= status_variables(group, dims, values["status"], reason.reshape([*sizes.values()]), texts.tolist())
+    coords["method"] = xr.Variable(dims, values["method"].astype(str), {"long_name": "how the value was found"})
+    return xr.Dataset(variables, coords, search.attributes)
 
 
 def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset], best_by: str = "gen_error") -> dict[str, xr.Dataset]:
@@ -99,4 +133,5 @@ def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset], best_by: str = "ge
         groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default, best_by)
     if sweep.phase:
         groups["phase"] = _phase(sweep, collected)
+    groups |= {path: _search(sweep, path, collected) for path in sweep.searches}
     return {name: squeeze_scalars(sweep, dataset) for name, dataset in groups.items()}

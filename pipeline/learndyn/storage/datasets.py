@@ -10,7 +10,7 @@ import xarray as xr
 from learndyn.analysis.overlaps import with_overlaps
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import DIMENSIONS, Status
-from learndyn.engine.groups import GROUPS
+from learndyn.engine.groups import Group
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES
 from learndyn.planning.plan import GroupPlan
@@ -60,8 +60,8 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
     return coords
 
 
-def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
-    flags = [flag for flag in Status if GROUPS[group].is_search or flag <= Status.PENDING]
+def _flags(group: Group, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
+    flags = [flag for flag in Status if group.is_search or flag <= Status.PENDING]
     status_attrs = {
         "long_name": "status of the point",
         "flag_values": [int(flag) for flag in flags],
@@ -71,7 +71,7 @@ def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: lis
     return {"status": xr.Variable(dims, status, status_attrs), "reason": xr.Variable(dims, reason, reason_attrs)}
 
 
-def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
+def status_variables(group: Group, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
     """`status` with its CF flags, and `reason`, renumbered as a table would have it."""
     present = np.flatnonzero(np.bincount(np.ravel(reason), minlength=1))
     texts = sorted({"", *(reasons[code] for code in present)})
@@ -82,15 +82,17 @@ def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, 
 
 def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
     """The Dataset of a group. `time` is still a dimension, even if it was given as a single value."""
-    sizes = {dim: len(values) for dim, values in sweep.dims(group_plan.group).items()}
+    sizes = {dim: len(values) for dim, values in sweep.dims(group_plan.path).items()}
     dims, shape = tuple(sizes), tuple(sizes.values())
-    coords = grid_coordinates(sweep, group_plan.group)
-    group, request = GROUPS[group_plan.group], group_plan.request
+    coords = grid_coordinates(sweep, group_plan.path)
+    group, request = sweep.group(group_plan.path), group_plan.request
 
     always = {*group.variables, *table.names, *request.outputs}
     wanted = [n for n, v in VARIABLES.items() if n in always or v.output in request.outputs]
     wanted = [name for name in wanted if name not in sweep.keywords]  # a keyword keeps its name
     variables = {}
+    if group_plan.path in sweep.searches:  # its variables are in no table, since their meaning is the search's
+        variables, wanted = {name: xr.Variable(dims, table.array(name, sizes, {})) for name in group.variables}, []
     for name in wanted:
         inner = dict(zip(VARIABLES[name].dims, request.shape(name), strict=True))
         variables[name] = xr.Variable((*dims, *inner), table.array(name, sizes, inner), VARIABLES[name].attributes)
@@ -99,7 +101,7 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
 
     inner = {} if group.is_search else {"time": len(request.times)}
     status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
-    variables |= _flags(group_plan.group, (*dims, *inner), status, reason, table.texts)
+    variables |= _flags(group, (*dims, *inner), status, reason, table.texts)
 
     if label := group.engine_label:
         used = np.zeros(group_plan.cell_count, int)

@@ -1,5 +1,6 @@
 """A store's root attributes: what made it."""
 
+import functools
 import json
 import platform
 import subprocess
@@ -17,6 +18,7 @@ from learndyn.storage.store import FORMAT_VERSION
 _PACKAGES = ("numpy", "scipy", "numba", "xarray", "zarr", "dask", "distributed", "snakemake")
 
 
+@functools.cache
 def commit() -> str:
     """The commit of learndyn's checkout, or the one it was installed from. Empty if unknown."""
     root = Path(learndyn.__file__).parents[2]
@@ -40,15 +42,20 @@ def rule_attributes(sweep: Sweep) -> dict[str, str]:
     return attrs
 
 
+@functools.cache
+def _versions() -> str:
+    versions = {"learndyn": learndyn.__version__, "python": platform.python_version()}
+    return json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES})
+
+
 def attributes(plan: Plan) -> dict[str, str | int]:
     """All but the counts of points, which only the run knows."""
-    versions = {"learndyn": learndyn.__version__, "python": platform.python_version()}
     attrs: dict[str, str | int] = {
         "format_version": FORMAT_VERSION,
         "config": plan.sweep.resolved(),
         **rule_attributes(plan.sweep),
         **plan.judging,
-        "versions": json.dumps(versions | {name: metadata.version(name) for name in _PACKAGES}),
+        "versions": _versions(),
         "engines": json.dumps({name: number for one in plan.engine_plans() for name, number in one.revisions.items()}),
         "mends": MENDS,
         "rule_digests": json.dumps({name: rule.digest for name, rule in plan.sweep.rules.items()}),

@@ -17,7 +17,7 @@ from learndyn.config.parse import parse
 from learndyn.config.values import number
 from learndyn.engine.base import MENDS
 from learndyn.engine.curves import DIMENSIONS, Curves, Status
-from learndyn.engine.groups import GROUPS
+from learndyn.engine.groups import Group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.builtin_rules import BUILTIN_RULES
@@ -77,12 +77,14 @@ def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) 
     return make_plan(parse(config))
 
 
-def _finished(block: xr.Dataset, engine_plan: EnginePlan) -> tuple[np.ndarray, Curves]:
+def _finished(block: xr.Dataset, engine_plan: EnginePlan, group: Group) -> tuple[np.ndarray, Curves]:
     """The rows of a loaded block whose grid's dimensions come first, and which of them are the engine's results."""
     count = block["status"].size // len(engine_plan.request.times)
     arrays = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
     for name in map(str, block.data_vars):
-        if (
+        if engine_plan.engine.kind == "search" and name in group.variables:
+            arrays[name] = block[name].values.ravel()
+        elif (
             name in VARIABLES
             and name.removesuffix("_uncertainty") not in OVERLAPS
             and VARIABLES[name].output in ("", *engine_plan.request.outputs)
@@ -90,7 +92,6 @@ def _finished(block: xr.Dataset, engine_plan: EnginePlan) -> tuple[np.ndarray, C
             arrays[name] = block[name].values.reshape(count, *engine_plan.request.shape(name))
     curves = Curves.of(arrays, json.loads(block["reason"].attrs["texts"]))
     unfinished = np.isin(curves.status, (Status.FAILED, Status.PENDING))
-    group = GROUPS[engine_plan.engine.kind]
     if not group.is_search:  # in a store without checksums, a lost chunk of `status` reads as ok
         unfinished |= (curves.status == Status.OK) & np.isnan([arrays[name] for name in OBSERVABLES]).all(axis=0)
     if not group.engine_label:  # an earlier release may have had no engine
@@ -102,9 +103,12 @@ def _finished(block: xr.Dataset, engine_plan: EnginePlan) -> tuple[np.ndarray, C
 
 def _as_planned(tree: xr.DataTree, plan: Plan, group_plan: GroupPlan) -> xr.Dataset | None:
     """A group's dataset, unless someone has cut it down from what the store's config says."""
-    labels = plan.sweep.dims(group_plan.group)
-    labels |= {"error": plan.sweep.phase} if group_plan.group == "phase" else {"time": group_plan.request.times}
-    dataset = tree[group_plan.group].to_dataset() if group_plan.group in tree.children else xr.Dataset()
+    labels = plan.sweep.dims(group_plan.path)
+    if group_plan.group != "search":
+        labels |= {"error": plan.sweep.phase} if group_plan.group == "phase" else {"time": group_plan.request.times}
+    if f"/{group_plan.path}" not in tree.groups:
+        return None
+    dataset = tree[group_plan.path].to_dataset()
     if not all(dim in dataset.coords and tuple(np.ravel(dataset[dim]).tolist()) == v for dim, v in labels.items()):
         return None
     return dataset.sel(error=group_plan.request.error) if "error" in dataset.dims else dataset
@@ -114,7 +118,7 @@ def _from_group(
     tree: xr.DataTree, plan: Plan, group_plan: GroupPlan, engine_plan: EnginePlan, wanted: np.ndarray
 ) -> Iterator[_Rows]:
     """Block by block, passing over those that are damaged."""
-    axes = plan.sweep.dims(group_plan.group)
+    axes = plan.sweep.dims(group_plan.path)
     if (dataset := _as_planned(tree, plan, group_plan)) is None:
         return
     rows = np.full((group_plan.cell_count, group_plan.seed_count), -1)
@@ -128,7 +132,7 @@ def _from_group(
             continue
         try:
             block = dataset.isel(dict(zip(dims, index, strict=False))).compute()
-            is_finished, curves = _finished(block, engine_plan)
+            is_finished, curves = _finished(block, engine_plan, plan.sweep.group(group_plan.path))
         except Exception:  # without checksums, damage surfaces as whatever the codec raises
             continue
         chosen = is_finished & (here >= 0)

@@ -23,7 +23,7 @@ FORMAT_VERSION = 1
 def _write(tree: xr.DataTree, path: Path) -> None:
     tree = tree.copy()
     encoding: dict[str, dict[Hashable, Any]] = {}
-    for node in tree.children.values():
+    for node in tree.descendants:
         encoding[node.path] = {}
         for name, variable in node.variables.items():
             variable.encoding = {}

@@ -1,0 +1,221 @@
+"""Read a minimum or a threshold off the values that a variable has at some places, solved or simulated."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.analysis.phase.reasons import joined
+from learndyn.analysis.search import Missing, Optimum, locate
+from learndyn.config.searches import STATUSES, Search
+from learndyn.config.values import number
+from learndyn.engine.curves import Status
+from learndyn.model.parameters import PARAMETERS
+
+RESOLUTION = 1e-4  # of a search, relative to its value
+_ROUNDING = 1e-9  # the relative error ascribed to an exact solver
+_NEGLIGIBLE = 1e-14  # the absolute one, which for a loss is that of its square root
+
+
+class Result(NamedTuple):
+    """One cell of a search's group."""
+
+    value: float = math.nan
+    value_uncertainty: float = math.nan
+    objective: float = math.nan
+    status: Status = Status.OK
+    reason: str = ""
+
+    def saying(self, *reasons: str) -> "Result":
+        return self._replace(reason=joined(self.reason, *reasons))
+
+
+class Scan(NamedTuple):
+    """Values at ascending places. Their covariance is scatterᵀ·scatter, which is 0 for an exact solver.
+
+    `missing` has the places without a value. For a condition on `status`, a value is the share of runs that meet it.
+    """
+
+    places: np.ndarray
+    values: np.ndarray
+    scatter: np.ndarray
+    missing: dict[float, Missing]
+    significance: float = 2.0  # in standard errors
+    is_discrete: bool = False  # whether the places are steps, with nothing between them
+
+
+def readings(search: Search, values: np.ndarray, status: np.ndarray) -> np.ndarray:
+    """What a search looks at. A status that only tells of an engine's reach or of an accident gives NaN."""
+    if search.kind != "threshold":
+        return values
+    condition = search.condition
+    if condition.name != "status":
+        return abs(values) if condition.absolute else values
+    is_telling = [code <= Status.DIVERGED or word in condition.value.lower() for code, word in enumerate(STATUSES)]
+    return np.where(is_telling, condition.test(STATUSES), np.nan)[status]
+
+
+def meets(search: Search, values: np.ndarray) -> np.ndarray:
+    """Which readings meet the condition of a threshold."""
+    return values >= 0.5 if search.variable == "status" else search.condition.test(values, on_axis=False)
+
+
+class Scale(NamedTuple):
+    """asinh(sign · value/unit), which is to be least. It is of order 1 however many decades the values span."""
+
+    sign: int
+    unit: float
+    floor: float  # the least error of a value
+
+    @classmethod
+    def of(cls, search: Search, scan: Scan) -> "Scale":
+        """What is positive and falls, as an error does, gets a logarithmic scale down to its noise."""
+        sign = 1 if search.kind == "minimize" else -1
+        floor = _NEGLIGIBLE ** (2 if search.variable.endswith("loss") else 1)
+        best = int(np.argmin(sign * scan.values))
+        size = 0.0 if sign > 0 and scan.values[best] >= 0 else abs(scan.values[best])
+        return cls(sign, max(size, 4 * float(np.linalg.norm(scan.scatter[:, best])), 4 * floor), floor)
+
+    def levels(self, values: np.ndarray) -> np.ndarray:
+        return np.arcsinh(self.sign * values / self.unit)
+
+    def scatter(self, values: np.ndarray, scatter: np.ndarray) -> np.ndarray:
+        """That of the levels, with rounding."""
+        rounding = np.diag(self.floor + _ROUNDING * abs(values))
+        return np.vstack([self.sign * scatter, rounding]) / np.hypot(values, self.unit)
+
+    def value(self, level: float) -> float:
+        return self.sign * self.unit * math.sinh(level)
+
+
+def _left_out(missing: dict[float, Missing]) -> str:
+    return f"part of the range has no value ({missing[min(missing)].reason})" if missing else ""
+
+
+def _nowhere(scan: Scan) -> Result:
+    """The status is `diverged` only if every place has."""
+    status, reason = max(scan.missing.values(), key=lambda missing: missing.status != Status.DIVERGED)
+    return Result(status=status, reason=f"no part of the range has a value ({reason})")
+
+
+def _has_other_valleys(levels: np.ndarray, errors: np.ndarray, best: int) -> bool:
+    """Whether the levels fall again, well beyond their errors, on the way from the best to either end."""
+    low, high = levels - errors, levels + errors
+    ways = slice(best, None), slice(best, None, -1)
+    return any((np.maximum.accumulate(low[way]) > high[way]).any() for way in ways)
+
+
+def _bounds(search: Search) -> tuple[float, float]:
+    """The least and the largest value that exist."""
+    if search.over == "time" or search.over_keyword:
+        return -math.inf if search.over_keyword else 0.0, math.inf
+    return PARAMETERS[search.over].low, PARAMETERS[search.over].high
+
+
+def _on_an_end(search: Search, scan: Scan, optimum: Optimum, ties: np.ndarray) -> Result:
+    bounds = _bounds(search)
+    places, variable = scan.places, search.variable
+    is_low, least = optimum.bracket == "above", "least" if search.kind == "minimize" else "greatest"
+    end, side = (0, "lower") if is_low else (-1, "upper")
+    beyond = [place for place in scan.missing if (place < places[0] if is_low else place > places[-1])]
+    tied = float(np.ptp(places[ties]))
+    if tied > 0.01 * abs(places[optimum.best]) and search.over != "time" and not scan.scatter.any():
+        reason = f"{variable} is equally {'low' if search.kind == 'minimize' else 'high'} over a range of {search.over}"
+        return Result(objective=scan.values[optimum.best], status=Status.FLAT, reason=joined(reason, _left_out(scan.missing)))
+    if beyond and not (is_low and max(beyond) == bounds[0] and places[0] < RESOLUTION * places[-1]):
+        status, reason = scan.missing[max(beyond) if is_low else min(beyond)]
+        return Result(status=status, reason=f"{variable} is {least} at the edge of where it has a value ({reason})")
+    rise = abs(places[~ties] - places[end]).min() if scan.scatter.any() else 0.0
+    found = Result(places[end], max(rise, tied) / 2 if rise else 0.0, scan.values[end])
+    reason = f"{variable} is {least} at the {side} end of the range" + ", to within its noise" * bool(rise and tied)
+    if places[end] != bounds[end] and not beyond:  # else there is nothing further out
+        found, reason = found._replace(status=Status.UNBOUNDED), f"{reason}. Widen it to look further"
+    return found.saying(reason, _left_out(scan.missing))
+
+
+def extremum(search: Search, scan: Scan, scale: Scale | None = None) -> Result:
+    """The minimum or maximum."""
+    if not len(scan.places):
+        return _nowhere(scan)
+    scale = scale or Scale.of(search, scan)
+    levels, scatter = scale.levels(scan.values), scale.scatter(scan.values, scan.scatter)
+    optimum = locate(scan.places, levels, scatter, scan.significance)
+    best, errors = optimum.best, scan.significance * np.linalg.norm(scatter, axis=0)
+    ties = levels - levels[best] <= scan.significance * np.linalg.norm(scatter - scatter[:, best, None], axis=0) + 1e-13
+    if optimum.bracket == "none":
+        if len(scan.places) < 3 and scan.missing:
+            status, reason = scan.missing[min(scan.missing)]
+            return Result(status=status, reason=f"too little of the range has a value ({reason})")
+        how = "vary beyond its noise" if scan.scatter.any() else "vary"
+        flat = Result(objective=scan.values[best], status=Status.FLAT)
+        return flat.saying(f"{search.variable} does not {how} within the range", _left_out(scan.missing))
+    word = "minima" if search.kind == "minimize" else "maxima"
+    others = f"there are several local {word}, and this is the best" * _has_other_valleys(levels, 2 * errors, best)
+    if optimum.bracket != "both":
+        return _on_an_end(search, scan, optimum, ties).saying(others)
+    found = Result(optimum.place, optimum.uncertainty, scale.value(optimum.weights @ levels))
+    if not scan.scatter.any():
+        if scan.is_discrete:
+            found = Result(scan.places[best], 0.0, scan.values[best])
+        elif ties.sum() > 2 and (tied := float(np.ptp(scan.places[ties]))) > 0.01 * abs(optimum.place):
+            found = Result(scan.places[ties][0] + tied / 2, tied / 2, scan.values[best])
+            found = found.saying(f"{search.variable} is the same throughout value ± value_uncertainty")
+    return found.saying(others, _left_out(scan.missing))
+
+
+def _interpolated(places: np.ndarray, excess: np.ndarray, scatter: np.ndarray, i: int) -> tuple[float, float]:
+    """Where the chord from place i to the next crosses 0, and the error from noise and from the curve's bend."""
+    width, rise = places[i + 1] - places[i], excess[i + 1] - excess[i]
+    share = float(np.clip(-excess[i] / rise, 0, 1))
+    place = places[i] + share * width
+    slopes = np.diff(excess) / np.diff(places)
+    bends = (np.diff(slopes) / (places[2:] - places[:-2]))[max(i - 1, 0) : i + 1]
+    misfit = min(abs(bends).max(initial=0) * share * (1 - share) * width**3 / abs(rise), width / 2)
+    # Noise shifts the crossing along the slope, which is taken from the nearest places that are clear of the noise.
+    is_clear = abs(excess) > 2 * np.linalg.norm(scatter, axis=0)
+    first = max(np.flatnonzero(is_clear[: i + 1]), default=0)
+    last = i + 1 + min(np.flatnonzero(is_clear[i + 1 :]), default=len(places) - i - 2)
+    slope = abs(excess[last] - excess[first]) / (places[last] - places[first])
+    noise = np.linalg.norm((1 - share) * scatter[:, i] + share * scatter[:, i + 1])
+    return place, math.hypot(misfit if len(bends) else width / 2, noise / slope if slope else np.ptp(places))
+
+
+def crossing(search: Search, scan: Scan) -> Result:
+    """The first place at which the condition changes."""
+    if not len(scan.places):
+        return _nowhere(scan)
+    held = meets(search, scan.values)
+    if not len(changes := np.flatnonzero(held[1:] != held[:-1])):
+        verdict = f"the condition holds {'everywhere' if held[0] else 'nowhere'}"
+        if scan.missing:
+            status, reason = scan.missing[min(scan.missing)]
+            return Result(status=status, reason=f"{verdict} in the part of the range that has a value ({reason})")
+        return Result(status=Status.UNBOUNDED, reason=f"{verdict} in the range. Widen it to look further")
+
+    i, condition = int(changes[0]), search.condition
+    low, high = scan.places[i : i + 2]
+    is_status, is_ordered = condition.name == "status", condition.relation not in ("=", "!=")
+    gap = {place: missing for place, missing in scan.missing.items() if low < place < high}
+    found, is_clear = Result((low + high) / 2, (high - low) / 2), np.ones(len(held), bool)
+    if scan.is_discrete:
+        found = Result(high, 0.0, math.nan if is_status else scan.values[i + 1])
+    elif is_status and scan.scatter.any():
+        place, error = _interpolated(scan.places, scan.values - 0.5, scan.scatter, i)
+        found = Result(place, math.hypot(error, (high - low) / 2))
+    elif is_ordered and not gap:
+        excess = scan.values - (bound := number(condition.value.strip("'\"")))
+        found = Result(*_interpolated(scan.places, excess, scan.scatter, i), bound)
+        is_clear = abs(excess) >= scan.significance * np.linalg.norm(scan.scatter, axis=0)
+        if not scan.scatter.any():  # the variable may jump
+            found = found._replace(value_uncertainty=max(found.value - low, high - found.value))
+    elif not is_status and not gap:
+        found = found._replace(objective=scan.values[i + held[i + 1]])
+
+    if not (is_clear[: i + 1].any() and is_clear[i + 1 :].any()):
+        found = found.saying("the change is within the noise, and may not be real")
+    if np.count_nonzero(np.diff(held[is_clear])) > 1:
+        found = found.saying("the condition changes several times, and this is the first")
+    if gap:
+        return found.saying(f"the change lies where there is no value ({gap[min(gap)].reason})")
+    earlier = {place: missing for place, missing in scan.missing.items() if place < low}
+    return found.saying(_left_out(earlier if search.over == "time" else scan.missing))

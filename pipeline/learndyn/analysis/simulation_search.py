@@ -1,0 +1,70 @@
+"""Estimate a search from the simulated values along one axis, or along time."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import stdtrit
+
+from learndyn.analysis.phase.reasons import SIMULATED
+from learndyn.analysis.scan import Result, Scan, crossing, extremum, readings
+from learndyn.analysis.search import Missing
+from learndyn.config.searches import Search
+from learndyn.engine.curves import Status
+from learndyn.model.parameters import SEEDS
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_LEAST_SEEDS = 4
+_FALSE_RISE = 0.025  # chance that noise makes one place look worse than the best
+FEW_SEEDS = f"an estimate from simulation needs at least {_LEAST_SEEDS} seeds"
+
+
+def _estimate(
+    search: Search, places: np.ndarray, values: np.ndarray, status: np.ndarray, reasons: np.ndarray
+) -> Result:
+    """One cell, from arrays (seed, noise_seed, place)."""
+    for unfinished in (Status.FAILED, Status.PENDING):
+        if (status == unfinished).any():
+            return Result(status=unfinished, reason=reasons[status == unfinished][0])
+    if (seeds := len(values)) < _LEAST_SEEDS:
+        return Result(status=Status.UNSUPPORTED, reason=FEW_SEEDS)
+    samples = readings(search, values, status).mean(axis=1)  # runs on the same data count as one
+    known, missing = np.isfinite(samples).all(axis=0), {}
+    for i in np.flatnonzero(~known):
+        worst = np.unravel_index(status[..., i].argmax(), status.shape[:2])
+        missing[places[i]] = Missing(Status(status[*worst, i]), reasons[*worst, i])
+        if missing[places[i]].status == Status.OK:
+            mend = ". If the rule has a loss, add outputs: [train_loss]" * search.variable.endswith("loss")
+            missing[places[i]] = Missing(Status.UNSUPPORTED, f"the simulation has no {search.variable}{mend}")
+    mean = samples[:, known].mean(axis=0)
+    jackknife = (mean - samples[:, known]) / np.sqrt(seeds * (seeds - 1))
+    scan = Scan(places[known], mean, jackknife, missing, -stdtrit(seeds - 1, _FALSE_RISE))
+    return (crossing if search.kind == "threshold" else extremum)(search, scan).saying(SIMULATED)
+
+
+def estimate_search(search: Search, simulation: xr.Dataset) -> xr.Dataset:
+    """The search's variables, `status`, `reason` as text, and `method`, over the other axes.
+
+    It reads the mean over the seeds. A seed shares its randomness along the axis, so comparisons are paired within
+    a seed, and the uncertainty joins a jackknife over the seeds with the error of interpolating.
+    """
+    import xarray as xr
+
+    runs = simulation[["status", "reason"]].reset_coords(drop=True)
+    is_there = search.variable in simulation.data_vars and search.variable != "status"
+    runs["values"] = simulation[search.variable].variable if is_there else runs["status"] * np.nan
+    runs = runs if search.at is None else runs.sel(time=search.at, drop=True)
+    runs = runs.sortby(search.over).sel({search.over: slice(*search.within)})
+    runs = runs.expand_dims([dim for dim in SEEDS if dim not in runs.dims]).compute()
+    layout = runs["status"].transpose(..., *SEEDS, search.over)
+    values, status, reason = (runs[name].variable.set_dims(layout.sizes).values for name in ("values", "status", "reason"))
+    texts = np.array(json.loads(simulation["reason"].attrs["texts"]), object)
+    dims, shape, places = layout.dims[:-3], layout.shape[:-3], runs[search.over].values.astype(float)
+    results = [_estimate(search, places, values[i], status[i], texts[reason[i]]) for i in np.ndindex(shape)]
+    columns = zip(Result._fields, zip(*results, strict=True), strict=True)
+    variables = {name: (dims, np.reshape(column, shape)) for name, column in columns}
+    return xr.Dataset(variables | {"method": "simulation"}, {dim: runs[dim] for dim in dims})
