@@ -14,7 +14,7 @@ from learndyn.model.parameters import PARAMETERS
 
 RESOLUTION = 1e-4  # of a search, relative to its value
 _ROUNDING = 1e-9  # the relative error ascribed to an exact solver
-_NEGLIGIBLE = 1e-14  # the absolute one, which for a loss is that of its square root
+_NEGLIGIBLE = 1e-14  # and the absolute one
 
 
 class Result(NamedTuple):
@@ -65,23 +65,21 @@ class Scale(NamedTuple):
 
     sign: int
     unit: float
-    floor: float  # the least error of a value
 
     @classmethod
     def of(cls, search: Search, scan: Scan) -> "Scale":
         """What is positive and falls, as an error does, gets a logarithmic scale down to its noise."""
         sign = 1 if search.kind == "minimize" else -1
-        floor = _NEGLIGIBLE ** (2 if search.variable.endswith("loss") else 1)
         best = int(np.argmin(sign * scan.values))
         size = 0.0 if sign > 0 and scan.values[best] >= 0 else abs(scan.values[best])
-        return cls(sign, max(size, 4 * float(np.linalg.norm(scan.scatter[:, best])), 4 * floor), floor)
+        return cls(sign, max(size, 4 * float(np.linalg.norm(scan.scatter[:, best])), 4 * _NEGLIGIBLE))
 
     def levels(self, values: np.ndarray) -> np.ndarray:
         return np.arcsinh(self.sign * values / self.unit)
 
     def scatter(self, values: np.ndarray, scatter: np.ndarray) -> np.ndarray:
         """That of the levels, with rounding."""
-        rounding = np.diag(self.floor + _ROUNDING * abs(values))
+        rounding = np.diag(_NEGLIGIBLE + _ROUNDING * abs(values))
         return np.vstack([self.sign * scatter, rounding]) / np.hypot(values, self.unit)
 
     def value(self, level: float) -> float:
@@ -121,7 +119,9 @@ def _on_an_end(search: Search, scan: Scan, optimum: Optimum, ties: np.ndarray) -
     tied = float(np.ptp(places[ties]))
     if tied > 0.01 * abs(places[optimum.best]) and search.over != "time" and not scan.scatter.any():
         reason = f"{variable} is equally {'low' if search.kind == 'minimize' else 'high'} over a range of {search.over}"
-        return Result(objective=scan.values[optimum.best], status=Status.FLAT, reason=joined(reason, _left_out(scan.missing)))
+        return Result(
+            objective=scan.values[optimum.best], status=Status.FLAT, reason=joined(reason, _left_out(scan.missing))
+        )
     if beyond and not (is_low and max(beyond) == bounds[0] and places[0] < RESOLUTION * places[-1]):
         status, reason = scan.missing[max(beyond) if is_low else min(beyond)]
         return Result(status=status, reason=f"{variable} is {least} at the edge of where it has a value ({reason})")

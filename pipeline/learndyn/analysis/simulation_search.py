@@ -61,7 +61,9 @@ def estimate_search(search: Search, simulation: xr.Dataset) -> xr.Dataset:
     runs = runs.sortby(search.over).sel({search.over: slice(*search.within)})
     runs = runs.expand_dims([dim for dim in SEEDS if dim not in runs.dims]).compute()
     layout = runs["status"].transpose(..., *SEEDS, search.over)
-    values, status, reason = (runs[name].variable.set_dims(layout.sizes).values for name in ("values", "status", "reason"))
+    values, status, reason = (
+        runs[name].variable.set_dims(layout.sizes).values for name in ("values", "status", "reason")
+    )
     texts = np.array(json.loads(simulation["reason"].attrs["texts"]), object)
     dims, shape, places = layout.dims[:-3], layout.shape[:-3], runs[search.over].values.astype(float)
     results = [_estimate(search, places, values[i], status[i], texts[reason[i]]) for i in np.ndindex(shape)]

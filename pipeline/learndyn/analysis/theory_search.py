@@ -119,7 +119,9 @@ def _variable(curves: Curves, point: Point, name: str) -> tuple[np.ndarray, np.n
         found = overlaps(found)
     elif name == "train_loss" and point.complete_set:
         name = "loss"
-    values, errors = (np.broadcast_to(found.get(n, np.nan), curves.status[0].shape) for n in (name, f"{name}_uncertainty"))
+    values, errors = (
+        np.broadcast_to(found.get(n, np.nan), curves.status[0].shape) for n in (name, f"{name}_uncertainty")
+    )
     return np.where((curves.status[0] == Status.OK) & np.isfinite(values), values, np.nan), np.nan_to_num(errors)
 
 
@@ -148,7 +150,9 @@ class _Searcher:
         values, reached = readings(search, values, status), curves["time_reached"][0]
         places = np.where(np.isnan(reached), request.times, reached)
         samples = []
-        for place, value, noise, code, text in zip(places, values, errors, status.tolist(), curves.reason[0], strict=True):
+        for place, value, noise, code, text in zip(
+            places, values, errors, status.tolist(), curves.reason[0], strict=True
+        ):
             reason = curves.reasons[text] if code == Status.OK or math.isnan(value) else ""
             if math.isnan(value) and code == Status.OK:
                 code, reason = Status.UNSUPPORTED, f"the solver gives no {name} for this model"
@@ -274,7 +278,7 @@ class _Searcher:
             result = self._over_time()
         else:
             rungs = ladder(*search.within, _RUNGS)
-            first = list(map(self._at, rungs))[0]
+            first, *_ = map(self._at, rungs)
             if not has_effect(self._point, search) and not math.isnan(first.value):
                 objective = math.nan if search.variable == "status" else first.value
                 return Result(objective=objective, status=Status.FLAT, reason=f"{search.over} has no effect here")

@@ -5,7 +5,8 @@ from typing import Any
 
 from learndyn.config.functions import KINDS
 from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
-from learndyn.config.searches import AT, KINDS as SEARCH_KINDS, TARGETS
+from learndyn.config.searches import AT, TARGETS
+from learndyn.config.searches import KINDS as SEARCH_KINDS
 from learndyn.model.parameters import SEEDS, Parameter
 
 _RANGE = {"$ref": "#/$defs/range"}

@@ -187,8 +187,7 @@ class Audit:
     def notes(self, refuse: bool = True) -> list[str]:
         """After `points`: which parameters affect only some. It may `refuse` a value that affects none."""
         notes = [
-            f"some cells of the grid define no model and are left out, because of {name}"
-            for name, _ in self._undefined
+            f"some cells of the grid define no model and are left out, because of {name}" for name, _ in self._undefined
         ]
         own_settings = list(self.sweep.cases.values()) or [{}]
         for name in [*dict(self.grid.scopes), *self.keywords]:

@@ -113,7 +113,9 @@ def _search(sweep: Sweep, path: str, collected: dict[str, xr.Dataset]) -> xr.Dat
 
     values, dims = {name: found[name].variable.set_dims(sizes).values for name in found.data_vars}, tuple(sizes)
     least = {"minimize": "least", "maximize": "greatest"}.get(search.kind)
-    what = f"{search.over} with the {least} {search.target}" if least else f"{search.over} where {search.target} changes"
+    what = (
+        f"{search.over} with the {least} {search.target}" if least else f"{search.over} where {search.target} changes"
+    )
     names = {
         "value": what if search.at is None else f"{what}, at t = {search.at:g}",
         "value_uncertainty": "standard error or resolution of value",
