@@ -171,7 +171,7 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
         ("rule: adaline", "rule: adalin", "line 4: rule: 'adalin' is unknown. Did you mean 'adaline'?"),
         ("{start: 0, stop: 0.5, step: 0.05}", "-0.1", "line 8: temperature: -0.1 is too small. It must be at least 0"),
         ("  reduction: sum\n", "", "line 2: reduction: batch learning at finite alpha must state it"),
-        ("[0.8, 2]", "[2, inf]", "line 5: reduction: 'sum' makes the force infinite"),
+        ("[0.8, 2]", "inf", "line 5: reduction: 'sum' makes the force infinite"),
         ("  mode: batch\n", "", "line 2: mode: is missing"),
         ("time: [1, inf]", "", "time: is missing"),
         ("time:", "  time:", "line 11: time: is not a parameter of the grid. Move it"),

@@ -7,7 +7,7 @@ import json
 import math
 import zlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def _with_keyword(point: Point, name: str, value: float) -> Point:
     def arguments(keywords: dict[str, float], old: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(value if keyword == name else given for keyword, given in zip(keywords, old, strict=True))
 
-    parts = {
+    parts: dict[str, Any] = {
         field: dataclasses.replace(part, arguments=arguments(part.keywords, part.arguments))
         for field, part in point._asdict().items()
         if isinstance(part, Component) and name in part.keywords
@@ -65,7 +65,8 @@ def moved(point: Point, search: Search, place: float) -> Point:
     if search.over_keyword:
         return _with_keyword(point, search.over, place)
     name, convert = PARAMETERS[search.over].sets or (search.over, float)
-    point = point._replace(**{name: convert(place)})
+    setting: dict[str, Any] = {name: convert(place)}
+    point = point._replace(**setting)
     return point._replace(**{name: Point._field_defaults[name] for name, scope in _SCOPES if not scope.holds(point)})
 
 
@@ -236,8 +237,8 @@ class _Searcher:
             if len(between) == 2:
                 self._narrow(low, high, _MOST_HALVINGS)
             if len(between) > 2:  # they have no values, so narrow the gap from both sides
-                self._narrow(*between[:2], 4)
-                self._narrow(*between[-2:], 4)
+                self._narrow(low, between[1], 4)
+                self._narrow(between[-2], high, 4)
             if len(self._seen) == count or len(self._seen) > _RUNGS + _MOST_HALVINGS:
                 break
         return crossing(self._search, self._scanned())
@@ -294,7 +295,6 @@ class _Searcher:
 class TheorySearch(Engine):
     """One search, for the points whose middle of the range one solver takes."""
 
-    kind = "search"
     summary = "A minimum or a threshold, from a solver's values"
     rank = 0
     uses = frozenset(Point._fields)  # the solver decides
@@ -302,7 +302,7 @@ class TheorySearch(Engine):
     def __init__(self, search: Search, solver: Engine) -> None:
         self.search = search
         revision = zlib.crc32(repr((_REVISION, solver.revision)).encode())
-        vars(self).update(name=f"{solver.name}_search", revision=revision, exact=solver.exact)
+        vars(self).update(kind="search", name=f"{solver.name}_search", revision=revision, exact=solver.exact)
 
     def _solvers(self, point: Point) -> list[tuple[Point, Engine]]:
         return [(probe, solver) for probe, solver in _probes(point, self.search) if isinstance(solver, Engine)]

@@ -49,7 +49,7 @@ def _phase() -> dict[str, Any]:
 
 
 def _search() -> dict[str, Any]:
-    keys = {
+    keys: dict[str, dict[str, Any]] = {
         "minimize": {"description": "variable whose least value is wanted", "enum": list(TARGETS)},
         "maximize": {"description": "variable whose greatest value is wanted", "enum": list(TARGETS)},
         "threshold": {"description": "condition whose change is wanted, such as 'status = diverged'", "type": "string"},

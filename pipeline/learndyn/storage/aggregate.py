@@ -90,7 +90,7 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     coords = grid_coordinates(sweep, "phase")
     variables = {name: xr.Variable(dims, values[name], v.attributes) for name, v in PHASE.items() if name not in coords}
     texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
-    variables |= status_variables(sweep.group("phase"), dims, values["status"], reason.reshape(shape), texts.tolist())
+    variables |= status_variables("phase", dims, values["status"], reason.reshape(shape), texts.tolist())
     coords["error"] = coordinate("error", "error", sweep.phase)
     if "lambda_dip" in sweep.find and "lambda_dip" in variables:
         variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
@@ -108,8 +108,8 @@ def _search(sweep: Sweep, path: str, collected: dict[str, xr.Dataset]) -> xr.Dat
         estimate = estimate_search(search, _largest_systems(sweep, collected["simulation"]))
         found = estimate if found is None else xr.where(found["method"] == "none", estimate, found)
     assert found is not None
-    if "approximate" in (solved := collected.get(path, {})):
-        coords["approximate"] = solved["approximate"].variable
+    if path in collected and "approximate" in collected[path].coords:
+        coords["approximate"] = collected[path]["approximate"].variable
 
     values, dims = {name: found[name].variable.set_dims(sizes).values for name in found.data_vars}, tuple(sizes)
     least = {"minimize": "least", "maximize": "greatest"}.get(search.kind)
@@ -123,7 +123,7 @@ def _search(sweep: Sweep, path: str, collected: dict[str, xr.Dataset]) -> xr.Dat
     }
     variables = {name: xr.Variable(dims, values[name], {"long_name": names[name]}) for name in group.variables}
     texts, reason = np.unique(values["reason"].astype(str), return_inverse=True)
-    variables |= status_variables(group, dims, values["status"], reason.reshape([*sizes.values()]), texts.tolist())
+    variables |= status_variables(path, dims, values["status"], reason.reshape([*sizes.values()]), texts.tolist())
     coords["method"] = xr.Variable(dims, values["method"].astype(str), {"long_name": "how the value was found"})
     return xr.Dataset(variables, coords, search.attributes)
 

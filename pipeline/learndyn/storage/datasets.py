@@ -10,7 +10,7 @@ import xarray as xr
 from learndyn.analysis.overlaps import with_overlaps
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import DIMENSIONS, Status
-from learndyn.engine.groups import Group
+from learndyn.engine.groups import GROUPS
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES
 from learndyn.planning.plan import GroupPlan
@@ -60,8 +60,9 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
     return coords
 
 
-def _flags(group: Group, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
-    flags = [flag for flag in Status if group.is_search or flag <= Status.PENDING]
+def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
+    is_search = group not in GROUPS or GROUPS[group].is_search
+    flags = [flag for flag in Status if is_search or flag <= Status.PENDING]
     status_attrs = {
         "long_name": "status of the point",
         "flag_values": [int(flag) for flag in flags],
@@ -71,7 +72,7 @@ def _flags(group: Group, dims: Sequence[Any], status: Any, reason: Any, texts: l
     return {"status": xr.Variable(dims, status, status_attrs), "reason": xr.Variable(dims, reason, reason_attrs)}
 
 
-def status_variables(group: Group, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
+def status_variables(group: str, dims: Sequence[Any], status: Any, reason: Any, reasons: list[str]) -> dict[str, Any]:
     """`status` with its CF flags, and `reason`, renumbered as a table would have it."""
     present = np.flatnonzero(np.bincount(np.ravel(reason), minlength=1))
     texts = sorted({"", *(reasons[code] for code in present)})
@@ -101,7 +102,7 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
 
     inner = {} if group.is_search else {"time": len(request.times)}
     status, reason = (table.array(name, sizes, inner) for name in ("status", "reason"))
-    variables |= _flags(group, (*dims, *inner), status, reason, table.texts)
+    variables |= _flags(group_plan.path, (*dims, *inner), status, reason, table.texts)
 
     if label := group.engine_label:
         used = np.zeros(group_plan.cell_count, int)

@@ -82,7 +82,7 @@ def _finished(block: xr.Dataset, engine_plan: EnginePlan, group: Group) -> tuple
     count = block["status"].size // len(engine_plan.request.times)
     arrays = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
     for name in map(str, block.data_vars):
-        if engine_plan.engine.kind == "search" and name in group.variables:
+        if name in group.variables and name not in VARIABLES:  # those of a search
             arrays[name] = block[name].values.ravel()
         elif (
             name in VARIABLES
