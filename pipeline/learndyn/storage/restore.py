@@ -80,7 +80,7 @@ def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) 
 def _finished(block: xr.Dataset, engine_plan: EnginePlan, group: Group) -> tuple[np.ndarray, Curves]:
     """The rows of a loaded block whose grid's dimensions come first, and which of them are the engine's results."""
     count = block["status"].size // len(engine_plan.request.times)
-    arrays = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
+    arrays: dict[str, np.ndarray] = {name: block[name].values.reshape(count, -1) for name in ("status", "reason")}
     for name in map(str, block.data_vars):
         if name in group.variables and name not in VARIABLES:  # those of a search
             arrays[name] = block[name].values.ravel()
