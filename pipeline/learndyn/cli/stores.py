@@ -97,6 +97,18 @@ def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
 @click.option("--group", "-g", metavar="GROUP", help="Draw only the theory, or only the simulation.")
 @click.option("--log-x/--linear-x", default=None, help="[default: what suits the values]")
 @click.option("--log-y/--linear-y", default=None, help="[default: what suits the values]")
+@click.option("--xlim", metavar="LOW:HIGH", help="Limits of the horizontal axis. Either may be left out, as in 0:")
+@click.option("--ylim", metavar="LOW:HIGH", help="Limits of the vertical axis.")
+@click.option("--clim", metavar="LOW:HIGH", help="Limits of a heat map's colours.")
+@click.option("--title", metavar="TEXT", help="Your title, with mathematics between dollars; '' for none.")
+@click.option("--caption", metavar="TEXT", help="Your caption; '' for none.")
+@click.option("--figsize", metavar="WIDTH[,HEIGHT]", help="The file's size in inches, such as 3.4,2.6")
+@click.option(
+    "--style",
+    multiple=True,
+    metavar="STYLE",
+    help="An .mplstyle file, a Matplotlib style's name, or 'current' for your matplotlibrc. Repeat it for several.",
+)
 @click.option(
     "--out", "-o", type=options.PATH, metavar="FILE", help="A .png, .pdf or .svg file.  [default: in <store>_plots/]"
 )
@@ -106,6 +118,7 @@ def plot(store: Path, out: Path | None, **choices: Any) -> None:
     \b
     learndyn plot S.zarr --var gen_error --x lambda --hue alpha --where time=inf -o steady.pdf
     learndyn plot S.zarr --kind heatmap --x T --y lambda --col alpha
+    learndyn plot S.zarr --where alpha=2 --figsize 3.4,2.6 --style paper.mplstyle --title '' --caption '' -o fig1.pdf
     """
     from learndyn.figures import overview, plots
     from learndyn.results import export, layout
@@ -115,7 +128,7 @@ def plot(store: Path, out: Path | None, **choices: Any) -> None:
     folder = named.with_name(f"{named.stem}_plots")
     if out or any(value not in (None, ()) for value in choices.values()):
         paths = [out or folder / "plot.png"]
-        plots.plot(tree, out=paths[0], **choices)
+        plots.draw(tree, paths[0], {}, **choices | {"style": choices["style"] or None})
     else:
         try:
             paths = overview.save_overview(tree, folder)

@@ -1,17 +1,22 @@
 """An axis that has a place for every value of a coordinate: for inf, for 0 on a log scale, and for words."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from numpy.typing import ArrayLike
 
+from learndyn.exceptions import InputError
+from learndyn.figures import ticks
 from learndyn.figures.labels import shown
+from learndyn.figures.style import grey, guide
 
 _GAP = 0.13  # between the scale and a value set apart from it, as a share of the scale's length
+_FAIR_PART = 0.2
 
 
 def spans_decades(values: ArrayLike, least: float = 25) -> bool:
@@ -23,15 +28,47 @@ def spans_decades(values: ArrayLike, least: float = 25) -> bool:
     return bool(np.diff(np.log(positive)).max() / np.ptp(np.log(positive)) < np.diff(positive).max() / np.ptp(positive))
 
 
-def log_ticks(low: float, high: float) -> np.ndarray:
-    """Round numbers between two positive ones, few enough to label."""
-    decades = np.log10(high) - np.log10(low)
-    if decades < 1:
-        ticks = np.asarray(ticker.MaxNLocator(5).tick_values(low, high))
-    else:
-        powers = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-        ticks = np.outer(10.0 ** powers[powers % np.ceil(decades / 6) == 0], (1, 2, 5) if decades < 2.3 else 1).ravel()
-    return ticks[(ticks >= low * (1 - 1e-9)) & (ticks <= high * (1 + 1e-9))]
+class Span(NamedTuple):
+    """What a user asks of an axis. None is for us to choose."""
+
+    log: bool | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def limit(self, ax: Axes, letter: str) -> None:
+        """Set the limits that are given, once all is drawn."""
+        if self.low is None and self.high is None:
+            return
+        axis = ax.xaxis if letter == "x" else ax.yaxis
+        if isinstance(axis.get_major_locator(), ticker.FixedLocator):
+            raise InputError(f"{letter}lim: this axis holds words. Choose among them with a filter.")
+        ours = getattr(ax, f"get_{letter}lim")()
+        low, high = ours[0] if self.low is None else self.low, ours[1] if self.high is None else self.high
+        if low >= high:
+            raise InputError(
+                f"{letter}lim: leaves nothing to show, as all lies between {ours[0]:.3g} and {ours[1]:.3g}."
+            )
+        ax.set(**{f"{letter}lim": (low, high)})
+
+
+AUTOMATIC = Span()
+
+
+def can_share(panels: Sequence[np.ndarray], log: bool) -> bool:
+    """Whether the values of each panel would still fill a fair part of a scale that holds them all."""
+    finite = [values[np.isfinite(values) & ((values > 0) | (not log))] for values in panels]
+    finite = [np.log(values) if log else values for values in finite if values.size]
+    if not finite:
+        return False
+    whole = np.ptp(np.concatenate(finite))
+    return all(np.ptp(values) >= _FAIR_PART * whole or not np.ptp(values) for values in finite)
+
+
+def log_axis(axis: Axis) -> None:
+    """Give our ticks to a log scale that has nothing set apart."""
+    axis.set_major_locator(ticks.Ticks(ticks.log_ticks, log=True))
+    axis.set_major_formatter(ticks.TickLabels({}))
+    axis.set_minor_formatter(ticker.NullFormatter())
 
 
 class AxisScale:
@@ -89,7 +126,7 @@ class AxisScale:
         edges = np.concatenate([[2 * centres[0] - inner[0]], inner, [2 * centres[-1] - inner[-1]]])
         return self._back(edges), order
 
-    def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False) -> "AxisScale":
+    def apply(self, ax: Axes, *, vertical: bool = False, cells: bool = False, minor: bool = False) -> "AxisScale":
         """Make this the horizontal axis, or the vertical. With `cells`, it ends where a heat map does."""
         axis, letter = (ax.yaxis, "y") if vertical else (ax.xaxis, "x")
         self._set_scale(ax.set_yscale if vertical else ax.set_xscale)
@@ -105,36 +142,41 @@ class AxisScale:
                 [-0.06 if (ends <= 0).any() else -0.03, 0.06 if (ends > 0).any() else 0.03]
             )
             limits = self._back(np.array([reach.min(), reach.max()]) + margins * (1 if np.ptp(reach) else 4))
-            if self.log or len(ends) or len(self.values) == 1:
-                self._set_ticks(axis, ends)
-            elif self.values.dtype.kind != "f":
-                axis.set_major_locator(ticker.MaxNLocator(6, integer=True))
+            self._set_ticks(
+                axis, ends, minor or mpl.rcParams["ytick.minor.visible" if vertical else "xtick.minor.visible"]
+            )
             for end in ends if len(self._on_scale) else ():
-                edge = self._high + _GAP * self._length / 2 if end > 0 else self._low - _GAP * self._length / 2
-                look = (
-                    {"color": "white", "linewidth": 2}
-                    if cells
-                    else {"color": "0.6", "linewidth": 0.7, "linestyle": ":"}
-                )
-                (ax.axhline if vertical else ax.axvline)(float(self._back(edge)), **look)
+                look = guide(color=grey(0), linewidth=2, zorder=2) if cells else guide(linestyle=":")
+                (ax.axhline if vertical else ax.axvline)(self._edge(end), **look)
         ax.set(**{f"{letter}lim": self.cells()[0][[0, -1]] if cells else limits})
         return self
 
     def _set_scale(self, set_scale: Callable[..., None]) -> None:
         set_scale("log" if self.log else "linear")
 
-    def _round_values(self, low: float, high: float) -> np.ndarray:
-        if self.log:
-            return log_ticks(low, high)
-        even = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
-        return even[(even >= low) & (even <= high)]
+    def _edge(self, end: float) -> float:
+        """Where the scale ends, and the room of a value that is set apart begins."""
+        half = _GAP * self._length / 2
+        return float(self._back(self._high + half if end > 0 else self._low - half))
 
-    def _set_ticks(self, axis: Axis, ends: np.ndarray) -> None:
-        ticks = np.unique(self._on_scale)
-        if len(ticks) > 1:
-            ticks = self._round_values(*self._back([self._low - 0.02 * self._length, self._high + 0.02 * self._length]))
-        axis.set_ticks([*ticks, *self.places(ends)], [shown(float(tick), 6) for tick in (*ticks, *ends)])
-        axis.set_minor_locator(ticker.NullLocator())
+    def _choices(self, low: float, high: float) -> Iterator[np.ndarray]:
+        if len(only := np.unique(self._on_scale)) < 2 and (not len(only) or low <= only[0] <= high):
+            return iter([only.astype(float)])
+        if self.log:
+            return ticks.log_ticks(low, high)
+        return ticks.even_ticks(low, high, self.values.dtype.kind != "f", 5 if self.apart(self.values).any() else 8)
+
+    def _set_ticks(self, axis: Axis, ends: np.ndarray, minor: bool) -> None:
+        margin = 0.02 * self._length
+        low, high = self._back([self._low - margin, self._high + margin])
+        span = low if (ends <= 0).any() else -np.inf, high if (ends > 0).any() else np.inf
+        names = {float(place): shown(float(end)) for place, end in zip(self.places(ends), ends, strict=True)}
+        axis.set_major_locator(ticks.Ticks(self._choices, span, list(names), self.log))
+        if self.log or names:
+            axis.set_major_formatter(ticks.TickLabels(names))
+            is_plain_log = axis.get_scale() == "log"
+            axis.set_minor_locator(ticks.MinorLogTicks(span) if minor and is_plain_log else ticker.NullLocator())
+            axis.set_minor_formatter(ticker.NullFormatter())
 
 
 class RatioRuler(AxisScale):
@@ -155,10 +197,10 @@ class RatioRuler(AxisScale):
     def _set_scale(self, set_scale: Callable[..., None]) -> None:
         set_scale("function", functions=(self._forward, self._back))
 
-    def _round_values(self, low: float, high: float) -> np.ndarray:
-        ticks: list[float] = []
-        for tick in self._TICKS:
-            gaps = np.abs(self._forward(ticks) - self._forward(tick))
-            if low <= tick <= high and (gaps > 0.08 * self._length).all():
-                ticks.append(tick)
-        return np.sort(ticks)
+    def _choices(self, low: float, high: float) -> Iterator[np.ndarray]:
+        for least in np.ptp(self._forward([low, high])) * np.array([0.08, 0.12, 0.18, 0.3]):
+            chosen: list[float] = []
+            for tick in self._TICKS:
+                if low <= tick <= high and (np.abs(self._forward(chosen) - self._forward(tick)) > least).all():
+                    chosen.append(tick)
+            yield from [np.sort(chosen).astype(float)] if len(chosen) > 1 else ticks.log_ticks(low, high)

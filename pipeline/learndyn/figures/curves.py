@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter
 
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import AxisScale, log_ticks
+from learndyn.figures.axis_scale import AxisScale, Span, can_share, log_axis
 from learndyn.figures.facets import Facets, say
 from learndyn.figures.layers import ERROR, VALUE, Layer
 from learndyn.figures.marks import APPROXIMATE, key, simulation_points, theory_line
-from learndyn.figures.style import BLACK, GREY, colour, marker
+from learndyn.figures.style import colour, grey, guide, marker
 from learndyn.figures.view import View
 
 _MOST_SYMBOLS = 60  # on one curve
@@ -43,11 +42,11 @@ def _wants_log(values: np.ndarray) -> bool:
 
 
 class _Curves:
-    def __init__(self, view: View, names: Sequence[str], log_x: bool | None, log_y: bool | None) -> None:
-        self.view, self.names = view, names
-        self.log_y = [_wants_log(_values(layers)) if log_y is None else log_y for layers in view.layers]
+    def __init__(self, view: View, names: Sequence[str], across: Span, up: Span) -> None:
+        self.view, self.names, self.across, self.up = view, names, across, up
+        self.log_y = [_wants_log(_values(layers)) if up.log is None else up.log for layers in view.layers]
         self.x = view.values("x")
-        self.axis_scale = AxisScale(self.x, log_x)
+        self.axis_scale = AxisScale(self.x, across.log)
         self.symbols = _few(self.axis_scale.places(self.x), self.axis_scale)
         self.series: dict[int, set[str]] = {}  # what each colour was used for
         self.shared: set[str] = set()  # what was drawn once for all colours
@@ -61,7 +60,7 @@ class _Curves:
             values = np.where(causal.set_dims(sizes).values, values, np.nan)
         if not np.isfinite(values).any():
             return
-        shade = BLACK if hue is None else colour(hue, len(self.view.values("hue")))
+        shade = grey(1) if hue is None else colour(hue, len(self.view.values("hue")))
         kinds = set()
         estimated = layer.array("method", sizes) == "simulation"
         simulated = np.broadcast_to((layer.side != "theory") | estimated, values.shape)
@@ -93,13 +92,11 @@ class _Curves:
             say(ax, "no values")
         elif self.log_y[row]:
             if not (values > 0).any():
-                return say(ax, "no value above 0 for a log scale")
+                return say(ax, "no value\nabove 0")
             ax.set_yscale("log", nonpositive="mask")
-            ticks = log_ticks(*ax.get_ylim())
-            ax.set_yticks(ticks, [labels.shown(tick, 6) for tick in ticks])
-            ax.yaxis.set_minor_formatter(NullFormatter())
+            log_axis(ax.yaxis)
         if self.names[row].endswith("_z") and not self.log_y[row]:
-            ax.axhline(0, color="0.6", linewidth=0.7, zorder=0)
+            ax.axhline(0, **guide())
 
     def _keys(self) -> list[Artist]:
         keys: list[Artist] = []
@@ -121,18 +118,28 @@ class _Curves:
         }
         for kind, (text, line, shape) in looks.items():
             if kind in drawn:
-                shade = BLACK if kind in self.shared else GREY if coloured else colour(0)
+                shade = grey(1) if kind in self.shared else grey() if coloured else colour(0)
                 keys.append(key(text, shade, line=line, marker=shape))
         return keys
 
     def draw(self, panels: np.ndarray) -> list[Artist]:
-        for (row, column), ax in np.ndenumerate(panels):
-            self._panel(ax, [layer.isel(self.view.at(col=column)) for layer in self.view.layers[row]], row)
-            ax.set_ylabel(labels.label(self.names[row]))
-            if row == 0:
+        for row, axes in enumerate(panels):
+            parts = [
+                [layer.isel(self.view.at(col=column)) for layer in self.view.layers[row]] for column in range(len(axes))
+            ]
+            for column, (ax, layers) in enumerate(zip(axes, parts, strict=True)):
+                self._panel(ax, layers, row)
+                ax.set(xlabel=labels.label(self.view.roles["x"]), ylabel=labels.label(self.names[row]))
                 ax.set_title(self.view.heading("col", column))
-            if row == len(panels) - 1:
-                ax.set_xlabel(labels.label(self.view.roles["x"]))
+            values = [own[own > 0] if self.log_y[row] else own for own in map(_values, parts)]
+            filled = [ax for ax, own in zip(axes, values, strict=True) if len(own)]
+            if len(filled) > 1 and can_share(values, self.log_y[row]):
+                limits = np.array([ax.get_ylim() for ax in filled])
+                for ax in filled:
+                    ax.set_ylim(limits.min(), limits.max())
+            for ax in filled:
+                self.across.limit(ax, "x")
+                self.up.limit(ax, "y")
         return self._keys()
 
 
@@ -151,9 +158,9 @@ def _notes(view: View, thinned: bool) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: bool | None = None) -> Facets:
+def curves(view: View, names: Sequence[str], across: Span, up: Span) -> Facets:
     """One row of panels for each variable."""
-    picture = _Curves(view, names, log_x, log_y)
+    picture = _Curves(view, names, across, up)
     notes = _notes(view, len(picture.symbols) < len(picture.x))
     if any(log and (_values(layers) <= 0).any() for log, layers in zip(picture.log_y, view.layers, strict=True)):
         notes.append("values of 0 and below are off the log scale")
@@ -161,4 +168,4 @@ def curves(view: View, names: Sequence[str], log_x: bool | None = None, log_y: b
         notes.append("infinite values are not drawn")
     longest = max(len(labels.shown(value)) for value in view.values("hue"))
     shape = len(names), len(view.values("col"))
-    return Facets(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest))
+    return Facets(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest), rows=names)

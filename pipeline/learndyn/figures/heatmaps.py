@@ -7,17 +7,18 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.colors import LogNorm, Normalize
 
+from learndyn.exceptions import InputError
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import AxisScale
+from learndyn.figures.axis_scale import AUTOMATIC, AxisScale, Span
 from learndyn.figures.facets import Facets
 from learndyn.figures.layers import VALUE
-from learndyn.figures.style import DIVERGING, SEQUENTIAL
+from learndyn.figures.style import DIVERGING
 from learndyn.figures.view import View
 
 _MISSING = "0.82"
 
 
-def _scale(values: np.ndarray, name: str) -> dict[str, Any]:
+def _scale(values: np.ndarray, name: str, colours: Span) -> dict[str, Any]:
     """Colours that are symmetric about 0 where the sign matters, and logarithmic over many decades."""
     values = values[np.isfinite(values)]
     low, high = (values.min(), values.max()) if len(values) else (0.0, 1.0)
@@ -25,20 +26,36 @@ def _scale(values: np.ndarray, name: str) -> dict[str, Any]:
     norm = Normalize(-max(-low, high), max(-low, high)) if signed else Normalize(low, high)
     if not signed and name != "field_density" and low > 0 and high > 1e3 * low and np.median(values) < high / 30:
         norm = LogNorm(low, high)
-    return {"cmap": mpl.colormaps[DIVERGING if signed else SEQUENTIAL].with_extremes(bad=_MISSING), "norm": norm}
+    ours = float(norm.vmin or 0), float(norm.vmax or 0)
+    if colours != AUTOMATIC:
+        low, high = ours[0] if colours.low is None else colours.low, ours[1] if colours.high is None else colours.high
+        if low >= high:
+            raise InputError(f"clim: leaves nothing to show, as all lies between {ours[0]:.3g} and {ours[1]:.3g}.")
+        norm = type(norm)(low, high) if low > 0 else Normalize(low, high)
+        signed = signed and low == -high  # white must stand for 0
+    shades = mpl.colormaps.get_cmap(DIVERGING if signed else mpl.rcParams["image.cmap"])
+    return {"cmap": shades.with_extremes(bad=_MISSING), "norm": norm}
 
 
-def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None = None) -> Facets:
+def _colour_bar(panels: np.ndarray, mesh: Any, values: np.ndarray, label: str) -> None:
+    """It ends in an arrow where values lie beyond it."""
+    finite = values[np.isfinite(values)]
+    extend = ("neither", "min", "max", "both")[(finite < mesh.norm.vmin).any() + 2 * (finite > mesh.norm.vmax).any()]
+    beside = panels.ravel().tolist() if panels.size > 1 else panels[0, 0]
+    panels[0, 0].figure.colorbar(mesh, ax=beside, label=label, aspect=25, pad=0.02, extend=extend)
+
+
+def heatmap(view: View, name: str, x: Span, y: Span, colours: Span) -> Facets:
     """The panels of `col` in a row for the theory and a row for the simulation. Every value has its own cell."""
     every = view.layers[0]
     layers = [layer for layer in every if np.isfinite(layer.data[VALUE]).any()] or every[:1]
     values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
-    across, up = AxisScale(view.values("x"), log_x), AxisScale(view.values("y"), log_y)
+    across, up = AxisScale(view.values("x"), x.log), AxisScale(view.values("y"), y.log)
     sizes = {view.roles[role]: len(view.values(role)) for role in ("y", "x")}
     columns = len(view.values("col"))
 
     def draw(panels: np.ndarray) -> list[Artist]:
-        scale = _scale(values, name)
+        scale = _scale(values, name, colours)
         (x_edges, x_cells), (y_edges, y_cells) = across.cells(), up.cells()
         for (row, column), ax in np.ndenumerate(panels.reshape(len(layers), columns)):
             layer = layers[row].isel(view.at(col=column))
@@ -51,10 +68,13 @@ def heatmap(view: View, name: str, log_x: bool | None = None, log_y: bool | None
             estimated = np.any(layer.array("method", sizes) == "simulation")
             title = ", ".join(filter(None, ["from simulation" if estimated else side, view.heading("col", column)]))
             ax.set(title=title, xlabel=labels.label(view.roles["x"]), ylabel=labels.label(view.roles["y"]))
+            ax.grid(False)
             ax.tick_params(which="both", direction="out", top=False, right=False)
-        panels[0, 0].figure.colorbar(mesh, ax=panels.ravel().tolist(), label=labels.label(name), aspect=25, pad=0.02)
+            x.limit(ax, "x")
+            y.limit(ax, "y")
+        _colour_bar(panels, mesh, values, labels.label(name))
         return []
 
     notes = ["grey cells have no finite value"] * (not np.isfinite(values).all())
     shape = (len(layers), columns) if columns > 1 else (1, len(layers))
-    return Facets(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8)
+    return Facets(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8, rows=[layer.side for layer in layers])

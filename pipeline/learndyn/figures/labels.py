@@ -4,11 +4,16 @@ import functools
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+import matplotlib as mpl
 from matplotlib import font_manager
+from matplotlib.cbook import is_math_text
+from matplotlib.textpath import text_to_path
 
+from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES
 
@@ -44,21 +49,96 @@ _WORDS = {
 }
 _LONGEST_WORDS = 24  # that fit beside a panel
 _SPEAK_FOR_THEMSELVES = ("case", "mode", "rule")
+ESSENTIAL = ("best ", "least ", "largest ", "threshold ", "worst ")  # without these, a symbol is another quantity
+
+_FOR_TEX = {c: f"\\{c}" for c in "$%&#_{}"} | {c: f"${c}$" for c in "<>|"}
+_FOR_TEX |= {"\\": r"$\backslash$", "~": r"\~{}", "^": r"\^{}"}
+_AS_MATHS = {"∞": r"\infty", "−": "-", "×": r"\times", "±": r"\pm", "≤": r"\leq", "≥": r"\geq", "√": r"\surd"}
+_GREEK = {c: unicodedata.name(c).split()[-1].replace("LAMDA", "LAMBDA") for c in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"}
+_AS_MATHS |= {c: "\\" + (name.title() if c.isupper() else name.lower()) for c, name in _GREEK.items()}
+_LATEX_KNOWS = frozenset(map(ord, "–—‘’“”…ŁłŒœŠšŽžČčŐő")) | {c for c in range(0xC0, 0x100) if chr(c) not in "ÐÞðþ×"}
+_MATHS = re.compile(r"(?<!\\)(\$(?!\s)[^$\n]*[^$\s\\]\$)(?!\d)")  # as in Pandoc, so that "$5 or $6" is none
 
 
 @functools.cache
-def _glyphs() -> frozenset[int]:
-    return frozenset(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())
+def _glyphs_of(path: str) -> frozenset[int]:
+    return frozenset(font_manager.get_font(path).get_charmap())
+
+
+def _font() -> str:
+    return font_manager.findfont(font_manager.FontProperties())
 
 
 def plain(text: object) -> str:
-    """A user's text, drawn as written: never as mathtext, and not dropped from a legend for a leading underscore.
+    """A user's text, drawn as written: never as mathematics, and not dropped from a legend for a leading underscore.
 
     A character that the font lacks is spelt out, so that two names do not become the same row of boxes.
     """
-    shown = "".join(c if c.isascii() or ord(c) in _glyphs() else f"<U+{ord(c):04X}>" for c in str(text))
-    shown = re.sub(r"[\x00-\x1f\x7f]", " ", shown).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * shown.startswith("_") + shown
+    tex, written = mpl.rcParams["text.usetex"], re.sub(r"[\x00-\x1f\x7f]", " ", str(text))
+    escapes = _FOR_TEX if tex else {"$": r"\$"}
+    glyphs = _LATEX_KNOWS if tex or (written.isascii() and written[:1] != "_") else _glyphs_of(_font())
+
+    def drawn(c: str) -> str:
+        if c.isascii() or ord(c) in glyphs:
+            return escapes.get(c, c)
+        return f"${_AS_MATHS[c]}$" if c in _AS_MATHS else plain(f"<U+{ord(c):04X}>")
+
+    return "\N{ZERO WIDTH SPACE}" * (written.startswith("_") and 0x200B in glyphs) + "".join(map(drawn, written))
+
+
+def with_maths(name: str, text: str) -> str:
+    """A title or caption that a user passed: text, but for the mathematics in $...$."""
+    lines = [_MATHS.split(line) for line in text.splitlines()]
+    for maths in (maths for parts in lines for maths in parts[1::2]):
+        try:
+            text_to_path.get_text_width_height_descent(
+                maths, font_manager.FontProperties(), "TeX" if mpl.rcParams["text.usetex"] else True
+            )
+        except (ValueError, RuntimeError):
+            raise InputError(rf"{name}: {maths} cannot be set as mathematics. Mend it, or write \$ for a $.") from None
+    return "\n".join(
+        "".join(part if i % 2 else plain(part.replace(r"\$", "$")) for i, part in enumerate(parts)) for parts in lines
+    )
+
+
+@functools.lru_cache(1024)
+def _width(word: str, size: float, font: str, maths: str) -> float:
+    properties = font_manager.FontProperties(fname=font, size=size, math_fontfamily=maths)
+    return text_to_path.get_text_width_height_descent(f"{word}i", properties, is_math_text(word))[0] / 72
+
+
+def letters(text: str) -> int:
+    """About how many characters a text shows."""
+    return len(re.sub(r"\\math[a-z]+|[${}^_]", "", re.sub(r"\\(?!math)[a-zA-Z]+", "x", text)))
+
+
+def width(text: str, size: float) -> float:
+    """The inches that a line of text takes, with a space. To ask LaTeX would take a run of it for each word."""
+    if mpl.rcParams["text.usetex"]:
+        return 0.52 * (letters(text) + 1) * size / 72
+    return _width(text.replace("\n", " "), size, _font(), mpl.rcParams["mathtext.fontset"])
+
+
+def wrapped(text: str, inches: float, size: float) -> str:
+    """In lines of at most that length, never broken inside mathematics, and around an equals sign only if need be."""
+    lines: list[str] = []
+    length = 0.94 * inches  # hinting widens small text
+
+    def pieces(text: str, patterns: Sequence[str]) -> Iterator[str]:
+        for piece in re.findall(patterns[0], text):
+            yield from pieces(piece, patterns[1:]) if patterns[1:] and width(piece, size) > length else [piece]
+
+    unit = r"\\[a-z]*.(?:\{\})?|\$[^$]*\$"
+    for paragraph in text.splitlines():
+        room = -1.0
+        for word in pieces(paragraph, [rf"(?:{unit}| = |: |\S)+", rf"(?:{unit}|\S)+", rf"(?:{unit}|\S){{1,12}}"]):
+            if (needed := width(word, size)) > room:
+                lines.append(word)
+                room = length - needed
+            else:
+                lines[-1] += f" {word}"
+                room -= needed
+    return "\n".join(lines)
 
 
 def _latex(name: str) -> str:
@@ -75,7 +155,8 @@ def symbol(name: str) -> str:
 
 def with_symbols(text: str) -> str:
     """One of our sentences, with symbols for names such as lambda_ot."""
-    return re.sub(r"\b[a-z]+(_[a-z]+)+\b", lambda name: symbol(name[0]), plain(text))
+    parts = re.split(r"\b([a-z]+(?:_[a-z]+)+)\b", text)
+    return "".join(symbol(part) if i % 2 else plain(part) for i, part in enumerate(parts))
 
 
 def label(name: str) -> str:
@@ -90,7 +171,7 @@ def shown(value: Any, digits: int = 4) -> str:
     if isinstance(value, numbers.Integral) or not isinstance(value, numbers.Real):
         return plain(value)
     text = str(value).replace("inf", "∞") if math.isinf(value) else f"{float(f'{value:.{digits}g}'):.{max(digits, 5)}g}"
-    return re.sub(r"e\+?(-?)0*", r"e\1", text).replace("-", "−")
+    return plain(re.sub(r"e\+?(-?)0*", r"e\1", text).replace("-", "−"))
 
 
 def setting(name: str, value: Any, digits: int = 4) -> str:

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 from learndyn.figures.axis_scale import AxisScale
-from learndyn.figures.style import BLUE, GREY
+from learndyn.figures.style import BLUE, GREY, line_width, marker_size
 
 APPROXIMATE = (0, (4, 1.6))  # the dashes of an approximate theory
 
@@ -46,21 +46,26 @@ def theory_line(
             along, rows = np.append(along, [np.nan, *axis_scale.around(x[row])]), np.append(rows, [row] * 3)
     y, band = np.where(np.isnan(along), np.nan, y[rows]), band[rows]
 
-    look = {"color": colour, "linestyle": APPROXIMATE if approximate else "-"} | look
+    look = {"color": colour, "linestyle": APPROXIMATE if approximate else "-", "marker": "none"} | look
     (line,) = ax.plot(along, y, **look)
     known = np.pad(~np.isnan(y), 1)
     if lone_dashes and (alone := known[1:-1] & ~known[:-2] & ~known[2:]).any():
         dash: dict[str, Any] = {
             "linestyle": "none",
             "marker": "_",
-            "markersize": 12,
-            "markeredgewidth": 1.4,
+            "markersize": marker_size(12),
+            "markeredgewidth": line_width(1.4),
             "label": "",
         }
         ax.plot(along[alone], y[alone], **(look | dash))
     if (band > 0).any():
         ax.fill_between(along, y - band, y + band, color=colour, alpha=0.2, linewidth=0)
     return line
+
+
+def bar(colour: str) -> dict[str, Any]:
+    """The look of an error bar."""
+    return {"color": colour, "linewidth": line_width(0.9), "linestyle": "-", "marker": "none", "solid_capstyle": "butt"}
 
 
 def simulation_points(
@@ -78,13 +83,13 @@ def simulation_points(
     if sem is not None:
         bars = np.broadcast_to(_finite(sem), mean.shape)
         ends = np.column_stack([mean - bars, mean + bars, np.full_like(mean, np.nan)])
-        ax.plot(np.repeat(places, 3), ends.ravel(), color=colour, linewidth=0.9, solid_capstyle="butt", zorder=3)
+        ax.plot(np.repeat(places, 3), ends.ravel(), **bar(colour), zorder=3)
     symbols: dict[str, Any] = {
         "color": colour,
         "marker": "o",
         "linestyle": "none",
         "markerfacecolor": "none",
-        "markeredgewidth": 0.8,
+        "markeredgewidth": line_width(0.8),
         "zorder": 3,
     }
     return ax.plot(places, mean, **(symbols | look))[0]
@@ -92,5 +97,5 @@ def simulation_points(
 
 def key(label: str, colour: str = GREY, *, line: Any = "none", marker: Any = "none", **look: Any) -> Line2D:
     """A legend entry that shows a line, a symbol or both."""
-    symbols: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8}
+    symbols: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": line_width(0.8)}
     return Line2D([], [], color=colour, label=label, linestyle=line, marker=marker, **(symbols | look))

@@ -1,27 +1,28 @@
 """Phase diagrams: the boundaries in λ, or their ratios to λ_opt, along one parameter.
 
-`phase_diagram` and `phase_ratio` draw onto given Axes, and `phase_sheet` makes a whole picture of them.
+`phase_diagram` and `phase_ratio` draw onto given Axes, and `phase_facets` makes a whole picture of them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
-from matplotlib.patches import Patch
+from matplotlib.patches import Rectangle
 from matplotlib.path import Path
-from matplotlib.ticker import LogLocator, NullFormatter
-from matplotlib.transforms import ScaledTranslation, Transform
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
-from learndyn.figures.axis_scale import AxisScale, RatioRuler, spans_decades
+from learndyn.figures.axis_scale import AUTOMATIC, AxisScale, RatioRuler, Span, can_share, spans_decades
 from learndyn.figures.facets import Facets, say
 from learndyn.figures.labels import headings, label, shown
 from learndyn.figures.layers import VALUE
-from learndyn.figures.marks import key, theory_line
-from learndyn.figures.style import BLUE, GREEN, GREY, VERMILION, colour, marker
+from learndyn.figures.marks import bar, key, theory_line
+from learndyn.figures.style import colour, grey, guide, inked, line_width, marker, marker_size
 from learndyn.figures.view import View
 
 _BOUND = "lambda_ot_lower_bound"
@@ -39,7 +40,6 @@ _AT_LEAST = Path(  # a bar, from which an arrow points up
     [(-0.35, 0), (0.35, 0), (0, 0), (0, 1), (-0.22, 0.68), (0, 1), (0.22, 0.68)],
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
-_SHADE, _DARK_VERMILION = to_rgba(VERMILION, 0.15), "#9C4400"
 _FEW = 12  # points, up to which symbols show where a boundary was computed
 _VISIBLE = 0.008  # the least error bar, and
 _ROOM = 0.12  # the height that a region's name needs, as shares of the panel's height
@@ -51,10 +51,10 @@ _Boundaries = dict[str, tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class _Look:
-    """`colour` is for a diagram of a single series. Without a `marker`, it is the series' own."""
+    """`colour` is a place in the cycle, for a single series. Without a `marker`, it is the series' own."""
 
     text: str
-    colour: str
+    colour: int
     line: Any = "none"
     width: float = 1.3
     marker: Any = None
@@ -63,19 +63,20 @@ class _Look:
 
     @property
     def lines(self) -> dict[str, Any]:
-        return {"linestyle": self.line, "linewidth": self.width}
+        return {"linestyle": self.line, "linewidth": line_width(self.width)}
 
     def symbols(self, series: int, shade: str) -> dict[str, Any]:
-        shape, face = self.marker or marker(series), shade if self.filled else "white" if not self.marker else "none"
-        return {"marker": shape, "markersize": self.size, "markerfacecolor": face, "markeredgewidth": 1.0}
+        shape, face = self.marker or marker(series), shade if self.filled else grey(0) if not self.marker else "none"
+        size, edge = marker_size(self.size), line_width(1.0)
+        return {"marker": shape, "markersize": size, "markerfacecolor": face, "markeredgewidth": edge}
 
 
 _LOOKS = {
-    "lambda_opt": _Look(_OPT, BLUE, "-", 1.7, marker="none"),
-    "lambda_ot": _Look(_OT, VERMILION, (0, (3.5, 1.5)), filled=True, size=3.8),
-    "lambda_ot_estimate": _Look(f"estimate of {_OT}", VERMILION),
-    _BOUND: _Look(f"lower bound on {_OT}", VERMILION, marker=_AT_LEAST, size=16),
-    "lambda_dip": _Look(_DIP, GREEN, (0, (1, 1.6)), marker="x"),
+    "lambda_opt": _Look(_OPT, 0, "-", 1.7, marker="none"),
+    "lambda_ot": _Look(_OT, 1, (0, (3.5, 1.5)), filled=True, size=3.8),
+    "lambda_ot_estimate": _Look(f"estimate of {_OT}", 1),
+    _BOUND: _Look(f"lower bound on {_OT}", 1, marker=_AT_LEAST, size=16),
+    "lambda_dip": _Look(_DIP, 2, (0, (1, 1.6)), marker="x"),
 }
 
 
@@ -139,6 +140,43 @@ def _ratio_scale(ratios: _Boundaries, log: bool | None) -> AxisScale:
     return RatioRuler(values) if log is None and high > 2 * low else AxisScale(values, bool(log))
 
 
+def _scales(panels: list[_Boundaries], whole: _Boundaries, scale: Any, log: bool | None) -> list[AxisScale]:
+    """One for all panels, unless it would flatten the boundaries of some."""
+    common = scale(whole, log)
+    if can_share([_reach(own)[1] for own in panels], common.log):
+        return [common] * len(panels)
+    return [scale(own, log) for own in panels]
+
+
+def _clip_if_limits_change(ax: Axes, lines: Sequence[Artist]) -> None:
+    """Marks on the frame are drawn whole. Those that other limits leave outside must not be drawn at all."""
+    ours = ax.viewLim.frozen()
+
+    def clip(_: Axes) -> None:
+        for line in lines:
+            line.set_clip_on(ax.viewLim.bounds != ours.bounds)
+
+    for event in ("xlim_changed", "ylim_changed"):
+        ax.callbacks.connect(event, clip)
+
+
+class _RegionName(Text):
+    """Words that show only while they fit into a gap between the lines, at any size and any limits."""
+
+    def __init__(self, middle: np.ndarray, gap: Bbox, text: str, shade: str) -> None:
+        super().__init__(
+            middle[0], middle[1], text, color=shade, style="italic", ha="center", va="center", in_layout=False
+        )
+        self.gap = gap
+
+    def draw(self, renderer: Any) -> None:
+        self.set_visible(True)
+        box, ax = self.get_window_extent(renderer), cast(Axes, self.axes)
+        rooms = ax.bbox, self.gap.transformed(ax.transData)
+        self.set_visible(all(room.contains(*corner) for room in rooms for corner in (box.p0, box.p1)))
+        super().draw(renderer)
+
+
 class _Panel:
     """Boundaries on one Axes. Without `hue` they are told apart by colour too."""
 
@@ -167,7 +205,7 @@ class _Panel:
 
     def _mark(self, name: str, series: int, values: np.ndarray, errors: np.ndarray, up: AxisScale) -> None:
         ax, look, along = self.ax, _LOOKS[name], self.across.values
-        shade = colour(series, len(self.series)) if self.series else look.colour
+        shade = colour(series, len(self.series)) if self.series else colour(look.colour)
         places, heights, known = self.across.places(along), up.places(values[series]), ~np.isnan(values)
         common: dict[str, Any] = {"clip_on": False, "zorder": 4}
         # No line leads to a value that is set apart from the scale.
@@ -193,27 +231,29 @@ class _Panel:
             seen = here & ~apart[series] & (np.ptp([self._heights(end) for end in ends], axis=0) > 2 * _VISIBLE)
             if seen.any():
                 bars = np.vstack([ends[:, seen], np.full(seen.sum(), np.nan)]).T.ravel()
-                ax.plot(np.repeat(places[seen], 3), bars, color=shade, linewidth=0.9, solid_capstyle="butt", **common)
+                ax.plot(np.repeat(places[seen], 3), bars, **bar(shade), **common)
 
     def _key(self, name: str) -> Artist:
-        look, shade = _LOOKS[name], GREY if self.series else _LOOKS[name].colour
+        look, shade = _LOOKS[name], grey() if self.series else colour(_LOOKS[name].colour)
         text = look.text + (f", depth {shown(self.depth)}" if name == "lambda_dip" and self.depth else "")
-        symbols = look.symbols(0, shade) | {"markersize": min(look.size, 14)}
+        symbols = look.symbols(0, shade) | {"markersize": marker_size(min(look.size, 14))}
         if look.line != "none" and (~np.isnan(self.boundaries[name][0])).sum(axis=1).min() > _FEW:
             symbols["marker"] = "none"
-        return key(text, shade, line=look.line, linewidth=look.width, **symbols)
+        return key(text, shade, line=look.line, linewidth=line_width(look.width), **symbols)
 
-    def draw(self, boundaries: _Boundaries, up: AxisScale) -> list[Artist]:
+    def draw(self, boundaries: _Boundaries, up: AxisScale, minor: bool = False) -> list[Artist]:
         self.across.apply(self.ax)
-        up.apply(self.ax, vertical=True)
+        up.apply(self.ax, vertical=True, minor=minor)
         self.ax.set_ylim(bottom=max(self.ax.get_ylim()[0], 0))
         self.ax.set_xlabel(label(self.x))
         if len(along := self.across.values) > _FEW and not self.across.apart(along).any():
             self.ax.set_xlim(along[0], along[-1])
         drawn = [name for name, (values, _) in boundaries.items() if not np.isnan(values).all()]
+        earlier = len(self.ax.lines)
         for name in drawn:
             for series in range(len(boundaries[name][0])):
                 self._mark(name, series, *boundaries[name], up)
+        _clip_if_limits_change(self.ax, self.ax.lines[earlier:])
         if not drawn:
             return []
         shades = [colour(series, len(self.series)) for series in range(len(self.series))]
@@ -235,9 +275,10 @@ class _Panel:
         strips = [(span, ends) for span, ends in strips if (np.minimum(ends[1:], ends[:-1]) >= foot).any()]
         if not (strips and (boundary > 0).any()):
             return []
+        look: dict[str, Any] = {"facecolor": to_rgba(colour(1), 0.15), "linewidth": 0}
         for span, ends in strips:
-            self.ax.fill_between(span, foot, ends, facecolor=_SHADE, linewidth=0)
-        return [Patch(facecolor=_SHADE, label="overtraining")]
+            self.ax.fill_between(span, foot, ends, **look)
+        return [Rectangle((0, 0), 0, 0, label="overtraining", **look)]
 
     def name_regions(self, up: AxisScale) -> None:
         """Write into each region, in the widest gap that the lines leave, if there is room."""
@@ -259,23 +300,19 @@ class _Panel:
                     low = max(low, band.max())
             room, low, centre = max(gaps)
             if room >= _ROOM:
-                look: dict[str, Any] = {"color": _DARK_VERMILION if inside else GREY, "style": "italic"}
-                ax.text(centre, low + room / 2, text, transform=ax.transAxes, ha="center", va="center", **look)
+                shares = [(centre, low + room / 2), (centre - half_width, low), (centre + half_width, low + room)]
+                middle, *corners = (ax.transAxes - ax.transData).transform(shares)
+                ax.add_artist(_RegionName(middle, Bbox(corners), text, inked(colour(1), 0.27) if inside else grey()))
 
     def diagram(self, up: AxisScale) -> list[Artist]:
-        keys = self.draw(self.boundaries, up)
+        keys = self.draw(self.boundaries, up, minor=True)
         self.ax.set_ylabel(label("weight_decay"))
-        if up.log:
-            on_scale = up.values[~up.apart(up.values)]
-            ticks = LogLocator(subs="auto", numticks=99).tick_values(on_scale.min(), on_scale.max())
-            self.ax.set_yticks([t for t in ticks if on_scale.min() <= t <= on_scale.max()], minor=True)
-            self.ax.yaxis.set_minor_formatter(NullFormatter())
         return keys if self.series else keys + self.shade()
 
-    def ratio(self, log: bool | None) -> list[Artist]:
+    def ratio(self, up: AxisScale) -> list[Artist]:
         ratios = _ratios(self.boundaries)
-        keys = self.draw(ratios, _ratio_scale(ratios, log))
-        self.ax.axhline(1, color="0.6", linewidth=0.7, zorder=0)
+        keys = self.draw(ratios, up)
+        self.ax.axhline(1, **guide())
         has_dip = not np.isnan(ratios["lambda_dip"][0]).all()
         self.ax.set_ylabel(f"boundary / {_OPT}" if has_dip else f"{_OT} / {_OPT}")
         return keys
@@ -293,7 +330,8 @@ def phase_ratio(
     ax: Axes, phase: xr.Dataset, x: str, hue: str | None = None, *, log_x: bool | None = None, log_y: bool | None = None
 ) -> list[Artist]:
     """Like `phase_diagram`, with every boundary divided by λ_opt."""
-    return _Panel(ax, phase, x, hue, log_x).ratio(log_y)
+    panel = _Panel(ax, phase, x, hue, log_x)
+    return panel.ratio(_ratio_scale(_ratios(panel.boundaries), log_y))
 
 
 def _explanation(boundaries: _Boundaries, error: str) -> list[str]:
@@ -308,41 +346,40 @@ def _explanation(boundaries: _Boundaries, error: str) -> list[str]:
     return notes
 
 
-def phase_facets(
-    view: View, names: tuple[str, ...], ratio_alone: bool, log_x: bool | None, log_y: bool | None
-) -> Facets:
+def phase_facets(view: View, names: tuple[str, ...], ratio_alone: bool, across: Span, span: Span) -> Facets:
     """A diagram for each column, from the layers of `names`. Its ratios join it if the diagram would hide them."""
     phase = xr.Dataset({name: own[0].data[VALUE] for name, own in zip(names, view.layers, strict=True)})
     x, hue = view.roles["x"], view.roles.get("hue")
     everything = _boundaries(phase, [view.roles[role] for role in ("col", "hue", "x") if role in view.roles])
-    up = _decay_scale(everything, log_y)
+    up = _decay_scale(everything, span.log)
     has_ratio = not np.isnan([values for values, _ in _ratios(everything).values()]).all()
     rows = ["ratio"] if ratio_alone else ["diagram", "ratio"] if has_ratio and (hue or up.log) else ["diagram"]
     columns = len(view.values("col"))
 
     def draw(panels: np.ndarray) -> list[Artist]:
         keys: list[Artist] = []
-        for (row, column), ax in np.ndenumerate(panels.reshape(len(rows), columns)):
-            part = phase.isel(view.at(col=column))
-            panel = _Panel(ax, part, x, hue, log_x)
-            if rows[row] == "ratio":
-                own = panel.ratio(log_y if ratio_alone else None)
-            elif hue:  # overlaid series need all the room that their own column can give them
-                own = panel.diagram(_decay_scale(_boundaries(part, [hue, x]), log_y))
-            elif own := panel.diagram(up):
-                panel.name_regions(up)
-            if not own:
-                say(ax, "no boundaries" if rows[row] == "diagram" else "no ratio")
-            keys += own
-            if row < len(panels) - 1:
-                ax.set_xlabel("")
-            if row == 0:
+        for shows, axes in zip(rows, panels.reshape(len(rows), columns), strict=True):
+            parts = [_Panel(ax, phase.isel(view.at(col=i)), x, hue, across.log) for i, ax in enumerate(axes)]
+            asked = span if shows == rows[0] else AUTOMATIC
+            if shows == "ratio":
+                scales = _scales([_ratios(p.boundaries) for p in parts], _ratios(everything), _ratio_scale, asked.log)
+            else:
+                scales = _scales([part.boundaries for part in parts], everything, _decay_scale, asked.log)
+            for column, (panel, scale) in enumerate(zip(parts, scales, strict=True)):
+                if own := panel.ratio(scale) if shows == "ratio" else panel.diagram(scale):
+                    across.limit(panel.ax, "x")
+                    asked.limit(panel.ax, "y")
+                    if shows == "diagram" and not hue:
+                        panel.name_regions(scale)
+                else:
+                    say(panel.ax, "no boundaries" if shows == "diagram" else "no ratio")
+                keys += own
                 error = view.values("col")[column] if view.roles.get("col") == "error" else None
-                ax.set_title(label(error) if error else view.heading("col", column))
+                panel.ax.set_title(label(error) if error else view.heading("col", column))
         return keys
 
     error = view.held.pop("error", None)
     notes = _explanation(everything, label(error) if error else "error")
     shape = (len(rows), columns) if columns > 1 else (1, len(rows))
     size = (3.0, 2.7) if len(rows) == 1 else (3.7, 2.6 if columns > 1 else 3.1)
-    return Facets(draw, shape, "Phase diagram", view, notes, size, beside=1.7)
+    return Facets(draw, shape, "Phase diagram", view, notes, size, beside=1.7, rows=[f"the {row}" for row in rows])

@@ -7,6 +7,7 @@ import xarray as xr
 
 from learndyn.exceptions import InputError, suggest
 from learndyn.figures import phase
+from learndyn.figures.axis_scale import AUTOMATIC, Span
 from learndyn.figures.curves import curves
 from learndyn.figures.facets import Facets
 from learndyn.figures.heatmaps import heatmap
@@ -34,8 +35,9 @@ class PlotOptions:
     col: str | None = None
     conditions: tuple[Condition, ...] = ()
     group: str | None = None
-    log_x: bool | None = None
-    log_y: bool | None = None
+    across: Span = AUTOMATIC
+    up: Span = AUTOMATIC
+    colours: Span = AUTOMATIC
 
     @property
     def roles(self) -> tuple[str | None, ...]:
@@ -105,7 +107,7 @@ def _curves(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:
     if not options.var and kind != "two-time" and not _has_values(view):
         others = ((other, _curves_view(tree, options, kind, other)) for other in [("train_error",), ("loss",), ("Q",)])
         names, view = next(((other, its) for other, its in others if _has_values(its)), (names, view))
-    return curves(view, names, options.log_x, options.log_y)
+    return curves(view, names, options.across, options.up)
 
 
 def _heatmap(tree: xr.DataTree, options: PlotOptions) -> Facets:
@@ -125,7 +127,8 @@ def _heatmap(tree: xr.DataTree, options: PlotOptions) -> Facets:
     if not (x and y):
         raise InputError("kind heatmap: needs two axes with several values. Select less, or use the kind 'curves'.")
     listed = options.listed | ({"time"} if "x" in axes and len(axes.get("time", ())) <= ENOUGH else set())
-    return heatmap(make_view(layers, {"x": x, "y": y, "col": options.col}, listed), name, options.log_x, options.log_y)
+    view = make_view(layers, {"x": x, "y": y, "col": options.col}, listed)
+    return heatmap(view, name, options.across, options.up, options.colours)
 
 
 def _phase(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:
@@ -142,7 +145,7 @@ def _phase(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:
     )
     hue = options.hue or next((dim for dim in overlaid if not (dim == "case" and by_case)), None)
     view = make_view(layers, {"x": x, "col": options.col} | ({"hue": hue} if hue else {}), options.listed)
-    return phase.phase_facets(view, names, kind == "phase-ratio", options.log_x, options.log_y)
+    return phase.phase_facets(view, names, kind == "phase-ratio", options.across, options.up)
 
 
 def _implied_kind(options: PlotOptions) -> str:
@@ -168,6 +171,8 @@ def picture(tree: xr.DataTree, options: PlotOptions) -> Facets:
                 "Name the quantity with --var." if option == "y" and not kind.startswith("phase") else "Leave it out."
             )
             raise InputError(f"{option}: has no meaning for the kind '{kind}'. {mend}")
+    if options.colours != AUTOMATIC and kind != "heatmap":
+        raise InputError(f"clim: sets the colours of a heat map, and has no meaning for the kind '{kind}'. Use ylim.")
     if options.y and any(options.y in tree[group].data_vars for group in layout.groups(tree)):
         raise InputError(f"y {options.y}: names the second axis of a heat map. Name a quantity with --var.")
     if kind.startswith("phase"):

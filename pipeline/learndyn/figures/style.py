@@ -1,4 +1,4 @@
-"""The one style of every picture, and figures that carry it. Nothing here touches pyplot or leaves state changed.
+"""Our style or a user's, and figures that carry it. Nothing here touches pyplot or leaves state changed.
 
 What goes on a figure is beside this file: `labels` (symbols and users' text), `marks` (theory as a line,
 simulation as symbols), `axis_scale` (axes that hold inf, 0 or words) and `phase` (phase diagrams on given Axes)::
@@ -14,7 +14,10 @@ simulation as symbols), `axis_scale` (axes that hold inf, 0 or words) and `phase
 """
 
 import io
-from collections.abc import Iterator
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,9 +27,9 @@ import matplotlib.figure
 import matplotlib.style
 import numpy as np
 from cycler import cycler
-from matplotlib.colors import to_hex
+from matplotlib.colors import to_hex, to_rgb
 
-from learndyn.exceptions import InputError
+from learndyn.exceptions import InputError, suggest
 
 # Okabe and Ito's palette for colour-blind readers, without its yellow, which is too faint on white.
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = COLOURS = (
@@ -51,7 +54,6 @@ _SETTINGS: dict[str, Any] = {
     "legend.handlelength": 2.2,
     "lines.linewidth": 1.4,
     "lines.markersize": 4.0,
-    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
     "savefig.dpi": 170,
     "svg.hashsalt": "learndyn",
     "xtick.direction": "in",
@@ -68,22 +70,109 @@ _METADATA: dict[str, dict[str, None]] = {
 }
 
 
+# Whatever the style: journals refuse Type 3 fonts and fonts that are not embedded, and our labels hold mathematics.
+_ALWAYS: dict[Any, Any] = {"pdf.fonttype": 42, "ps.fonttype": 42, "pdf.use14corefonts": False, "text.parse_math": True}
+
+OURS, CURRENT = "learndyn", "current"
+_OneStyle = str | os.PathLike[str] | Mapping[str, Any]
+Style = _OneStyle | Sequence[_OneStyle]
+
+
+def _use(chosen: Any) -> None:
+    if not isinstance(chosen, str | os.PathLike | Mapping):
+        raise InputError(
+            f"style: {chosen!r} is no style. Give '{CURRENT}' for your Matplotlib settings, the name of a Matplotlib "
+            "style, an .mplstyle file, or a dict of settings."
+        )
+    if chosen == CURRENT:
+        return
+    try:
+        if chosen == OURS:
+            matplotlib.style.use(["default", _SETTINGS])
+        elif isinstance(chosen, Mapping):
+            matplotlib.style.use(dict(chosen))
+        elif chosen not in matplotlib.style.library and (path := Path(chosen).expanduser()).is_file():
+            matplotlib.style.use(_read(path))
+        else:
+            matplotlib.style.use(os.fspath(chosen))
+    except OSError:
+        names = [OURS, CURRENT, "default", *matplotlib.style.available]
+        raise InputError(f"style {chosen}: is neither a file nor a style. {suggest(str(chosen), names)}") from None
+    except (KeyError, ValueError) as error:
+        raise InputError(f"style: {error.args[0]}") from None
+
+
+def _read(path: Path) -> dict[str, str]:
+    """The settings of an .mplstyle file. Matplotlib's own reader passes over those that it does not understand."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"style {path}: cannot be read as UTF-8 text ({error}). Save it as that.") from None
+    settings = {}
+    for number, line in enumerate(lines, 1):
+        if line := re.sub(r'("[^"]*")|#.*', lambda found: found[1] or "", line).strip():
+            name, _, value = (part.strip() for part in line.partition(":"))
+            settings[name] = value[1:-1] if re.fullmatch('".*"', value) else value
+            if name not in mpl.rcParams:
+                mend = suggest(name, list(mpl.rcParams)) if value else "Write one such as 'font.size: 8'."
+                raise InputError(f"style {path}, line {number}: '{name}' is no setting of Matplotlib. {mend}")
+            try:
+                mpl.RcParams({name: settings[name]})
+            except ValueError as error:
+                raise InputError(f"style {path}, line {number}: {error}") from None
+    return settings
+
+
 @contextmanager
-def style() -> Iterator[None]:
-    """Matplotlib's defaults with our changes, whatever the user's own settings. Also works as a decorator."""
-    with matplotlib.style.context(["default", _SETTINGS]):
+def style(chosen: Style = OURS) -> Iterator[None]:
+    """Draw in a style, or in several laid over each other. Ours starts from Matplotlib's defaults, and the others
+    from the user's settings."""
+    with mpl.rc_context():
+        for one in chosen if isinstance(chosen, list | tuple) else [chosen]:
+            _use(one)
+        if mpl.rcParams["font.size"] != _SETTINGS["font.size"]:  # laid over ours, it holds for our larger text too
+            larger: list[Any] = ["axes.labelsize", "axes.titlesize", "figure.titlesize"]
+            is_ours = all(mpl.rcParams[name] == _SETTINGS[name] for name in larger)
+            mpl.rcParams.update(dict.fromkeys(larger * is_ours, "medium"))
+        mpl.rcParams.update(_ALWAYS)
+        if mpl.rcParams["text.usetex"] and not shutil.which("latex"):
+            raise InputError("style: text.usetex is set, and LaTeX is not installed. Install it, or unset that.")
         yield
 
 
 class Figure(matplotlib.figure.Figure):
-    """A figure that keeps its style wherever it is drawn, and shows in a notebook without pyplot."""
+    """A figure that keeps the style in which it was made, and shows in a notebook without pyplot.
+
+    If it is `exact`, no setting crops the files that are saved of it.
+    """
+
+    def __init__(self, *args: Any, exact: bool = False, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.settings: dict[Any, Any] = {name: mpl.rcParams[name] for name in mpl.rcParams if "backend" not in name}
+        self._cropping: dict[Any, Any] = {"savefig.bbox": None} if exact else {}
+        self.settings |= self._cropping
 
     def draw(self, renderer: Any) -> None:
-        with style():
+        with _settings(self.settings):
             super().draw(renderer)
 
+    def savefig(self, *args: Any, **options: Any) -> None:
+        """Fonts are chosen and embedded after drawing. How to save is the caller's choice, unless the style says."""
+        own = {
+            name: value
+            for name, value in self.settings.items()
+            if not name.startswith("savefig.") or value != _SETTINGS.get(name, mpl.rcParamsDefault[name])
+        }
+        with _settings(own | self._cropping):
+            super().savefig(*args, **options)
+
     def _repr_png_(self) -> bytes:
-        return render(self, "png", dpi=110)
+        return render(self, "png", dpi=110 if self.get_figwidth() > 5 else 170)
+
+
+def _settings(settings: Mapping[Any, Any]) -> Any:
+    """Checking all of Matplotlib's settings again would take longer than comparing them."""
+    return mpl.rc_context({name: value for name, value in settings.items() if mpl.rcParams[name] != value})
 
 
 def new_figure(
@@ -95,10 +184,37 @@ def new_figure(
 
 
 def colour(index: int, count: int = 0) -> str:
-    """The colour of a series. More than the palette holds are shades of one scale, in their order."""
-    if count <= len(COLOURS):
-        return COLOURS[index % len(COLOURS)]
-    return to_hex(mpl.colormaps[SEQUENTIAL](0.88 * index / (count - 1)))
+    """The colour of a series. More than the style's cycle holds are shades of one scale, in their order."""
+    cycle = list(dict.fromkeys(map(to_hex, mpl.rcParams["axes.prop_cycle"].by_key().get("color", COLOURS))))
+    if count <= len(cycle):
+        return cycle[index % len(cycle)]
+    return to_hex(mpl.colormaps.get_cmap(mpl.rcParams["image.cmap"])(0.88 * index / (count - 1)))
+
+
+def inked(shade: Any, share: float) -> str:
+    """A colour mixed with a share of the text's."""
+    return to_hex(tuple((1 - share) * np.array(to_rgb(shade)) + share * np.array(to_rgb(mpl.rcParams["text.color"]))))
+
+
+def grey(share: float = 2 / 3) -> str:
+    """Between the paper's colour and the text's, which is at 1."""
+    paper = mpl.rcParams["figure.facecolor"]
+    return inked("white" if paper == "none" else paper, share)
+
+
+def line_width(ours: float) -> float:
+    """What a width in our style is in the present one."""
+    return ours * (mpl.rcParams["lines.linewidth"] / _SETTINGS["lines.linewidth"])
+
+
+def marker_size(ours: float) -> float:
+    """Likewise for a symbol's size."""
+    return ours * (mpl.rcParams["lines.markersize"] / _SETTINGS["lines.markersize"])
+
+
+def guide(**look: Any) -> dict[str, Any]:
+    """The look of a line that is no data, such as that at 0."""
+    return {"color": grey(0.4), "linewidth": line_width(0.7), "linestyle": "-", "marker": "none", "zorder": 0} | look
 
 
 def marker(index: int) -> str:
@@ -116,7 +232,7 @@ def picture_format(path: Path) -> str:
 def render(figure: matplotlib.figure.Figure, format: str, **options: Any) -> bytes:
     """The bytes of a picture file."""
     buffer = io.BytesIO()
-    with style():
+    with _settings(figure.settings if isinstance(figure, Figure) else _ALWAYS):
         figure.savefig(buffer, format=format, metadata=_METADATA[format], **options)
     return buffer.getvalue()
 

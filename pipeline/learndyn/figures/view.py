@@ -30,7 +30,8 @@ class View:
     roles: dict[str, str]
     axes: dict[str, np.ndarray]  # the values shown of each dimension that has a role
     held: dict[str, Any]  # the values of all that does not vary in the picture
-    slices: list[str]  # what was left out of the selection, in words
+    slices: list[tuple[str, Any, int]]  # a dimension that is held, its value, and the number of its values
+    thinned: list[tuple[str, int, int]]  # a dimension of which only some values are shown: how many, and of how many
 
     def values(self, role: str) -> Any:
         """The values along a role. One that no dimension takes has the single value None."""
@@ -148,7 +149,7 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
     asked = {*listed, *roles.values()}
     roles = _fill_roles(axes, roles, listed)
 
-    slices, thinned = [], {}
+    thinned = {}
     for role in ("hue", "col"):
         if role in roles:
             size = len(axes[dim := roles[role]])
@@ -158,7 +159,6 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
                 thinned[dim] = np.unique(
                     np.linspace(first, last, _MOST_IF_ASKED if generous else _SAMPLE).round().astype(int)
                 )
-                slices.append(f"{len(thinned[dim])} of {size:,} values of {labels.symbol(dim)}")
     layers = [[layer.isel(thinned) for layer in own] for own in layers]
 
     places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
@@ -166,12 +166,8 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
     if places and not all(_known([layer]) for layer in cut[0]):
         places = _fullest(layers[0], axes, places)
         cut = [[layer.isel(places).load() for layer in own] for own in layers]
-    slices[:0] = [
-        f"{labels.setting(dim, axes[dim][place])} (one of {len(axes[dim]):,} values)"
-        for dim, place in places.items()
-        if len(axes[dim]) > 1
-    ]
+    slices = [(dim, axes[dim].tolist()[place], len(axes[dim])) for dim, place in places.items() if len(axes[dim]) > 1]
     every = [layer for own in cut for layer in own]
     held = layout.fixed(xr.Dataset(coords={n: c.variable for layer in every for n, c in layer.data.coords.items()}))
     held = {name: value for name, value in held.items() if name not in roles.values() and value == value != ""}
-    return View(cut, roles, axes_of(every), held, slices)
+    return View(cut, roles, axes_of(every), held, slices, [(d, len(at), len(axes[d])) for d, at in thinned.items()])
