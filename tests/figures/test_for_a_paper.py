@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 import learndyn
 from learndyn import InputError
 from learndyn.cli.stores import plot as plot_command
-from learndyn.results import layout
+from learndyn.results import sources
 from tests.figures.looking import faults, finite, symbols, texts, theory_lines, ticks
 from tests.figures.test_phase import two_rules
 from tests.results.stores import main_job, make_store
@@ -212,7 +212,7 @@ def test_bad_arguments_name_the_mend(options, message):
 
 
 def test_the_command_takes_a_style_file_as_editors_save_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "open_store", lambda path: main_job())
+    monkeypatch.setattr(sources, "open_store", lambda path: main_job())
     (sheet := tmp_path / "my.mplstyle").write_bytes(
         b'\xef\xbb\xbffont.family : serif # mine\r\ntext.color: "#ff0000"\r\n'
     )

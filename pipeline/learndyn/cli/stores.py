@@ -33,7 +33,12 @@ def info(store: Path, format: str) -> None:
 
 @click.command()
 @_store
-@click.option("--group", "-g", metavar="GROUP", help="simulation, theory, summary or phase.  [default: what fits]")
+@click.option(
+    "--group",
+    "-g",
+    metavar="GROUP",
+    help="simulation, theory, summary, phase or a search's name.  [default: what fits]",
+)
 @click.option("--var", "-v", multiple=True, metavar="NAME", help="Variables, such as gen_error,Q.  [default: all]")
 @_where
 @click.option(
@@ -41,7 +46,7 @@ def info(store: Path, format: str) -> None:
     "-r",
     multiple=True,
     metavar="OP:AXIS",
-    help="mean, median, std, sem, min, max, count, argmin or argmax over axes, as in argmin:lambda.",
+    help="mean, median, std, sem, min, max, count, argmin or argmax over axes, as in argmin:lambda; or extrapolate:N.",
 )
 @click.option("--skip-missing", is_flag=True, help="Reduce what there is. Otherwise a missing value gives NaN.")
 @click.option("--format", "-f", type=click.Choice(["table", "csv", "json"]), help="[default: table]")
@@ -57,9 +62,10 @@ def query(store: Path, format: str | None, out: Path | None, **question: Any) ->
     learndyn query S.zarr --where 'abs(z)>4'
     """
     from learndyn.results import export, layout, queries
+    from learndyn.results.sources import as_tree
 
     format = export.choose_format(out, format)
-    tree = layout.as_tree(store)
+    tree = as_tree(store)
     answer = queries.query(tree, **question)
     fixed = [name for name, values in tree[answer.attrs["group"]].coords.items() if not values.ndim]
     hidden = [name for name in fixed if name not in layout.INNER]
@@ -76,11 +82,13 @@ def query(store: Path, format: str | None, out: Path | None, **question: Any) ->
 @click.option("--overwrite", is_flag=True, help="Replace a store of that name.")
 def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
     """Merge stores into one on their joint grid. Conflicts are refused."""
+    from learndyn.results.layout import groups
     from learndyn.results.merging import merge
     from learndyn.storage.status import abridged, remarks
 
-    for name, group in merge(*stores, out=out, overwrite=overwrite).children.items():
-        for line in abridged(remarks(group.to_dataset())) if "status" in group else ():
+    merged = merge(*stores, out=out, overwrite=overwrite)
+    for name in groups(merged):
+        for line in abridged(remarks(merged[name].to_dataset())) if "status" in merged[name] else ():
             click.echo(f"{name}: {line}", err=True)
     click.echo(out)
 
@@ -94,7 +102,7 @@ def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
 @click.option("--hue", metavar="AXIS", help="One colour for each value.")
 @click.option("--col", metavar="AXIS", help="One panel for each value.")
 @_where
-@click.option("--group", "-g", metavar="GROUP", help="Draw only the theory, or only the simulation.")
+@click.option("--group", "-g", metavar="GROUP", help="Draw only the theory, only the simulation, or a search.")
 @click.option("--log-x/--linear-x", default=None, help="[default: what suits the values]")
 @click.option("--log-y/--linear-y", default=None, help="[default: what suits the values]")
 @click.option("--xlim", metavar="LOW:HIGH", help="Limits of the horizontal axis. Either may be left out, as in 0:")
@@ -121,9 +129,10 @@ def plot(store: Path, out: Path | None, **choices: Any) -> None:
     learndyn plot S.zarr --where alpha=2 --figsize 3.4,2.6 --style paper.mplstyle --title '' --caption '' -o fig1.pdf
     """
     from learndyn.figures import overview, plots
-    from learndyn.results import export, layout
+    from learndyn.results import export
+    from learndyn.results.sources import as_tree
 
-    tree = layout.as_tree(store)
+    tree = as_tree(store)
     named = store if store.suffix else store.resolve()
     folder = named.with_name(f"{named.stem}_plots")
     if out or any(value not in (None, ()) for value in choices.values()):

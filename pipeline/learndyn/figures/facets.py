@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from learndyn.config.values import written
 from learndyn.engine.curves import Status
 from learndyn.figures import labels
 from learndyn.figures.style import grey
 from learndyn.figures.view import View
-from learndyn.results.layout import written
 
 _LONGEST_CAVEAT = 110  # letters
 _MISSING = {

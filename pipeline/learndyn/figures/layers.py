@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.config.conditions import Condition
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import SEEDS
 from learndyn.model.variables import output_for
 from learndyn.results import layout, selection
-from learndyn.results.conditions import Condition
 
 # No parameter or rule's keyword can have these names.
 VALUE, ERROR = "the value", "its standard error"

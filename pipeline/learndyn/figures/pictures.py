@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xarray as xr
 
+from learndyn.config.conditions import Condition
 from learndyn.exceptions import InputError, suggest
 from learndyn.figures import phase
 from learndyn.figures.axis_scale import AUTOMATIC, Span
@@ -16,7 +17,6 @@ from learndyn.figures.view import View, axes_of, longest, make_view
 from learndyn.model.components import Trait
 from learndyn.model.teachers import TEACHERS
 from learndyn.results import layout
-from learndyn.results.conditions import Condition
 
 KINDS = ("curves", "parameter", "heatmap", "phase", "phase-ratio", "two-time")
 _NOT_FOR = {"phase": ("var", "y", "group"), "phase-ratio": ("var", "y", "group"), "heatmap": ("hue",)}

@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
+from learndyn.config.conditions import axis_name, gather
 from learndyn.config.values import number
 from learndyn.exceptions import InputError
 from learndyn.figures import labels, style
@@ -22,16 +23,16 @@ from learndyn.figures.pictures import PlotOptions, picture
 from learndyn.figures.style import Style
 from learndyn.figures.users_axes import draw_on, scale_of
 from learndyn.results import layout
-from learndyn.results.conditions import axis_name, gather
 from learndyn.results.export import unwritable
 from learndyn.results.queries import names_in
+from learndyn.results.sources import Store, as_tree
 
 Limits = Sequence[float | None]
 _LARGEST = 100  # inches
 
 
 def plot(
-    store: layout.Store,
+    store: Store,
     *,
     var: str | Iterable[str] | None = None,
     kind: str | None = None,
@@ -94,7 +95,7 @@ def plot(
     matplotlib.figure.Figure
         It shows in a notebook as the value of a cell, and is not known to pyplot. With `ax`, it is your figure.
     """
-    tree = layout.as_tree(store)
+    tree = as_tree(store)
     looks: dict[str, Any] = {"ax": ax, "title": title, "caption": caption, "figsize": figsize, "style": style}
     looks |= {"xlim": xlim, "ylim": ylim, "clim": clim}
     for name in layout.keywords(tree).keys() & looks.keys():  # a keyword of the user's function stays a filter
