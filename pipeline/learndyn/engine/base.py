@@ -31,20 +31,43 @@ class Cost(NamedTuple):
     memory: float = 0.0  # bytes
 
 
-class Checkpoints:
-    """Where a long simulation keeps its state. This base keeps nothing.
+State = dict[str, np.ndarray]  # arrays of numbers or text, never of objects
 
-    Between pieces of work of about a second, an engine asks `due`, and if so saves each unfinished point.
-    A state holds all that is needed to go on to the very same numbers, results so far included.
+
+class Progress(NamedTuple):
+    """The work that a kept state saves. It enters estimates of cost, and no result."""
+
+    time: float  # that the run has reached; inf if it has ended for good, as by blowing up
+    has_steady_state: bool = False
+
+
+class Checkpoints:
+    """Where a simulation keeps its state, to survive a kill and to run longer later. This base keeps nothing.
+
+    A state holds all that is needed to go on to the very same numbers, results so far included. An engine
+
+    1. calls `load` once as it begins a point, and goes on from the state if there is one;
+    2. asks `due` between pieces of work of about a second, and if so calls `save` for each unfinished point;
+    3. calls `keep` at most once for a point, with the latest state that a run with further times would pass too.
+
+    So `load` may give a state from a request with fewer finite times, which are the first of the present ones, and
+    with or without time inf. The outputs are the same. A state must therefore hold nothing that is sized by the list
+    of times or follows from its end: it dates from before the last averaging window opens, and from before any step
+    is cut short by the last time. A point whose whole run depends on the last time is not kept.
+
+    A subclass of `simulation.online.simulator.Simulator` does all this if its `Learner.state` holds all that changes.
     """
 
     def due(self) -> bool:
         return False
 
-    def save(self, point: Point, state: dict[str, np.ndarray]) -> None:
+    def save(self, point: Point, state: State) -> None:
         """Keep the state in place of the point's earlier one."""
 
-    def load(self, point: Point) -> dict[str, np.ndarray] | None:
+    def keep(self, point: Point, state: Callable[[], State], progress: Progress) -> None:
+        """Offer a state for longer runs. `state` is called at once, or not at all if the point was cheap."""
+
+    def load(self, point: Point) -> State | None:
         return None
 
 

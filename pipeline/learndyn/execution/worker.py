@@ -51,6 +51,7 @@ class TaskResult:
     file: Path | None = None
     failures: dict[bytes, str] = field(default_factory=dict)
     was_cut_short: bool = False
+    continued: int = 0  # points that went on from the kept state of a shorter run
 
 
 @functools.cache
@@ -80,11 +81,16 @@ def _check_in(spec: TaskSpec) -> None:
 
 
 def run_task(pickled_spec: bytes) -> TaskResult:
-    """Compute a task and write it to the cache. The spec comes as bytes, which Dask does not search through."""
+    """What a Dask worker does with a task. The spec comes as bytes, which Dask does not search through."""
     with _importing:
         spec: TaskSpec = pickle.loads(pickled_spec)
         _prepare_process()
     _check_in(spec)
+    return compute_task(spec)
+
+
+def compute_task(spec: TaskSpec) -> TaskResult:
+    """Compute a task and write it to the cache, in whichever process."""
     if (file := spec.cache_folder.file(spec.marker.name)).exists():  # done, but the result was lost with its worker
         return TaskResult(file)
     try:

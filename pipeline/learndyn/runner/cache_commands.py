@@ -57,17 +57,19 @@ def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
             raise LookupError(store)
     wanted, is_known = defaultdict(list), False
     for state in states:
-        if not any((state / name).exists() for name in ("wanted.npz", "simulate.json", "solve.json", "running")):
+        records = sorted(state.glob("wanted*.npz"))  # calls from Python leave one each
+        if not records and not any((state / name).exists() for name in ("simulate.json", "solve.json", "running")):
             continue  # no run came as far as computing
         is_known = True
         if written := read_json(state / "aggregate.json").get("store"):
             recover(out / written)
             if not os.path.lexists(out / written):
                 continue
-        if (cache_folders := read_arrays(state / "wanted.npz")) is None:
-            raise LookupError(state)
-        for cache_folder, keys in cache_folders.items():
-            wanted[cache_folder].append(keys)
+        for record in records or [state / "wanted.npz"]:
+            if (cache_folders := read_arrays(record)) is None:
+                raise LookupError(state)
+            for cache_folder, keys in cache_folders.items():
+                wanted[cache_folder].append(keys)
     if not is_known:
         raise LookupError(out)
     return wanted

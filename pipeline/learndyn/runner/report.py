@@ -15,7 +15,7 @@ from learndyn.engine.curves import Status
 from learndyn.functions.compiled import compile_function
 from learndyn.planning.keys import KEY, row_ids
 from learndyn.planning.plan import EnginePlan, GroupPlan
-from learndyn.planning.tasks import make_tasks
+from learndyn.planning.tasks import Task, make_tasks
 from learndyn.runner.job import Job
 from learndyn.storage.blocks import BLOCK_VALUES
 from learndyn.storage.collect import find_failures, find_missing
@@ -96,6 +96,14 @@ class Report:
             if ids := held[engine_plan.folder_name]:
                 mask &= [row_id not in ids for row_id in row_ids(engine_plan.keys)]
         return self
+
+    def tasks(self, workers: int = 1) -> list[Task]:
+        """The missing points, in the order in which to start them."""
+        return make_tasks([(engine_plan, mask) for _, engine_plan, mask in self.missing], workers)
+
+    def wanted(self) -> dict[str, np.ndarray]:
+        """The record from which `cache --prune` knows what to keep: the keys, by cache folder."""
+        return {engine_plan.folder_name: engine_plan.keys for _, engine_plan, _ in self.missing}
 
     def check_rules(self) -> None:
         """Compile the user's functions that have work left, so that a mistake is reported before anything starts."""

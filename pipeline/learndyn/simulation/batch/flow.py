@@ -104,6 +104,9 @@ class AdaptiveFlow(Stepper):
         h = max(self.h, shortest)
         if "time" in self.point.rule.asks:  # nothing in the present state tells when such a rule will act
             h = min(h, max(t, mark) / 32)
+        if h >= end - t and not self.is_near_end:
+            self.is_near_end = True
+            return
         h = unscheduled = min(h, end - t)
         tolerance = min(self.point.flow_tolerance, 1e-4)
         while learner.scheduled and not learner.scheduled.allows(t, h, length(self.w[:-1]), 0.0, tolerance, t + h):

@@ -1,5 +1,6 @@
 """Runs that advance together, so that their products with the inputs become matrix products."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 
@@ -30,6 +31,8 @@ class Lockstep:
 
     def _work(self, row: int, point: Point, ask: bool) -> Work[None]:
         run, saved = self._begin(point), self._round
+        if not run.learner.schedule_table:  # its grid, and so every step, depends on the last time
+            run.keep = functools.partial(self._checkpoints.keep, point)
         run.resume(self._checkpoints.load(point))
         while not run.done:
             yield from run.advance()

@@ -2,12 +2,12 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from learndyn.engine.base import Unsupported
+from learndyn.engine.base import Progress, State, Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Curves, Request, Status
 from learndyn.engine.reasons import UNAVERAGED
 from learndyn.model.clock import nearest_step
@@ -48,9 +48,13 @@ class Run:
 
     The run goes through stages: the finite times (`window` −1), then the windows of `steady`. In each, `starts`
     and `ends` are the clock readings that bound the averages; `opened` and `closed` count those passed.
+
+    A run with further times takes the same steps until the last average opens, or the stepper nears the last time.
+    There, or where the run ends before that, it gives its state to `keep`, once.
     """
 
     saved = ("window", "opened", "closed", "sums", "budget", "done", "status", "reason", "kept", "total")
+    keep: Callable[[Callable[[], State], Progress], None] | None = None
 
     def __init__(self, stepper: Stepper, request: Request, budget: int, limit: float = math.inf) -> None:
         self.stepper, self.learner, self.point = stepper, stepper.learner, stepper.point
@@ -96,6 +100,9 @@ class Run:
         """Take one step, or note the marks that have been reached."""
         stepper = self.stepper
         if stepper.clock < self.mark:
+            if self.learner.evaluations > (self.limit if self.window < 0 else 2 * self.budget):
+                self._offer()  # a longer run may have a higher limit
+                return self.stop(Status.UNSUPPORTED, reasons.TOO_STIFF if self.window < 0 else stationarity.UNSETTLED)
             try:
                 yield from stepper.step(self.mark, self.ends[-1 if self.window < 0 else self.closed])
             except Unsupported as obstacle:
@@ -105,11 +112,16 @@ class Run:
                 return self.stop(Status.DIVERGED, BLOWN_UP)
             if 0 < size < self.learner.smallest_norm**2:
                 return self.stop(Status.UNSUPPORTED, reasons.UNDERFLOW)
+        if self.keep and (stepper.is_near_end or stepper.clock >= (self.starts or [0])[-1]):
+            self._offer()
         while not self.done and stepper.clock >= self.mark:
             self._arrive()
-        if not self.done and self.learner.evaluations > (self.limit if self.window < 0 else 2 * self.budget):
-            self.stop(Status.UNSUPPORTED, reasons.TOO_STIFF if self.window < 0 else stationarity.UNSETTLED)
         return None
+
+    def _offer(self) -> None:
+        if self.keep and (time := math.inf if self.done else self.stepper.clock * (self.point.step or 1)):
+            self.keep(self.state, Progress(time))
+        self.keep = None
 
     def _arrive(self) -> None:
         w, area = self.stepper.read(self.mark)
@@ -167,6 +179,7 @@ class Run:
         """End the run. The status holds for the times that it has not reached."""
         self._measure()
         self.done, self.status, self.reason = True, status, reason
+        self._offer()
 
     def report(self, curves: Curves, row: int) -> None:
         """Enter the results of a run that is done."""
@@ -206,10 +219,13 @@ class Run:
             for name in part.saved:
                 yield f"{label}.{name}", part, name
 
-    def state(self) -> dict[str, np.ndarray]:
-        """All that is needed to go on. Valid between calls of `advance`."""
-        self._measure()
-        arrays, rest = {f"measured.{name}": np.array(values) for name, values in self.measured.items()}, {}
+    def state(self) -> State:
+        """All that is needed to go on. Valid between steps."""
+        arrays = {f"measured.{name}": np.array(values) for name, values in self.measured.items()}
+        arrays["unmeasured"] = np.array(
+            self._unmeasured
+        )  # measuring them now, in a smaller block, would round otherwise
+        rest: dict[str, Any] = {"may_keep": bool(self.keep)}
         for key, part, name in self._parts():
             value = getattr(part, name)
             if isinstance(value, np.ndarray | list):
@@ -218,7 +234,7 @@ class Run:
                 rest[key] = value.bit_generator.state if isinstance(value, np.random.Generator) else value
         return {**arrays, "rest": np.frombuffer(json.dumps(rest).encode(), np.uint8)}
 
-    def resume(self, state: dict[str, np.ndarray] | None) -> None:
+    def resume(self, state: State | None) -> None:
         """Go on from a state, if there is one."""
         if state is None:
             return
@@ -229,4 +245,7 @@ class Run:
             else:
                 setattr(part, name, state[key].copy() if key in state else rest[key])
         self.measured = {key[len("measured.") :]: list(v) for key, v in state.items() if key.startswith("measured.")}
+        self._unmeasured = list(state.get("unmeasured", ()))
+        if not rest.get("may_keep"):
+            self.keep = None
         self._plan()

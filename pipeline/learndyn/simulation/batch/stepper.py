@@ -17,6 +17,7 @@ class Stepper(abc.ABC):
 
     saved: tuple[str, ...] = ("w", "clock", "area")
     caveat = ""
+    is_near_end = False  # whether the steps from now on may depend on `end`
 
     def __init__(self, learner: Learner) -> None:
         self.learner, self.point = learner, learner.point
@@ -25,7 +26,10 @@ class Stepper(abc.ABC):
 
     @abc.abstractmethod
     def step(self, mark: float, end: float) -> Work[None]:
-        """Take one step towards `mark`. Only a stepper that can interpolate may pass it, and none may pass `end`."""
+        """Take one step towards `mark`. Only a stepper that can interpolate may pass it, and none may pass `end`.
+
+        The first time that `end` would shorten a step, it only sets `is_near_end`, so that its state can be kept.
+        """
 
     def read(self, mark: float) -> tuple[np.ndarray, np.ndarray]:
         """The state at the mark just reached, and (if weights are averaged) its integral since the last mark."""

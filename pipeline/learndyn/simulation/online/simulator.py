@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.engine.base import Checkpoints, Context, Engine
+from learndyn.engine.base import Checkpoints, Context, Engine, Progress, State
 from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.engine.reasons import UNAVERAGED
 from learndyn.exceptions import InputError, RuleError
@@ -19,7 +19,7 @@ from learndyn.simulation import stationarity
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import steady_state
 from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, RATE_INFINITE, SMALLEST_Q, VANISHED
-from learndyn.simulation.online.trajectory import Learner, Trajectory
+from learndyn.simulation.online.trajectory import Learner, Trajectory, part, prefixed
 from learndyn.simulation.problem import set_size
 from learndyn.simulation.scheduling import INFINITE_RATE
 from learndyn.simulation.stationarity import SAMPLES, Verdict
@@ -41,6 +41,7 @@ _ENDINGS = {
 }
 
 # A learner at t = 0 that can take the given number of steps. It is also given the rows measured at the finite times.
+# That number may matter only to the theory's schedule table, or else a run could not be continued.
 Start = Callable[[Point, int, Sequence[np.ndarray] | None], Learner]
 
 
@@ -51,16 +52,19 @@ def _holds_length_blindly(point: Point) -> bool:
 
 
 class _Stages:
-    """The trajectories of one point, which share its checkpoint."""
+    """The trajectories of one point, and its `verdict` at time inf once that is known. They share its state."""
 
     def __init__(self, point: Point, checkpoints: Checkpoints) -> None:
         self.point, self.checkpoints = point, checkpoints
         self.saved = checkpoints.load(point) or {}
-        self.is_long = bool(self.saved)
+        self.is_long = bool(self.saved) and "kept" not in self.saved
         self.trajectories: dict[str, Trajectory] = {}
+        self.verdict: Verdict | None = None
+        if "status" in self.saved:
+            self.verdict = Verdict(Status(self.saved["status"]), str(self.saved["reason"]), part(self.saved, "value_"))
 
     def begin(self, prefix: str, trajectory: Trajectory) -> Trajectory:
-        trajectory.restore(prefix, self.saved)
+        trajectory.restore(part(self.saved, prefix))
         self.trajectories[prefix] = trajectory
         return trajectory
 
@@ -70,8 +74,26 @@ class _Stages:
 
     def save(self) -> None:
         self.is_long = True
-        parts = (trajectory.save(prefix) for prefix, trajectory in self.trajectories.items())
-        self.checkpoints.save(self.point, {name: array for part in parts for name, array in part.items()})
+        state = self._verdict_state()
+        for prefix, trajectory in self.trajectories.items():
+            state |= prefixed(trajectory.save(), prefix)
+        self.checkpoints.save(self.point, state)
+
+    def keep(self, step: float) -> None:
+        """Offer what a run with further times can use."""
+        run = self.trajectories["finite_"]
+
+        def state() -> State:
+            return {"kept": np.array(True)} | prefixed(run.reusable_state(), "finite_") | self._verdict_state()
+
+        if run.reusable_steps() or self.verdict:
+            self.checkpoints.keep(self.point, state, Progress(run.reusable_steps() * step, bool(self.verdict)))
+
+    def _verdict_state(self) -> State:
+        if not self.verdict:
+            return {}
+        status, reason, values = self.verdict
+        return {"status": np.array(int(status)), "reason": np.array(reason)} | prefixed(values, "value_")
 
 
 class Simulator(Engine):
@@ -171,7 +193,12 @@ class Simulator(Engine):
             if run.ending != GOOD:
                 curves.flag(row, *_ENDINGS[run.ending], slice(done, None))
             if request.wants_steady_state and run.ending in (GOOD, VANISHED):
-                self.conclude(curves, row, self._settle(request, start, stages, run.rows))
+                verdict = stages.verdict or self._settle(request, start, stages, run.rows)
+                if "two_time" not in request.outputs:  # else it depends on the finite times
+                    stages.verdict = verdict
+                self.conclude(curves, row, verdict._replace(values=dict(verdict.values)))
+            if not needs_schedule_table(point):  # the table's grid, and so every step, depends on the last time
+                stages.keep(step)
         except RuleError:
             raise
         except InputError as error:  # the theory has no schedule table

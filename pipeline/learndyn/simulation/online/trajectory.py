@@ -1,16 +1,29 @@
 """Lead a learner through its steps: in pieces, measuring on the way, averaging, and able to stop and resume."""
 
 import abc
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from learndyn.engine.base import State
 from learndyn.model.clock import window_steps
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 from learndyn.simulation.online.kernel_parameters import GOOD, KernelParameters
 
 PIECE_SECONDS = 1.0
+_BEFORE_WINDOW = "before_window_"
+
+
+def part(state: Mapping[str, np.ndarray], prefix: str) -> State:
+    """The arrays whose names begin with a prefix, without it."""
+    return {name.removeprefix(prefix): array for name, array in state.items() if name.startswith(prefix)}
+
+
+def prefixed(state: Mapping[str, np.ndarray], prefix: str) -> State:
+    """The inverse of `part`."""
+    return {prefix + name: array for name, array in state.items()}
 
 
 class Learner(abc.ABC):
@@ -55,11 +68,14 @@ class Trajectory:
         self.position, self.ending = 0, GOOD
         self.rows: list[np.ndarray] = []
         self.sums = np.empty((0, len(learner.student()) if self.openings else 0))  # of the open windows, oldest first
+        self._before_window: State = {}  # the state just before the last window opened
 
     def extend(self, count: int, pause: Callable[[], None]) -> None:
         """Go on until there are `count` rows or the learner cannot. `pause` is called wherever `save` may be."""
         learner = self.learner
         while len(self.rows) < count and self.ending == GOOD:
+            if self.openings and self.position == self.openings[-1] and not self._before_window:
+                self._before_window = self.save()
             done = len(self.rows)
             waiting = done + len(self.sums)
             opens = waiting < len(self.openings) and self.openings[waiting] <= self.steps[done]
@@ -78,15 +94,32 @@ class Trajectory:
             else:
                 self.rows.append(learner.observe(learner.student()))
 
-    def save(self, prefix: str) -> dict[str, np.ndarray]:
+    def save(self) -> State:
         """Copies of all that `restore` needs."""
         own = {"progress": [self.position, self.ending], "rows": self.rows, "sums": self.sums}
-        return {prefix + name: np.array(value) for name, value in (own | self.learner.state).items()}
+        copies = {name: np.array(value) for name, value in (own | self.learner.state).items()}
+        return copies | prefixed(self._before_window, _BEFORE_WINDOW)
 
-    def restore(self, prefix: str, saved: Mapping[str, np.ndarray]) -> None:
-        """Go back to a saved state, if there is one under this prefix."""
-        if prefix + "progress" in saved:
-            self.position, self.ending = map(int, saved[prefix + "progress"])
-            self.rows, self.sums = list(saved[prefix + "rows"]), saved[prefix + "sums"].copy()
+    def reusable_steps(self) -> float:
+        """Of a finished trajectory: the steps that `reusable_state` saves one with further measurements.
+
+        A later averaging window can open as early as the last one did, so that stretch must be run again.
+        """
+        if self._before_window:
+            return self.openings[-1]
+        if self.openings and self.position > self.openings[-1]:  # a checkpoint of the first release
+            return 0
+        return self.position if self.ending == GOOD else math.inf
+
+    def reusable_state(self) -> State:
+        """The latest state through which a trajectory with further measurements would pass too."""
+        return (self._before_window or self.save()) if self.reusable_steps() else {}
+
+    def restore(self, saved: State) -> None:
+        """Go back to a saved state, unless it is empty."""
+        if saved:
+            self.position, self.ending = map(int, saved["progress"])
+            self.rows, self.sums = list(saved["rows"]), saved["sums"].copy()
+            self._before_window = part(saved, _BEFORE_WINDOW)
             for name, array in self.learner.state.items():
-                array[...] = saved[prefix + name]
+                array[...] = saved[name]
