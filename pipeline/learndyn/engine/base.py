@@ -12,7 +12,7 @@ from learndyn.engine.curves import Curves, Request
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 
-Kind = Literal["simulation", "theory", "phase"]
+Kind = Literal["simulation", "theory", "phase", "search"]
 
 # Stored results carry this number. Raise it with a mend that changes some points of an engine and not the others:
 # results from before are then reused one by one, unless `Engine.is_outdated` objects. The first release counts as 0.

@@ -64,7 +64,7 @@ def only_in_store(job: Job) -> Iterator[Restored]:
 
 
 def _label(group_plan: GroupPlan) -> str:
-    return f"phase of {group_plan.name}" if group_plan.request.error else group_plan.group
+    return f"phase of {group_plan.name}" if group_plan.group == "phase" else group_plan.name
 
 
 @dataclass

@@ -23,6 +23,7 @@ from learndyn.simulation.scheduling import outlook
 
 SAMPLES = 63  # per window; odd, so that an orbit of period 2 is seen in both phases
 LEAST_WINDOWS = 3
+_WATCHED = (*OBSERVABLES, "specialization", "head")  # on a committee's plateau, the first to move is specialization
 
 GROWING = "no steady state: Q kept growing for as long as the run lasted. Set weight_decay above 0, or use finite times"
 DRIFTING = "no steady state: the bias, which does not decay, kept growing. Set bias_rate to 0, or use finite times"
@@ -90,7 +91,7 @@ def judge(samples: Mapping[str, np.ndarray], *, last: bool, may_grow: bool) -> V
     Growth counts as divergence only then, and only with `may_grow`.
     """
     if len(samples["Q"]) >= LEAST_WINDOWS:
-        watched = [samples[name] for name in OBSERVABLES if name in samples and not np.isnan(samples[name]).all()]
+        watched = [samples[name] for name in _WATCHED if name in samples and not np.isnan(samples[name]).all()]
         if all(np.isfinite(s[-3:]).all() and (_at_rest(s) or _stationary(s)) for s in watched):
             return Verdict(Status.OK, "", {name: series[-1].mean(axis=0) for name, series in samples.items()})
     if not last:

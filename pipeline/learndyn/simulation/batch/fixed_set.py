@@ -28,14 +28,14 @@ from learndyn.simulation.observe import field_density, on_set, overlaps
 from learndyn.simulation.scheduling import outlook
 
 
-def _single(point: Point) -> bool:
+def is_single(point: Point) -> bool:
     """Whether the products may be in float32. Its rounding must not spoil a tight `flow_tolerance`."""
     return point.precision == "float32" and (point.step > 0 or point.flow_tolerance >= 1e-5)
 
 
 def _undecided(point: Point, x: np.ndarray, norm: np.ndarray) -> np.ndarray:
     """Whether far more fields x (state, p) lie within the numerical error of 0 than a smooth density puts there."""
-    error = 1e-6 if _single(point) else 1e-14
+    error = 1e-6 if is_single(point) else 1e-14
     if not point.step and not point.temperature:
         error = max(error, min(point.flow_tolerance, 1e-3))
     near = np.count_nonzero(np.abs(x) < error * norm[:, None], axis=1)
@@ -44,7 +44,7 @@ def _undecided(point: Point, x: np.ndarray, norm: np.ndarray) -> np.ndarray:
 
 def _seconds_per_evaluation(point: Point) -> float:
     """In a batch of some tens of columns."""
-    return 3e-5 + point.alpha * point.N * (1e-8 + point.N * (6e-11 if _single(point) else 1.2e-10))
+    return 3e-5 + point.alpha * point.N * (1e-8 + point.N * (6e-11 if is_single(point) else 1.2e-10))
 
 
 @kernel
@@ -68,7 +68,7 @@ class SetLearner(Learner):
         self.start = np.append(problem.start(point, data.B), point.init_bias)
         self.examples = problem.generator(point, problem.Stream.EXAMPLES)
         self.deterministic = point.temperature == 0 and point.batch_fraction == 1
-        if _single(point):
+        if is_single(point):
             self.smallest_norm = 1e-25
 
     def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
@@ -101,11 +101,11 @@ class SetLearner(Learner):
         return values
 
 
-def _evaluations(point: Point, horizon: float, times: int) -> float:
+def expected_evaluations(point: Point, horizon: float, times: int, jumps: bool = False) -> float:
     """About how often the force is evaluated. Of the rules with jumps, only the built-in one is known in advance."""
     if point.step:
         return horizon / point.step
-    drive, jumps = point.eta * point.kappa, point.rule.name == "perceptron"
+    drive, jumps = point.eta * point.kappa, jumps or point.rule.name == "perceptron"
     relaxations = horizon * (point.weight_decay + drive * (1 + point.alpha**-0.5) ** 2 / 2)
     if point.temperature:
         chatter = min(25 * (drive / point.alpha) ** 2 / point.temperature, 1000 * drive) * horizon * jumps
@@ -115,7 +115,8 @@ def _evaluations(point: Point, horizon: float, times: int) -> float:
     return 8 * point.flow_tolerance ** (-1 / 3) + 8 * math.sqrt(relaxations)
 
 
-def _stepper(learner: Learner) -> Stepper:
+def stepper_of(learner: Learner) -> Stepper:
+    """The integrator that the point of a student on a fixed set asks for."""
     if learner.point.step:
         return GradientDescent(learner)
     if learner.point.temperature:
@@ -142,11 +143,11 @@ class Descent(Engine):
         return stepping_refusal(point, request, point.step)
 
     def shared(self, point: Point) -> Hashable:
-        return point.N, point.alpha, point.inputs, _single(point)
+        return point.N, point.alpha, point.inputs, is_single(point)
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, p, times, horizon = point.N, point.alpha * point.N, len(request.times), request.horizon
-        evaluations = _evaluations(point, horizon, times)
+        evaluations = expected_evaluations(point, horizon, times)
         each = _seconds_per_evaluation(point)
         if request.wants_steady_state:
             evaluations = 16 * evaluations + steady_budget(each) / (2 if point.temperature else 10)
@@ -158,10 +159,10 @@ class Descent(Engine):
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         data, curves = TrainingSet(points[0]), Curves(len(points), request)
-        X = data.X.astype(np.float32) if _single(points[0]) else data.X
+        X = data.X.astype(np.float32) if is_single(points[0]) else data.X
 
         def begin(point: Point) -> Run:
-            stepper, budget = _stepper(SetLearner(point, data, X)), steady_budget(_seconds_per_evaluation(point))
+            stepper, budget = stepper_of(SetLearner(point, data, X)), steady_budget(_seconds_per_evaluation(point))
             return Run(stepper, request, budget, math.inf if point.step else MOST_EVALUATIONS)
 
         Lockstep(begin, curves, context.checkpoints).together(points, X)

@@ -59,7 +59,7 @@ class AdaptiveFlow(Stepper):
             self.caveat, self.allowed = JUMPS, 10 * max(self.point.flow_tolerance, 1e-6)
 
     def _stiffness(self, w: np.ndarray) -> float:
-        rate = self.learner.stiffness(1e-4 * length(w[:-1]), skip_jumps=self.learner.jumps)
+        rate = self.learner.stiffness(1e-4 * self.learner.norm(w), skip_jumps=self.learner.jumps)
         return 1 / _grid_value(1 / (1.05 * rate)) if 1e-300 < rate < math.inf else 1e-300
 
     def _third_order(self, h: float) -> Work[np.ndarray]:
@@ -109,13 +109,13 @@ class AdaptiveFlow(Stepper):
             return
         h = unscheduled = min(h, end - t)
         tolerance = min(self.point.flow_tolerance, 1e-4)
-        while learner.scheduled and not learner.scheduled.allows(t, h, length(self.w[:-1]), 0.0, tolerance, t + h):
+        while learner.scheduled and not learner.scheduled.allows(t, h, learner.norm(self.w), 0.0, tolerance, t + h):
             h /= 2
         stiff = h * self.rate > _STABLE
         w = learner.on_sphere((yield from (self._stabilised(h) if stiff else self._third_order(h))))
         v = yield from learner.velocity(w, t + h)
 
-        moved, norm = w - self.w, max(length(w[:-1]), length(self.w[:-1]))
+        moved, norm = w - self.w, max(learner.norm(w), learner.norm(self.w))
         defect = moved - h / 2 * (self.v + v)
         error = max(length(defect) / (self.allowed * norm), 1e-12) if norm else 1e-12
         if learner.scheduled and h * (learner.rate + self.rate) <= 1e-3 * tolerance:

@@ -17,7 +17,7 @@ from learndyn.model.teachers import PARITY
 from learndyn.simulation.batch import fresh_samples
 from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
 from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
-from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS
+from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, Learner
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import GradientDescent
@@ -28,7 +28,7 @@ _NOISE_CAVEAT = (
 )
 
 
-def _step(point: Point) -> float:
+def longest_step(point: Point) -> float:
     """The step, or the flow's longest. Runge-Kutta's weights (1, 2, 2, 1)/6 make four samples worth 3.6."""
     M = min(batch_size(point), 10 * point.N)  # a larger sample than the default lowers the noise
     return point.step or 3.6 * M / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
@@ -58,8 +58,18 @@ def _schedule_table(point: Point, request: Request, context: Context) -> Schedul
     first, last = point.step / 2 or FIRST_STEP / 2, request.horizon + point.step
     if request.wants_steady_state:  # as far as a search for the steady state can get
         windows = 256 * max(last + point.averaging_time, 2 / (point.eta + point.weight_decay or 1), 64 * point.step)
-        last = max(windows, 2 * steady_budget(_seconds_per_evaluation(point)) * _step(point))
+        last = max(windows, 2 * steady_budget(_seconds_per_evaluation(point)) * longest_step(point))
     return context.schedule_table(point, first, max(last, 2 * first))
+
+
+def fresh_run(learner: Learner, request: Request, seconds_per_evaluation: float, one_path: bool = True) -> Run:
+    """The run of a student of fresh samples."""
+    point = learner.point
+    budget, step = steady_budget(seconds_per_evaluation), longest_step(point)
+    if point.step:
+        return Run(GradientDescent(learner), request, budget, math.inf)
+    flow = NoisyFlow(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
+    return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
 
 
 class FreshBatch(Engine):
@@ -74,11 +84,11 @@ class FreshBatch(Engine):
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or not point.complete_set:
             return "it simulates batch learning at alpha = inf only"
-        return stepping_refusal(point, request, _step(point))
+        return stepping_refusal(point, request, longest_step(point))
 
     def cost(self, point: Point, request: Request) -> Cost:
         each, times = _seconds_per_evaluation(point), len(request.times)
-        evaluations = request.horizon / _step(point)
+        evaluations = request.horizon / longest_step(point)
         if not point.step:
             evaluations = 6 * (evaluations + times + request.horizon * (point.eta + 2 * point.weight_decay))
         if request.wants_steady_state:
@@ -98,12 +108,8 @@ class FreshBatch(Engine):
 
         def begin(point: Point) -> Run:
             learner = _learner_type(point, request)(point, tables.pop(point))
-            budget, step = steady_budget(_seconds_per_evaluation(point)), _step(point)
-            if point.step:
-                return Run(GradientDescent(learner), request, budget, math.inf)
             one_path = not isinstance(learner, fresh_samples.ChainLearner)
-            flow = NoisyFlow(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
-            return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
+            return fresh_run(learner, request, _seconds_per_evaluation(point), one_path)
 
         lockstep = Lockstep(begin, curves, context.checkpoints)
         for row, point in enumerate(points):

@@ -108,8 +108,8 @@ class NoisyFlow(Stepper):
     def step(self, mark: float, end: float) -> Work[None]:
         learner, w, t, span = self.learner, self.w, self.clock, mark - self.began
         k1 = yield from learner.velocity(w, t)
-        norm, speed = length(w[:-1]), length(k1)
-        growth = (w[:-1].dot(k1[:-1]) + self.point.temperature) / norm if self.point.schedule.asks and norm else 0.0
+        norm, speed = learner.norm(w), length(k1)
+        growth = (learner.overlap(w, k1) + self.point.temperature) / norm if self.point.schedule.asks and norm else 0.0
         node = self.node if self.node % 2 else self.node // 2
         depth = node.bit_length() - 1
         while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, speed, growth):

@@ -105,6 +105,7 @@ class Learner(abc.ABC):
     block = 1  # how many states are best measured at once
     smallest_norm = 1e-140  # below it, squares underflow
     deterministic = False
+    undecayed = 1  # so many numbers at the end of a state feel neither decay nor heat
     start: np.ndarray
 
     def __init__(self, point: Point, schedule_table: ScheduleTable | None = None) -> None:
@@ -122,8 +123,20 @@ class Learner(abc.ABC):
         labels = [-1.7, -0.4, 0.4, 1.7] if point.labels == LINEAR else [-1.0, 1.0]
         if point.labels.function:  # a rule may be defined for its teacher's labels alone
             with contextlib.suppress(RuleError):
-                labels = np.unique(problem.typical_labels(point, 256)[::51]).tolist()
+                labels = np.unique(self.typical_labels(256)[::51]).tolist()
         return _jumps(point.rule, point.rule_arguments, tuple(labels))
+
+    def typical_labels(self, size: int) -> np.ndarray:
+        """Labels of a user's teacher, in ascending order."""
+        return problem.typical_labels(self.point, size)
+
+    def overlap(self, w: np.ndarray, other: np.ndarray) -> float:
+        """The product of the weights of two states."""
+        return w[:-1].dot(other[:-1])
+
+    def norm(self, w: np.ndarray) -> float:
+        """|J|, as rules and schedules are told it."""
+        return math.sqrt(self.overlap(w, w))
 
     @abc.abstractmethod
     def mean_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
@@ -144,7 +157,7 @@ class Learner(abc.ABC):
     def isotropic(self, random: np.random.Generator) -> np.ndarray:
         """A standard normal vector of weights, as a state."""
         z = np.zeros(len(self.start))
-        random.standard_normal(out=z[:-1])
+        random.standard_normal(out=z[: -self.undecayed])
         return z
 
     def canonical_state(self, w: np.ndarray) -> np.ndarray:
@@ -163,7 +176,7 @@ class Learner(abc.ABC):
         """step · ηκ(⟨fξ⟩, bias_rate·⟨f⟩): the drift without decay or constraint."""
         self.evaluations += 1
         if self._varies:
-            state, norm = self.force.state, length(w[:-1])
+            state, norm = self.force.state, self.norm(w)
             state[NORM], state[TIME] = norm, time
             if self.schedule_table:
                 state[ERROR] = np.interp(time, self.schedule_table.times, self.schedule_table.error)
@@ -178,10 +191,10 @@ class Learner(abc.ABC):
     def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:
         """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0."""
         v = yield from self.force_term(w, time)
-        J, self._multiplier = w[:-1], self.point.weight_decay
+        J, self._multiplier = w[: -self.undecayed], self.point.weight_decay
         if self.point.constraint != "none":
             self._multiplier = float((J.dot(v[:-1]) + self.point.temperature) / J.dot(J))
-        v[:-1] -= self._multiplier * J
+        v[: len(J)] -= self._multiplier * J
         return v
 
     def on_sphere(self, w: np.ndarray) -> np.ndarray:

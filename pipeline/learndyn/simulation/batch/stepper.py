@@ -38,10 +38,11 @@ class Stepper(abc.ABC):
 
 
 @kernel
-def _add_decayed(move: np.ndarray, w: np.ndarray, decay: float) -> None:
-    for i in range(len(w) - 1):
+def _add_decayed(move: np.ndarray, w: np.ndarray, decay: float, undecayed: int) -> None:
+    for i in range(len(w) - undecayed):
         move[i] += (1.0 - decay) * w[i]
-    move[-1] += w[-1]
+    for i in range(len(w) - undecayed, len(w)):
+        move[i] += w[i]
 
 
 class GradientDescent(Stepper):
@@ -69,7 +70,7 @@ class GradientDescent(Stepper):
         point, learner = self.point, self.learner
         w = yield from learner.force_term(self.w, (self.clock + 0.5) * point.step, point.step)
         decay = self._holding_decay(w[:-1]) if point.constraint == "decay" else point.step * point.weight_decay
-        _add_decayed(w, self.w, float(decay))
+        _add_decayed(w, self.w, float(decay), learner.undecayed)
         if self._amplitude:
             w += self._amplitude * learner.isotropic(self.heat)
         if point.constraint == "normalize":

@@ -61,7 +61,8 @@ class _Stages:
         self.trajectories: dict[str, Trajectory] = {}
         self.verdict: Verdict | None = None
         if "status" in self.saved:
-            self.verdict = Verdict(Status(self.saved["status"]), str(self.saved["reason"]), part(self.saved, "value_"))
+            status, reason = Status(int(self.saved["status"])), str(self.saved["reason"])
+            self.verdict = Verdict(status, reason, part(self.saved, "value_"))
 
     def begin(self, prefix: str, trajectory: Trajectory) -> Trajectory:
         trajectory.restore(part(self.saved, prefix))

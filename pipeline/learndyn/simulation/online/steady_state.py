@@ -6,7 +6,7 @@ from learndyn.engine.curves import Request, Status
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME
-from learndyn.model.students import PERCEPTRON
+from learndyn.model.students import PERCEPTRON, TWO_LAYER
 from learndyn.model.teachers import SIGN
 from learndyn.simulation.problem import set_size
 from learndyn.simulation.scheduling import CHANGING, outlook
@@ -55,7 +55,7 @@ def windows(point: Point, request: Request, step: float, step_seconds: float) ->
     if verdict:
         return verdict
     settled, late, _ = outlook(point.schedule)
-    drive = late * (point.eta if point.network == PERCEPTRON else 1.0)
+    drive = late * (1.0 if point.network == TWO_LAYER else point.eta)
     scales = [1 / rate for rate in (drive, point.weight_decay) if rate > 0] or [1.0]
     first = max(4 * min(scales), SAMPLES * step, settled + point.averaging_time)
     if not point.complete_set:
