@@ -12,7 +12,7 @@ from learndyn.storage.aggregate import aggregate
 from learndyn.storage.provenance import attributes
 
 ADALINE = {"mode": "batch", "rule": "adaline", "reduction": "sum", "init_norm": 0, "alpha": 2, "N": 40}
-SETTINGS = ("time", "compute", "phase", "cases", "outputs", "field_bins", "rules")
+SETTINGS = ("time", "compute", "phase", "cases", "outputs", "field_bins", "rules", "search")
 
 
 def make_store(base=ADALINE, **keys):

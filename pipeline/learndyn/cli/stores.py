@@ -96,8 +96,12 @@ def merge(stores: tuple[Path, ...], out: Path, overwrite: bool) -> None:
 @click.command()
 @_store
 @click.option("--var", "-v", multiple=True, metavar="NAME", help="The quantity. Several make rows of panels.")
-@click.option("--kind", "-k", type=click.Choice(["curves", "parameter", "heatmap", "phase", "phase-ratio", "two-time"]))
-@click.option("--x", metavar="AXIS", help="The horizontal axis.")
+@click.option(
+    "--kind",
+    "-k",
+    type=click.Choice(["curves", "parameter", "heatmap", "phase", "phase-ratio", "two-time", "overlaps"]),
+)
+@click.option("--x", metavar="AXIS", help="The horizontal axis. 1/N adds the fit that extrapolates in N.")
 @click.option("--y", metavar="AXIS", help="The vertical axis of a heat map.")
 @click.option("--hue", metavar="AXIS", help="One colour for each value.")
 @click.option("--col", metavar="AXIS", help="One panel for each value.")

@@ -1,6 +1,6 @@
 """Quantities against time or a parameter: theory as lines, simulation as symbols."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,15 +41,32 @@ def _wants_log(values: np.ndarray) -> bool:
     return bool(positive.max() > max(_WIDE * positive.min(), flattening * np.median(positive)))
 
 
-class _Curves:
+class Curves:
+    """One row of panels for each variable. Pictures with further marks extend this."""
+
     def __init__(self, view: View, names: Sequence[str], across: Span, up: Span) -> None:
         self.view, self.names, self.across, self.up = view, names, across, up
         self.log_y = [_wants_log(_values(layers)) if up.log is None else up.log for layers in view.layers]
         self.x = view.values("x")
-        self.axis_scale = AxisScale(self.x, across.log)
+        self.axis_scale = self._scale()
+        self.headings = labels.headings(view.roles["hue"], view.values("hue")) if "hue" in view.roles else []
         self.symbols = _few(self.axis_scale.places(self.x), self.axis_scale)
         self.series: dict[int, set[str]] = {}  # what each colour was used for
         self.shared: set[str] = set()  # what was drawn once for all colours
+        self.marks: set[str] = set()  # what else was drawn
+
+    def _scale(self) -> AxisScale:
+        return AxisScale(self.x, self.across.log)
+
+    def _shade(self, hue: int | None) -> str:
+        return grey(1) if hue is None else colour(hue, len(self.headings))
+
+    def _series(self, layer: Layer, row: int) -> Iterator[tuple[Layer, int | None]]:
+        """Each curve of a layer, with its place among the colours. None is for one that holds for all of them."""
+        if self.headings and self.view.roles["hue"] not in layer.data.dims:
+            yield layer, None
+        else:
+            yield from ((layer.isel(self.view.at(hue=hue)), hue) for hue in range(len(self.headings) or 1))
 
     def _curve(self, ax: Axes, layer: Layer, hue: int | None) -> None:
         sizes = {self.view.roles["x"]: len(self.x)}
@@ -60,7 +77,7 @@ class _Curves:
             values = np.where(causal.set_dims(sizes).values, values, np.nan)
         if not np.isfinite(values).any():
             return
-        shade = grey(1) if hue is None else colour(hue, len(self.view.values("hue")))
+        shade = self._shade(hue)
         kinds = set()
         estimated = layer.array("method", sizes) == "simulation"
         simulated = np.broadcast_to((layer.side != "theory") | estimated, values.shape)
@@ -83,11 +100,8 @@ class _Curves:
     def _panel(self, ax: Axes, layers: Sequence[Layer], row: int) -> None:
         self.axis_scale.apply(ax)
         for layer in layers:
-            if "hue" in self.view.roles and self.view.roles["hue"] not in layer.data.dims:
-                self._curve(ax, layer, None)
-                continue
-            for hue in range(len(self.view.values("hue"))):
-                self._curve(ax, layer.isel(self.view.at(hue=hue)), hue)
+            for one, hue in self._series(layer, row):
+                self._curve(ax, one, hue)
         if not len(values := _values(layers)):
             say(ax, "no values")
         elif self.log_y[row]:
@@ -100,14 +114,14 @@ class _Curves:
 
     def _keys(self) -> list[Artist]:
         keys: list[Artist] = []
-        coloured = "hue" in self.view.roles
+        coloured = bool(self.headings)
         for hue, kinds in sorted(self.series.items()) if coloured else ():
             rough = "approximate" in kinds and "theory" not in kinds
-            line: Any = "-" if "theory" in kinds else APPROXIMATE if rough else "none"
-            text = self.view.heading("hue", hue).removeprefix("solver: ")
-            text += "\n(approximate)" * (rough and self.view.roles["hue"] == "solver")
+            line: Any = "-" if "theory" in kinds or not kinds else APPROXIMATE if rough else "none"
+            text = self.headings[hue].removeprefix("solver: ")
+            text += "\n(approximate)" * (rough and self.view.roles.get("hue") == "solver")
             shape = marker(hue) if kinds & {"simulation", "both"} else "none"
-            keys.append(key(text, colour(hue, len(self.view.values("hue"))), line=line, marker=shape))
+            keys.append(key(text, self._shade(hue), line=line, marker=shape))
         drawn = self.shared.union(*self.series.values())
         if self.view.roles.get("hue") == "solver":
             drawn -= {"theory", "approximate"}
@@ -129,7 +143,7 @@ class _Curves:
             ]
             for column, (ax, layers) in enumerate(zip(axes, parts, strict=True)):
                 self._panel(ax, layers, row)
-                ax.set(xlabel=labels.label(self.view.roles["x"]), ylabel=labels.label(self.names[row]))
+                ax.set(xlabel=labels.label(self.view.roles["x"]), ylabel=layers[0].label)
                 ax.set_title(self.view.heading("col", column))
             values = [own[own > 0] if self.log_y[row] else own for own in map(_values, parts)]
             filled = [ax for ax, own in zip(axes, values, strict=True) if len(own)]
@@ -142,30 +156,26 @@ class _Curves:
                 self.up.limit(ax, "y")
         return self._keys()
 
+    def _notes(self) -> list[str]:
+        notes, every = [], [layer for layers in self.view.layers for layer in layers]
+        for layer in every:
+            has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
+            if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
+                runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
+                if layer.states:
+                    notes.append(f"symbols are means of up to {runs} runs" if runs > 1 else "symbols are a single run")
+                notes += ["bars are one standard error, correlated between points"] * has_errors
+            if layer.side == "theory" and has_errors:
+                notes.append("bands are one standard error of the solver")
+        if len(self.symbols) < len(self.x) and any(layer.side != "theory" for layer in every):
+            notes.append("crowded symbols are left out")
+        if any(log and (_values(own) <= 0).any() for log, own in zip(self.log_y, self.view.layers, strict=True)):
+            notes.append("values of 0 and below are off the log scale")
+        if any(np.isinf(layer.data[VALUE]).any() for layer in every):
+            notes.append("infinite values are not drawn")
+        return list(dict.fromkeys(notes))
 
-def _notes(view: View, thinned: bool) -> list[str]:
-    notes = []
-    for layer in (layer for layers in view.layers for layer in layers):
-        has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
-        if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
-            runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
-            notes.append(f"symbols are means of up to {runs} runs" if runs > 1 else "symbols are a single run")
-            notes += ["bars are one standard error, correlated between points"] * has_errors
-        if layer.side == "theory" and has_errors:
-            notes.append("bands are one standard error of the solver")
-    if thinned and any(layer.side != "theory" for layers in view.layers for layer in layers):
-        notes.append("crowded symbols are left out")
-    return list(dict.fromkeys(notes))
-
-
-def curves(view: View, names: Sequence[str], across: Span, up: Span) -> Facets:
-    """One row of panels for each variable."""
-    picture = _Curves(view, names, across, up)
-    notes = _notes(view, len(picture.symbols) < len(picture.x))
-    if any(log and (_values(layers) <= 0).any() for log, layers in zip(picture.log_y, view.layers, strict=True)):
-        notes.append("values of 0 and below are off the log scale")
-    if any(np.isinf(layer.data[VALUE]).any() for layers in view.layers for layer in layers):
-        notes.append("infinite values are not drawn")
-    longest = max(len(labels.shown(value)) for value in view.values("hue"))
-    shape = len(names), len(view.values("col"))
-    return Facets(picture.draw, shape, "", view, notes, beside=max(1.4, 0.6 + 0.075 * longest), rows=names)
+    def facets(self) -> Facets:
+        longest = max(len(labels.shown(value)) for value in self.view.values("hue"))
+        shape, beside = (len(self.names), len(self.view.values("col"))), max(1.4, 0.6 + 0.075 * longest)
+        return Facets(self.draw, shape, "", self.view, self._notes(), beside=beside, rows=self.names)

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from learndyn.config.values import written
 from learndyn.engine.curves import Status
 from learndyn.figures import labels
+from learndyn.figures.layers import END, VALUE
 from learndyn.figures.style import grey
 from learndyn.figures.view import View
 
@@ -22,6 +23,7 @@ _MISSING = {
     Status.PENDING: "the run is unfinished",
     Status.FLAT: "the steady-state error does not depend on the decay",
 }
+_NOT_FOUND = {Status.FLAT: "the searched variable is constant", Status.UNBOUNDED: "none lies within the range"}
 
 
 @dataclass
@@ -70,9 +72,13 @@ class Facets:
 
 def _missing(view: View) -> list[str]:
     missing: dict[str, dict[str, None]] = {}
+    has_gaps = any(layer.data[VALUE].isnull().any() for layer in view.layers[0])
+    on_ends = any(END in layer.data and layer.data[END].any() for layer in view.layers[0])
     for side, status, _ in view.remarks:
-        if status in _MISSING:
-            missing.setdefault("a boundary" if side == "phase" else f"the {side}", {})[_MISSING[status]] = None
+        if side == "search" and (not has_gaps or (on_ends and status == Status.UNBOUNDED)):
+            continue
+        if cause := (_MISSING | _NOT_FOUND if side == "search" else _MISSING).get(status):
+            missing.setdefault({"phase": "a boundary", "search": "a result"}.get(side, f"the {side}"), {})[cause] = None
     return [f"{side} is missing where {' or '.join(causes)}" for side, causes in missing.items()]
 
 

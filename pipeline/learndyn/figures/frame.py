@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -159,11 +158,10 @@ def _write(host: Any, facets: Facets, frame: Frame, width: float) -> tuple[Text,
 
 
 def _shorten(text: Text, room: float) -> None:
-    """Fit a label into so many inches: by its symbol alone if it ends in one, or else in several lines."""
+    """Fit a label into so many inches: without the words that its symbol repeats, and in several lines."""
     words, size = text.get_text().replace("\n", " "), float(text.get_fontsize())
     if labels.width(words, size) > room:
-        symbol = re.fullmatch(r"[a-z' ]+ (\$[^$]+\$)", words) if not words.startswith(labels.ESSENTIAL) else None
-        text.set_text(symbol[1] if symbol else labels.wrapped(words, room, size))
+        text.set_text(labels.wrapped(labels.brief(words), room, size))
 
 
 def fit_labels(panels: Sequence[Axes]) -> None:
@@ -238,7 +236,9 @@ def _lay_out(figure: Figure) -> bool:
 def _sized(facets: Facets, frame: Frame, width: float) -> Figure:
     """A figure of the given width. The legend goes on a panel if it hides nothing there, and else below them."""
     rows, columns = (grid := _grid(facets.shape, max(int((width / _em() - 4) / _NARROWEST_PANEL), 1))).shape
-    panel = min(0.7 * width / columns, 22 * _em()) + (2 + 1.5 * (columns > 1)) * _em()
+    panel = (
+        min(0.85 * facets.panel[1] / facets.panel[0] * width / columns, 22 * _em()) + (2 + 1.5 * (columns > 1)) * _em()
+    )
     figure = Figure(figsize=(width, frame.height or rows * panel), layout="constrained", exact=True)
     panels, keys = _draw(figure, facets, grid)
     title, caption = _write(figure, facets, frame, width)

@@ -11,7 +11,8 @@ from learndyn.exceptions import InputError
 from learndyn.figures import labels
 from learndyn.figures.axis_scale import AUTOMATIC, AxisScale, Span
 from learndyn.figures.facets import Facets
-from learndyn.figures.layers import VALUE
+from learndyn.figures.layers import END, VALUE
+from learndyn.figures.marks import end_marks
 from learndyn.figures.style import DIVERGING
 from learndyn.figures.view import View
 
@@ -63,6 +64,9 @@ def heatmap(view: View, name: str, x: Span, y: Span, colours: Span) -> Facets:
             up.apply(ax, cells=True, vertical=True)
             cells = np.ma.masked_invalid(layer.array(VALUE, sizes))[np.ix_(y_cells, x_cells)]  # type: ignore[arg-type]
             mesh = ax.pcolormesh(x_edges, y_edges, cells, rasterized=True, **scale)
+            if (ends := layer.array(END, sizes)) is not None:
+                places = np.meshgrid(across.places(across.values), up.places(up.values))
+                end_marks(ax, places[0], places[1], ends, "white", markeredgecolor="black", markeredgewidth=0.5)
             rough = layer.array("approximate", sizes)
             side = "approximate theory" if layer.side == "theory" and rough is not None and rough.any() else layer.side
             estimated = np.any(layer.array("method", sizes) == "simulation")
@@ -72,9 +76,11 @@ def heatmap(view: View, name: str, x: Span, y: Span, colours: Span) -> Facets:
             ax.tick_params(which="both", direction="out", top=False, right=False)
             x.limit(ax, "x")
             y.limit(ax, "y")
-        _colour_bar(panels, mesh, values, labels.label(name))
+        _colour_bar(panels, mesh, values, layers[0].label)
         return []
 
     notes = ["grey cells have no finite value"] * (not np.isfinite(values).all())
+    if END in layers[0].data and layers[0].data[END].any():
+        notes.append("triangles point to the end of the range on which a result lies")
     shape = (len(layers), columns) if columns > 1 else (1, len(layers))
     return Facets(draw, shape, "", view, notes, panel=(3.0, 2.8), beside=0.8, rows=[layer.side for layer in layers])

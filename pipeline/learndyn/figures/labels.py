@@ -13,6 +13,7 @@ from matplotlib import font_manager
 from matplotlib.cbook import is_math_text
 from matplotlib.textpath import text_to_path
 
+from learndyn.config import conditions
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import VARIABLES
@@ -24,6 +25,7 @@ _SYMBOLS = {
     "waiting_time": "s",
     "x": "x/|J|",
     "y": "y",
+    "1/N": "1/N",
     "best_time": "t^*",
     "best_error": r"\mathrm{least\ error}",
 }
@@ -46,14 +48,19 @@ _WORDS = {
     "abs_overlap": "overlap",
     "correlation": "correlation",
     "response": "response",
+    "specialization": "specialization",
+    "head": "second layer",
+    "head_weights": "second layer",
+    "Q_matrix": "overlaps",
+    "R_matrix": "teacher overlaps",
 }
 _LONGEST_WORDS = 24  # that fit beside a panel
 _SPEAK_FOR_THEMSELVES = ("case", "mode", "rule")
-ESSENTIAL = ("best ", "least ", "largest ", "threshold ", "worst ")  # without these, a symbol is another quantity
+_EXTREMES = {"minimize": "least", "maximize": "greatest"}
 
 _FOR_TEX = {c: f"\\{c}" for c in "$%&#_{}"} | {c: f"${c}$" for c in "<>|"}
 _FOR_TEX |= {"\\": r"$\backslash$", "~": r"\~{}", "^": r"\^{}"}
-_AS_MATHS = {"∞": r"\infty", "−": "-", "×": r"\times", "±": r"\pm", "≤": r"\leq", "≥": r"\geq", "√": r"\surd"}
+_AS_MATHS = {"∞": r"\infty", "−": "-", "×": r"\times", "±": r"\pm", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq"}
 _GREEK = {c: unicodedata.name(c).split()[-1].replace("LAMDA", "LAMBDA") for c in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"}
 _AS_MATHS |= {c: "\\" + (name.title() if c.isupper() else name.lower()) for c, name in _GREEK.items()}
 _LATEX_KNOWS = frozenset(map(ord, "–—‘’“”…ŁłŒœŠšŽžČčŐő")) | {c for c in range(0xC0, 0x100) if chr(c) not in "ÐÞðþ×"}
@@ -163,6 +170,38 @@ def label(name: str) -> str:
     """An axis label: a few words and the symbol, as in "weight decay λ"."""
     words = _WORDS.get(name.removesuffix("_mean"), "")
     return f"{words} {symbol(name)}" if _latex(name) and 0 < len(words) <= _LONGEST_WORDS else symbol(name)
+
+
+def brief(text: str) -> str:
+    """An axis label without the words that its symbol repeats."""
+    return re.sub(r"^((?:best|threshold|least|greatest) )?[a-z' ]*(?=\$[^$]+\$$)", lambda words: words[1] or "", text)
+
+
+def searched_variable(search: Mapping[Any, Any]) -> str:
+    """From the attributes of a search's group."""
+    return search["target"] if search["kind"] in _EXTREMES else conditions.parse(search["target"], ()).name
+
+
+def search_label(search: Mapping[Any, Any], name: str) -> str:
+    """The axis label of a search's variable, as in "best learning rate η"."""
+    extreme = _EXTREMES.get(search["kind"], "")
+    value = f"{'best' if extreme else 'threshold'} {label(search['over'])}"
+    objective = f"{extreme} {label(searched_variable(search))}".strip()
+    return {"value": value, "objective": objective, "value_uncertainty": f"uncertainty of the {value}"}.get(
+        name, plain(name)
+    )
+
+
+def search_title(search: Mapping[Any, Any]) -> str:
+    """What a search asks, as in "η with the least E at t = 10"."""
+    over, variable = symbol(search["over"]), symbol(searched_variable(search))
+    at = f" at {setting('time', float(search['at']))}" if "at" in search else ""
+    if extreme := _EXTREMES.get(search["kind"]):
+        return f"{over} with the {extreme} {variable}{at}"
+    condition = conditions.parse(search["target"], ())
+    variable = f"{plain('|')}{variable}{plain('|')}" if condition.absolute else variable
+    relation = {"<=": "≤", ">=": "≥", "!=": "≠"}.get(condition.relation, condition.relation)
+    return f"Threshold in {over} of {variable} {plain(relation)} {plain(condition.value)}{at}"
 
 
 def shown(value: Any, digits: int = 4) -> str:

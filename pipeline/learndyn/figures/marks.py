@@ -95,6 +95,17 @@ def simulation_points(
     return ax.plot(places, mean, **(symbols | look))[0]
 
 
+def end_look(end: float, colour: str) -> dict[str, Any]:
+    """The mark of an optimum on an end of its search's range. It points to where the true one may lie."""
+    return {"marker": "^" if end > 0 else "v", "markersize": marker_size(5.5), "markerfacecolor": colour}
+
+
+def end_marks(ax: Axes, x: np.ndarray, y: np.ndarray, ends: np.ndarray, colour: str, **look: Any) -> None:
+    """Such marks where `ends` is 1, for the upper end, or -1."""
+    for end in np.unique(ends[ends != 0]):
+        ax.plot(x[ends == end], y[ends == end], color=colour, linestyle="none", **end_look(end, colour) | look)
+
+
 def key(label: str, colour: str = GREY, *, line: Any = "none", marker: Any = "none", **look: Any) -> Line2D:
     """A legend entry that shows a line, a symbol or both."""
     symbols: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": line_width(0.8)}

@@ -60,19 +60,19 @@ def plot(
     Parameters
     ----------
     store
-        A store's path, or what `open`, `run` or `merge` returned.
+        A store's path, or what a function of learndyn returned.
     var
         The quantity. Several make rows of panels.
     kind
-        ``"curves"``, ``"parameter"``, ``"heatmap"``, ``"phase"``, ``"phase-ratio"`` or ``"two-time"``. By default,
-        what the other options imply.
+        ``"curves"``, ``"parameter"``, ``"heatmap"``, ``"phase"``, ``"phase-ratio"``, ``"two-time"`` or
+        ``"overlaps"``. By default, what the other options imply.
     x, y, hue, col
         The axes that run along the abscissa, up a heat map, through the colours and through the panels. Any
-        other axis is held at one value, which the picture names.
+        other axis is held at one value, which the picture names. ``x="1/N"`` adds a fit, and the theory at 0.
     where, **values
         Filters on parameters and time, as in `query`.
     group
-        ``"theory"`` or ``"simulation"``, to draw only that.
+        ``"theory"`` or ``"simulation"``, to draw only that; or the name of a search.
     log_x, log_y
         By default, the scale that suits the values.
     out

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,11 +49,11 @@ class View:
     def remarks(self) -> list[tuple[str, Status, str]]:
         """(side, status, reason) of all that is shown and is not plainly ok, the commonest first."""
         found: dict[tuple[str, Status, str], int] = {}
-        for layer in {layer.group: layer for layers in self.layers for layer in layers}.values():
+        for layer in {layer.group: layer for layers in self.layers for layer in layers if layer.states}.values():
             texts, states = layout.words(layer.states["reason"]), layer.states.compute()
             codes = states["reason"].values.astype(np.int64) * len(Status) + states["status"].values
             for code, count in zip(*np.unique(codes[codes > 0], return_counts=True), strict=True):
-                side = "simulation" if layer.group == "summary" else layer.group
+                side = "simulation" if layer.group == "summary" else layer.group.partition("/")[0]
                 found[side, Status(code % len(Status)), texts[code // len(Status)]] = count
         return sorted(found, key=lambda remark: (remark[1] == Status.OK, -found[remark]))
 
@@ -126,7 +126,7 @@ def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[La
     def expanded(data: xr.Dataset) -> xr.Dataset:
         return data.expand_dims([dim for dim in named.values() if dim in data.coords and not data[dim].ndim])
 
-    return [[Layer(one.side, one.group, expanded(one.data), one.states) for one in own] for own in layers]
+    return [[replace(one, data=expanded(one.data)) for one in own] for own in layers]
 
 
 def _along(layer: Layer, role: str, name: str) -> Layer:
@@ -136,7 +136,8 @@ def _along(layer: Layer, role: str, name: str) -> Layer:
     values = layer.data[name].values.tolist()
     if len({value for value in values if value == value}) < len(values):
         raise InputError(f"{role} {name}: does not tell the cases apart. Use 'case', or select fewer cases.")
-    return Layer(layer.side, layer.group, layer.data.swap_dims(case=name), layer.states.swap_dims(case=name))
+    states = layer.states.swap_dims(case=name) if layer.states else layer.states
+    return replace(layer, data=layer.data.swap_dims(case=name), states=states)
 
 
 def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collection[str] = ()) -> View:
