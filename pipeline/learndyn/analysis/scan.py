@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.analysis.phase.reasons import joined
-from learndyn.analysis.search import Missing, Optimum, locate
+from learndyn.analysis.search import Missing, locate
 from learndyn.config.searches import STATUSES, Search
 from learndyn.config.values import number
 from learndyn.engine.curves import Status
@@ -40,8 +40,14 @@ class Scan(NamedTuple):
     values: np.ndarray
     scatter: np.ndarray
     missing: dict[float, Missing]
-    significance: float = 2.0  # in standard errors
+    significance: float = 3.0  # in standard errors
     is_discrete: bool = False  # whether the places are steps, with nothing between them
+
+
+def size(search: Search, place: float) -> float:
+    """What a resolution is relative to: the place itself, but near 0 a share of the range."""
+    low, high = search.within
+    return max(abs(place), 0.0 if low > 0 else (high - low) * (0.002 if low == 0 else 0.05))
 
 
 def readings(search: Search, values: np.ndarray, status: np.ndarray) -> np.ndarray:
@@ -68,11 +74,13 @@ class Scale(NamedTuple):
 
     @classmethod
     def of(cls, search: Search, scan: Scan) -> "Scale":
-        """What is positive and falls, as an error does, gets a logarithmic scale down to its noise."""
+        """A falling error or loss gets a logarithmic scale, down to its noise."""
         sign = 1 if search.kind == "minimize" else -1
         best = int(np.argmin(sign * scan.values))
-        size = 0.0 if sign > 0 and scan.values[best] >= 0 else abs(scan.values[best])
-        return cls(sign, max(size, 4 * float(np.linalg.norm(scan.scatter[:, best])), 4 * _NEGLIGIBLE))
+        unit = max(4 * float(np.linalg.norm(scan.scatter[:, best])), 4 * _NEGLIGIBLE)
+        if not (sign > 0 and search.variable.endswith(("error", "loss")) and scan.values[best] >= 0):
+            unit = max(unit, abs(scan.values[best]), float(np.median(abs(scan.values))))
+        return cls(sign, unit)
 
     def levels(self, values: np.ndarray) -> np.ndarray:
         return np.arcsinh(self.sign * values / self.unit)
@@ -96,9 +104,10 @@ def _nowhere(scan: Scan) -> Result:
     return Result(status=status, reason=f"no part of the range has a value ({reason})")
 
 
-def _has_other_valleys(levels: np.ndarray, errors: np.ndarray, best: int) -> bool:
-    """Whether the levels fall again, well beyond their errors, on the way from the best to either end."""
-    low, high = levels - errors, levels + errors
+def _has_other_valleys(scan: Scan, sign: int, best: int) -> bool:
+    """Whether the values improve again, well beyond their errors, on the way from the best to either end."""
+    errors = scan.significance * np.linalg.norm(scan.scatter, axis=0) + _ROUNDING * np.maximum(abs(scan.values), 1)
+    low, high = sign * scan.values - errors, sign * scan.values + errors
     ways = slice(best, None), slice(best, None, -1)
     return any((np.maximum.accumulate(low[way]) > high[way]).any() for way in ways)
 
@@ -110,56 +119,63 @@ def _bounds(search: Search) -> tuple[float, float]:
     return PARAMETERS[search.over].low, PARAMETERS[search.over].high
 
 
-def _on_an_end(search: Search, scan: Scan, optimum: Optimum, ties: np.ndarray) -> Result:
-    bounds = _bounds(search)
-    places, variable = scan.places, search.variable
-    is_low, least = optimum.bracket == "above", "least" if search.kind == "minimize" else "greatest"
-    end, side = (0, "lower") if is_low else (-1, "upper")
-    beyond = [place for place in scan.missing if (place < places[0] if is_low else place > places[-1])]
-    tied = float(np.ptp(places[ties]))
-    if tied > 0.01 * abs(places[optimum.best]) and search.over != "time" and not scan.scatter.any():
-        reason = f"{variable} is equally {'low' if search.kind == 'minimize' else 'high'} over a range of {search.over}"
-        return Result(
-            objective=scan.values[optimum.best], status=Status.FLAT, reason=joined(reason, _left_out(scan.missing))
-        )
-    if beyond and not (is_low and max(beyond) == bounds[0] and places[0] < RESOLUTION * places[-1]):
-        status, reason = scan.missing[max(beyond) if is_low else min(beyond)]
-        return Result(status=status, reason=f"{variable} is {least} at the edge of where it has a value ({reason})")
-    rise = abs(places[~ties] - places[end]).min() if scan.scatter.any() else 0.0
-    found = Result(places[end], max(rise, tied) / 2 if rise else 0.0, scan.values[end])
-    reason = f"{variable} is {least} at the {side} end of the range" + ", to within its noise" * bool(rise and tied)
-    if places[end] != bounds[end] and not beyond:  # else there is nothing further out
-        found, reason = found._replace(status=Status.UNBOUNDED), f"{reason}. Widen it to look further"
-    return found.saying(reason, _left_out(scan.missing))
+def _on_an_end(search: Search, scan: Scan, end: int, ties: np.ndarray) -> Result:
+    """`end` is 0 or -1, and `ties` marks the places that are as good as the best."""
+    distances, bound = abs(scan.places - scan.places[end]), _bounds(search)[end]
+    verdict = f"{search.variable} is {'least' if search.kind == 'minimize' else 'greatest'}"
+    beyond = [place for place in scan.missing if (place > scan.places[-1] if end else place < scan.places[0])]
+    if beyond:  # as the best weight decay may be a limit towards 0, which itself has no steady state
+        edge = min(beyond) if end else max(beyond)
+        if edge != bound or abs(scan.places[end] - edge) > RESOLUTION * size(search, edge) * 10:
+            status, reason = scan.missing[edge]
+            return Result(status=status, reason=f"{verdict} at the edge of where it has a value ({reason})")
+    found = Result(
+        scan.places[end],
+        0.0,
+        scan.values[end],
+        reason=f"{verdict} at the {'upper' if end else 'lower'} end of the range",
+    )
+    if scan.scatter.any():
+        worse = distances[distances > distances[ties].max()]
+        found = found._replace(value_uncertainty=worse.min(initial=distances.max()) / 2)
+        found = found._replace(reason=found.reason + ", to within its noise" * int(ties.sum() > 1))
+    if found.value != bound and not beyond:  # else there is nothing further out
+        found = found._replace(status=Status.UNBOUNDED, reason=f"{found.reason}. Widen it to look further")
+    return found.saying(_left_out(scan.missing))
 
 
 def extremum(search: Search, scan: Scan, scale: Scale | None = None) -> Result:
-    """The minimum or maximum."""
+    """The minimum or maximum: of a polynomial through noisy values, or else the best of exact ones."""
     if not len(scan.places):
         return _nowhere(scan)
-    scale = scale or Scale.of(search, scan)
+    scale, is_exact = scale or Scale.of(search, scan), not scan.scatter.any()
     levels, scatter = scale.levels(scan.values), scale.scatter(scan.values, scan.scatter)
-    optimum = locate(scan.places, levels, scatter, scan.significance)
-    best, errors = optimum.best, scan.significance * np.linalg.norm(scatter, axis=0)
+    best, places = int(levels.argmin()), scan.places
     ties = levels - levels[best] <= scan.significance * np.linalg.norm(scatter - scatter[:, best, None], axis=0) + 1e-13
-    if optimum.bracket == "none":
-        if len(scan.places) < 3 and scan.missing:
-            status, reason = scan.missing[min(scan.missing)]
-            return Result(status=status, reason=f"too little of the range has a value ({reason})")
-        how = "vary beyond its noise" if scan.scatter.any() else "vary"
-        flat = Result(objective=scan.values[best], status=Status.FLAT)
+    if len(places) < 3 and scan.missing:
+        status, reason = scan.missing[min(scan.missing)]
+        return Result(status=status, reason=f"too little of the range has a value ({reason})")
+    flat = Result(objective=scan.values[best], status=Status.FLAT)
+    if ties.all():
+        how = "vary" if is_exact else "vary beyond its noise"
         return flat.saying(f"{search.variable} does not {how} within the range", _left_out(scan.missing))
+    # A curve that has reached its steady value gains nothing from being stopped.
+    is_steady = search.over == "time" and ties[-1]
+    if is_exact and not is_steady and np.ptp(places[ties]) > 0.01 * size(search, places[best]):
+        mend = ". It has vanished there, so take an earlier time" * bool(abs(flat.objective) < _ROUNDING and search.at)
+        reason = f"a whole range of {search.over} shares the best {search.variable}, to within rounding{mend}"
+        return flat.saying(reason, _left_out(scan.missing))
+
     word = "minima" if search.kind == "minimize" else "maxima"
-    others = f"there are several local {word}, and this is the best" * _has_other_valleys(levels, 2 * errors, best)
-    if optimum.bracket != "both":
-        return _on_an_end(search, scan, optimum, ties).saying(others)
-    found = Result(optimum.place, optimum.uncertainty, scale.value(optimum.weights @ levels))
-    if not scan.scatter.any():
-        if scan.is_discrete:
-            found = Result(scan.places[best], 0.0, scan.values[best])
-        elif ties.sum() > 2 and (tied := float(np.ptp(scan.places[ties]))) > 0.01 * abs(optimum.place):
-            found = Result(scan.places[ties][0] + tied / 2, tied / 2, scan.values[best])
-            found = found.saying(f"{search.variable} is the same throughout value ± value_uncertainty")
+    others = f"there are several local {word}, and this is the best" * _has_other_valleys(scan, scale.sign, best)
+    if ties[best:].all() or ties[: best + 1].all():
+        return _on_an_end(search, scan, -1 if ties[best:].all() else 0, ties).saying(others)
+    if is_exact:
+        spread = abs(np.r_[places[best - 1 : best + 2], places[ties]] - places[best]).max()
+        found = Result(places[best], 0.0 if scan.is_discrete else spread, scan.values[best])
+    else:
+        optimum = locate(places, levels, scatter, scan.significance)
+        found = Result(optimum.place, optimum.uncertainty, scale.value(optimum.weights @ levels))
     return found.saying(others, _left_out(scan.missing))
 
 

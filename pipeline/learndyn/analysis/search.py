@@ -20,7 +20,7 @@ class Domain(NamedTuple):
     start: range  # of the rungs
     halvings: int
     negligible: float = -math.inf  # at or below this, a minimum is as good as on the lower end
-    resolution: float = 1e-6  # halving stops when the place is known to this share of its size
+    resolution: float = 1e-6  # halving stops when a minimum is known to this share of its size
 
 
 class Estimate(NamedTuple):
@@ -122,7 +122,6 @@ class Minimum(NamedTuple):
     value: float = math.nan
     span: float = math.nan  # of all the values seen
     missing: Missing | None = None
-    places: Sequence[float] = ()  # whose values the optimum was located from
 
 
 def _between(a: float, b: float) -> float:
@@ -176,7 +175,7 @@ def minimum(objective: Callable[[float], Estimate | Missing], domain: Domain) ->
         evaluate(_between(best, other) for other in beside if other != best)
 
     places, values, optimum = located()
-    found = Minimum("inside", optimum, float(optimum.weights @ values), float(np.ptp(values)), places=places)
+    found = Minimum("inside", optimum, float(optimum.weights @ values), float(np.ptp(values)))
     lost_below, lost_above = lost.get(ladder[low]), lost.get(ladder[high])
     if optimum.bracket == "both":
         evaluate([optimum.place])
@@ -215,7 +214,6 @@ def threshold(holds: Callable[[float], bool | None], domain: Domain, also: Itera
         if ask(place) != at_start:
             break
     for _ in range(domain.halvings):
-        inside, beyond = bracket()
-        if beyond - inside > domain.resolution * abs(beyond):
-            ask(_between(inside, beyond))
+        if not math.isnan(sum(bracket())):
+            ask(_between(*bracket()))
     return bracket()

@@ -57,16 +57,22 @@ def estimate_search(search: Search, simulation: xr.Dataset) -> xr.Dataset:
     runs = simulation[["status", "reason"]].reset_coords(drop=True)
     is_there = search.variable in simulation.data_vars and search.variable != "status"
     runs["values"] = simulation[search.variable].variable if is_there else runs["status"] * np.nan
+    runs["reached"] = simulation["time_reached"].variable
     runs = runs if search.at is None else runs.sel(time=search.at, drop=True)
     runs = runs.sortby(search.over).sel({search.over: slice(*search.within)})
     runs = runs.expand_dims([dim for dim in SEEDS if dim not in runs.dims]).compute()
     layout = runs["status"].transpose(..., *SEEDS, search.over)
-    values, status, reason = (
-        runs[name].variable.set_dims(layout.sizes).values for name in ("values", "status", "reason")
+    values, status, reason, reached = (
+        runs[name].variable.set_dims(layout.sizes).values for name in ("values", "status", "reason", "reached")
     )
     texts = np.array(json.loads(simulation["reason"].attrs["texts"]), object)
     dims, shape, places = layout.dims[:-3], layout.shape[:-3], runs[search.over].values.astype(float)
-    results = [_estimate(search, places, values[i], status[i], texts[reason[i]]) for i in np.ndindex(shape)]
+    results = []
+    for i in np.ndindex(shape):
+        # Several times can fall on one step.
+        own = np.where(np.isnan(first := reached[i][0, 0]), places, first) if search.at is None else places
+        own, kept = np.unique(own, return_index=True)
+        results.append(_estimate(search, own, values[i][..., kept], status[i][..., kept], texts[reason[i][..., kept]]))
     columns = zip(Result._fields, zip(*results, strict=True), strict=True)
     variables = {name: (dims, np.reshape(column, shape)) for name, column in columns}
     return xr.Dataset(variables | {"method": "simulation"}, {dim: runs[dim] for dim in dims})

@@ -6,7 +6,7 @@ import itertools
 import json
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from learndyn.analysis.explosion import warn_of_explosions
 from learndyn.analysis.overlaps import overlaps
 from learndyn.analysis.phase.any_solver import curves_of
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.analysis.scan import RESOLUTION, Result, Scale, Scan, crossing, extremum, meets, readings
+from learndyn.analysis.scan import RESOLUTION, Result, Scale, Scan, crossing, extremum, meets, readings, size
 from learndyn.analysis.search import Domain, Estimate, Missing, minimum, threshold
 from learndyn.config.searches import Search
 from learndyn.engine.base import Context, Cost, Engine
@@ -32,6 +32,7 @@ _REVISION = 1
 _RUNGS = 9  # of the first scan over a parameter
 _MOST_HALVINGS = 24
 _USUAL_EVALUATIONS = 22
+_ABOVE_ALL_LEVELS = 1e3  # they are logarithms
 _TIMES, _SAMPLED_TIMES, _MOST_CALLS = 129, 33, 6  # of a search over time
 
 _SCOPES = [(p.name, p.scope) for p in PARAMETERS.values() if p.scope and p.name in Point._field_defaults]
@@ -194,18 +195,28 @@ class _Searcher:
             if best == end:
                 shares = (0.1, 0.3) if scan.scatter.any() else (1e-3, 0.3)
                 rungs = sorted([*rungs, *(end + share * (neighbour - end) for share in shares)])
-        found = minimum(level, Domain(rungs, range(len(rungs)), _MOST_HALVINGS // 2, resolution=RESOLUTION / 10))
-        used = [sample for place, sample in self._seen.items() if place in found.places or math.isnan(sample.value)]
-        result = extremum(search, _scan(used), scale)
-        if result.status != Status.OK:
-            return result
-        there, least = level(result.value), min(found.places, key=level)
-        if isinstance(there, Missing) or (not scan.scatter.any() and there.value > sum(level(least))):  # type: ignore[arg-type]
-            # The fit has failed, as it does at a kink.
-            i = found.places.index(least)
-            width = np.ptp(found.places[max(i - 1, 0) : i + 2])
-            result = result._replace(value=least, value_uncertainty=width / 2)
-        return result._replace(objective=self._at(result.value).value)
+        domain = Domain(rungs, range(len(rungs)), _MOST_HALVINGS // 2, resolution=RESOLUTION)
+        if scan.scatter.any():
+            minimum(level, domain)
+        elif minimum(level, domain._replace(resolution=1.0)).outcome == "inside":
+            self._polish(level)
+        return extremum(search, self._scanned(), scale)
+
+    def _polish(self, level: Callable[[float], Estimate | Missing]) -> None:
+        """Without noise, Brent's method needs fewer values than halving does, and is as sure at a kink."""
+        from scipy.optimize import minimize_scalar
+
+        def height(place: float) -> float:
+            return found.value if isinstance(found := level(place), Estimate) else _ABOVE_ALL_LEVELS
+
+        places = sorted(self._seen)
+        best = min(places, key=height)
+        low = max(place for place in places if place < best and height(place) > height(best))
+        high = min(place for place in places if place > best and height(place) > height(best))
+        # Its tolerance is relative, so it must not work near 0.
+        shift = 0.0 if low > 0 else size(self._search, best) - best
+        known = {place + shift: place for place in (low, best, high)}
+        minimize_scalar(lambda u: height(known.get(u, float(u - shift))), tuple(known), tol=RESOLUTION / 2)
 
     def _state(self, sample: _Sample) -> bool | None:
         return None if math.isnan(sample.value) else bool(meets(self._search, np.array([sample.value]))[0])
@@ -220,11 +231,12 @@ class _Searcher:
 
         def is_like_low(place: float) -> bool | None:
             a, b = self._change() or (low, low)
-            if place not in self._seen and 0 < abs(a.value - b.value) < 4 * (a.uncertainty + b.uncertainty):
+            is_noise = 0 < abs(a.value - b.value) < 4 * (a.uncertainty + b.uncertainty)
+            if place not in self._seen and (is_noise or 0 < b.place - a.place < RESOLUTION * size(self._search, place)):
                 return None
             return self._state(self._at(place)) == self._state(low)
 
-        threshold(is_like_low, Domain([low.place, high.place], range(1), halvings, resolution=RESOLUTION))
+        threshold(is_like_low, Domain([low.place, high.place], range(1), halvings))
 
     def _crossing(self) -> Result:
         # A change can hide next to a part of the range without values, as that of Q > 100 does before a divergence.
@@ -256,18 +268,18 @@ class _Searcher:
             places = sorted(self._seen)
             if search.kind != "threshold":
                 i = places.index(scan.places[Scale.of(search, scan).levels(scan.values).argmin()])
-                low, high, enough = places[max(i - 1, 0)], places[min(i + 1, len(places) - 1)], 100 * RESOLUTION
+                low, high = places[max(i - 1, 0)], places[min(i + 1, len(places) - 1)]
             elif change := self._change():
-                low, high, enough = change[0].place, change[1].place, RESOLUTION
+                low, high = change[0].place, change[1].place
             elif lost := [i for i, place in enumerate(places) if i and place in scan.missing]:
-                low, high, enough = places[lost[0] - 1], places[lost[0]], RESOLUTION
+                low, high = places[lost[0] - 1], places[lost[0]]
             else:
                 break
             if discrete and high - low < _TIMES * self._point.step:
                 steps = range(round(low / self._point.step), round(high / self._point.step) + 1)
                 times = tuple(step * self._point.step for step in steps)
             else:
-                times = tuple(ladder(low, high, _TIMES)) if discrete or high - low > enough * high else ()
+                times = tuple(ladder(low, high, _TIMES)) if discrete or high - low > RESOLUTION * high else ()
             if len(times) <= sum(low <= place <= high for place in places):
                 break
         scan = self._scanned()._replace(is_discrete=discrete and not _samples(solver))

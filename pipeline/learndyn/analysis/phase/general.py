@@ -177,7 +177,7 @@ class _Search:
         return lower_bound(self._dips)
 
     def run(self) -> tuple[dict[str, float], Status, str]:
-        outcome, optimum, least, span, missing, _ = self._minimum()
+        outcome, optimum, least, span, missing = self._minimum()
         if missing and not optimum:
             return {}, *missing
         if self._stopped and outcome != "inside":
