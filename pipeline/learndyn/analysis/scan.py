@@ -13,8 +13,9 @@ from learndyn.engine.curves import Status
 from learndyn.model.parameters import PARAMETERS
 
 RESOLUTION = 1e-4  # of a search, relative to its value
-_ROUNDING = 1e-9  # the relative error ascribed to an exact solver
+_ROUNDING = 1e-10  # the relative error ascribed to an exact solver
 _NEGLIGIBLE = 1e-14  # and the absolute one
+_FAINT = 1e-9  # a solver may round an error below this to 0
 
 
 class Result(NamedTuple):
@@ -106,7 +107,7 @@ def _nowhere(scan: Scan) -> Result:
 
 def _has_other_valleys(scan: Scan, sign: int, best: int) -> bool:
     """Whether the values improve again, well beyond their errors, on the way from the best to either end."""
-    errors = scan.significance * np.linalg.norm(scan.scatter, axis=0) + _ROUNDING * np.maximum(abs(scan.values), 1)
+    errors = scan.significance * np.linalg.norm(scan.scatter, axis=0) + _FAINT * np.maximum(abs(scan.values), 1)
     low, high = sign * scan.values - errors, sign * scan.values + errors
     ways = slice(best, None), slice(best, None, -1)
     return any((np.maximum.accumulate(low[way]) > high[way]).any() for way in ways)
@@ -162,7 +163,7 @@ def extremum(search: Search, scan: Scan, scale: Scale | None = None) -> Result:
     # A curve that has reached its steady value gains nothing from being stopped.
     is_steady = search.over == "time" and ties[-1]
     if is_exact and not is_steady and np.ptp(places[ties]) > 0.01 * size(search, places[best]):
-        mend = ". It has vanished there, so take an earlier time" * bool(abs(flat.objective) < _ROUNDING and search.at)
+        mend = ". It has vanished there, so take an earlier time" * bool(abs(flat.objective) < _FAINT and search.at)
         reason = f"a whole range of {search.over} shares the best {search.variable}, to within rounding{mend}"
         return flat.saying(reason, _left_out(scan.missing))
 
@@ -187,13 +188,15 @@ def _interpolated(places: np.ndarray, excess: np.ndarray, scatter: np.ndarray, i
     slopes = np.diff(excess) / np.diff(places)
     bends = (np.diff(slopes) / (places[2:] - places[:-2]))[max(i - 1, 0) : i + 1]
     misfit = min(abs(bends).max(initial=0) * share * (1 - share) * width**3 / abs(rise), width / 2)
+    if abs(slopes[i]) > 10 * abs(np.r_[slopes[max(i - 1, 0) : i], slopes[i + 1 : i + 2]]).max(initial=0):  # a jump
+        misfit = max(share, 1 - share) * width
     # Noise shifts the crossing along the slope, which is taken from the nearest places that are clear of the noise.
     is_clear = abs(excess) > 2 * np.linalg.norm(scatter, axis=0)
     first = max(np.flatnonzero(is_clear[: i + 1]), default=0)
     last = i + 1 + min(np.flatnonzero(is_clear[i + 1 :]), default=len(places) - i - 2)
     slope = abs(excess[last] - excess[first]) / (places[last] - places[first])
     noise = np.linalg.norm((1 - share) * scatter[:, i] + share * scatter[:, i + 1])
-    return place, math.hypot(misfit if len(bends) else width / 2, noise / slope if slope else np.ptp(places))
+    return place, math.hypot(misfit, noise / slope if slope else np.ptp(places))
 
 
 def crossing(search: Search, scan: Scan) -> Result:
@@ -227,6 +230,8 @@ def crossing(search: Search, scan: Scan) -> Result:
     elif not is_status and not gap:
         found = found._replace(objective=scan.values[i + held[i + 1]])
 
+    if low == search.within[0] and high - low <= RESOLUTION * size(search, low) and not scan.is_discrete:
+        found = Result(low, high - low, reason="the condition changes at once, at the lower end of the range")
     if not (is_clear[: i + 1].any() and is_clear[i + 1 :].any()):
         found = found.saying("the change is within the noise, and may not be real")
     if np.count_nonzero(np.diff(held[is_clear])) > 1:

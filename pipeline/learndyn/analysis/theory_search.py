@@ -31,7 +31,6 @@ from learndyn.theory.solvers import choose_solver
 _REVISION = 1
 _RUNGS = 9  # of the first scan over a parameter
 _MOST_HALVINGS = 24
-_USUAL_EVALUATIONS = 22
 _ABOVE_ALL_LEVELS = 1e3  # they are logarithms
 _TIMES, _SAMPLED_TIMES, _MOST_CALLS = 129, 33, 6  # of a search over time
 
@@ -193,7 +192,7 @@ class _Searcher:
         best = scan.places[scale.levels(scan.values).argmin()]
         for end, neighbour in (rungs[:2], rungs[:-3:-1]):
             if best == end:
-                shares = (0.1, 0.3) if scan.scatter.any() else (1e-3, 0.3)
+                shares = (0.1, 0.3) if scan.scatter.any() else (1e-3, 0.3) if end else (1e-6, 1e-3, 0.3)
                 rungs = sorted([*rungs, *(end + share * (neighbour - end) for share in shares)])
         domain = Domain(rungs, range(len(rungs)), _MOST_HALVINGS // 2, resolution=RESOLUTION)
         if scan.scatter.any():
@@ -214,7 +213,7 @@ class _Searcher:
         low = max(place for place in places if place < best and height(place) > height(best))
         high = min(place for place in places if place > best and height(place) > height(best))
         # Its tolerance is relative, so it must not work near 0.
-        shift = 0.0 if low > 0 else size(self._search, best) - best
+        shift = 0.0 if self._search.within[0] >= 0 else size(self._search, best) - best
         known = {place + shift: place for place in (low, best, high)}
         minimize_scalar(lambda u: height(known.get(u, float(u - shift))), tuple(known), tol=RESOLUTION / 2)
 
@@ -232,7 +231,8 @@ class _Searcher:
         def is_like_low(place: float) -> bool | None:
             a, b = self._change() or (low, low)
             is_noise = 0 < abs(a.value - b.value) < 4 * (a.uncertainty + b.uncertainty)
-            if place not in self._seen and (is_noise or 0 < b.place - a.place < RESOLUTION * size(self._search, place)):
+            scale = place if self._search.within[0] >= 0 else size(self._search, place)
+            if place not in self._seen and (is_noise or 0 < b.place - a.place < RESOLUTION * scale):
                 return None
             return self._state(self._at(place)) == self._state(low)
 
@@ -329,7 +329,8 @@ class TheorySearch(Engine):
     def cost(self, point: Point, request: Request) -> Cost:
         solvers = self._solvers(point)
         costs = [solver.cost(probe, _request(self.search, solver)) for probe, solver in solvers]
-        calls = _USUAL_EVALUATIONS if self.search.over != "time" else 1 if _samples(solvers[0][1]) else 3
+        sampled, exact = (1, 3) if self.search.over == "time" else (15, 21)  # the usual numbers of calls
+        calls = sampled if _samples(solvers[0][1]) else exact
         typical = float(np.median([cost.seconds + cost.setup for cost in costs]))
         return Cost(calls * (typical + 1e-3), memory=max(cost.memory for cost in costs))
 
