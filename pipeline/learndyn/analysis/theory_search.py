@@ -307,6 +307,7 @@ class _Searcher:
 class TheorySearch(Engine):
     """One search, for the points whose middle of the range one solver takes."""
 
+    kind = "search"
     summary = "A minimum or a threshold, from a solver's values"
     rank = 0
     uses = frozenset(Point._fields)  # the solver decides
@@ -314,7 +315,7 @@ class TheorySearch(Engine):
     def __init__(self, search: Search, solver: Engine) -> None:
         self.search = search
         revision = zlib.crc32(repr((_REVISION, solver.revision)).encode())
-        vars(self).update(kind="search", name=f"{solver.name}_search", revision=revision, exact=solver.exact)
+        vars(self).update(name=f"{solver.name}_search", revision=revision, exact=solver.exact)
 
     def _solvers(self, point: Point) -> list[tuple[Point, Engine]]:
         return [(probe, solver) for probe, solver in _probes(point, self.search) if isinstance(solver, Engine)]
