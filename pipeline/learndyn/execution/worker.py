@@ -17,10 +17,11 @@ from learndyn.cluster.tls import isolate_failures
 from learndyn.engine.curves import Curves, Status
 from learndyn.exceptions import RunError
 from learndyn.execution.evaluate import evaluate, seeded
-from learndyn.planning.keys import cache_folder_name, row_ids
+from learndyn.planning.keys import cache_folder_name, row_ids, state_folder_name
 from learndyn.planning.tasks import Task
 from learndyn.storage.cache import CacheFolder, FileCheckpoints
 from learndyn.storage.files import storage_error
+from learndyn.storage.states import TaskStates, disk_limit
 
 CHECKPOINT_SECONDS = 30.0
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -42,6 +43,7 @@ class TaskSpec:
     checkpoint_seconds: float
     lag_seconds: float
     version: str = learndyn.__version__
+    state_bytes: float = field(default_factory=disk_limit)  # as the run's environment has it, not the worker's
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,18 @@ def run_task(pickled_spec: bytes) -> TaskResult:
     return compute_task(spec)
 
 
+def _checkpoints(spec: TaskSpec, ids: list[bytes]) -> FileCheckpoints | None:
+    task = spec.task
+    if task.engine.kind == "theory":
+        return None
+    rows = dict(zip((point for call in task.calls for point in seeded(call)), ids, strict=True))
+    if task.engine.kind != "simulation":
+        return FileCheckpoints(spec.cache_folder, rows, spec.checkpoint_seconds)
+    folder, times = state_folder_name(task.engine, task.request), task.request.finite_times
+    earlier = {row: file for call in task.calls for row, file in call.earlier.items()}
+    return TaskStates(spec.cache_folder, rows, spec.checkpoint_seconds, folder, times, earlier, spec.state_bytes)
+
+
 def compute_task(spec: TaskSpec) -> TaskResult:
     """Compute a task and write it to the cache, in whichever process."""
     if (file := spec.cache_folder.file(spec.marker.name)).exists():  # done, but the result was lost with its worker
@@ -101,10 +115,7 @@ def compute_task(spec: TaskSpec) -> TaskResult:
         raise storage_error(spec.marker.parent, error) from None
     task, keys = spec.task, spec.task.keys
     ids = row_ids(keys)
-    checkpoints = None
-    if task.engine.kind != "theory":
-        points = [point for call in task.calls for point in seeded(call)]
-        checkpoints = FileCheckpoints(spec.cache_folder, dict(zip(points, ids, strict=True)), spec.checkpoint_seconds)
+    checkpoints = _checkpoints(spec, ids)
     curves = evaluate(task, checkpoints)
 
     failed = curves.status == Status.FAILED
@@ -114,8 +125,13 @@ def compute_task(spec: TaskSpec) -> TaskResult:
         kept = Curves(good.sum(), task.request)
         kept.insert(slice(None), curves, good)
         spec.cache_folder.write(keys[good], kept, name)
+    continued: set[bytes] = set()
+    if isinstance(checkpoints, TaskStates):
+        checkpoints.flush()
+        continued = checkpoints.continued
     if checkpoints:
         checkpoints.discard()
     spec.marker.unlink(missing_ok=True)
     failures = {ids[row]: curves.reasons[curves.reason[row, failed[row]][0]] for row in np.flatnonzero(~good)}
-    return TaskResult(spec.cache_folder.file(name) if good.any() else None, failures)
+    written = spec.cache_folder.file(name) if good.any() else None
+    return TaskResult(written, failures, continued=len(continued.difference(failures)))

@@ -1,5 +1,6 @@
 """The names under which the cache holds results. They are part of its format."""
 
+import dataclasses
 import hashlib
 
 import numpy as np
@@ -39,3 +40,8 @@ def cache_folder_name(engine: Engine, request: Request) -> str:
     boundary = (request.find, request.dip_depth) if request.find else ()
     digest = hashlib.sha256(repr((request.times, sorted(request.outputs), bins, request.error, *boundary)).encode())
     return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
+
+
+def state_folder_name(engine: Engine, request: Request) -> str:
+    """The folder of kept states, which requests share if they differ only in their times."""
+    return cache_folder_name(engine, dataclasses.replace(request, times=()))

@@ -1,17 +1,21 @@
 """Cut the points that are still to be computed into tasks of a few seconds."""
 
+import dataclasses
 import heapq
+import itertools
 import math
 from array import array
 from collections import defaultdict, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from learndyn.engine.base import Cost, Engine
+from learndyn.engine.base import Cost, Engine, Progress
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
+from learndyn.planning.keys import row_ids
 from learndyn.planning.plan import EnginePlan
 
 BATCH_SECONDS = 2.0  # long beside Dask's 4 ms a task, short beside what a kill may lose
@@ -22,13 +26,29 @@ SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as lo
 OPENING_SECONDS, OPENING_SHARE = 120.0, 0.1  # the cheapest tasks go first for so long, or so much of a longer run
 
 
+class KeptState(NamedTuple):
+    """The file that holds the state of a shorter run of a point, and how far that run came."""
+
+    file: str
+    progress: Progress
+
+
+class Work(NamedTuple):
+    """An engine plan, a mask of its missing rows, and the states from which some of those rows go on."""
+
+    engine_plan: EnginePlan
+    missing: np.ndarray
+    kept: Mapping[int, KeptState] = {}
+
+
 @dataclass
 class Call:
-    """One call of an engine. The points are seedless; `keys` has their seeds."""
+    """One call of an engine. The points are seedless; `keys` has their seeds. `earlier` names files of kept states."""
 
     points: Sequence[Point]
     keys: np.ndarray
     cost: Cost
+    earlier: dict[bytes, str] = field(default_factory=dict)  # by row id
 
 
 @dataclass
@@ -63,7 +83,9 @@ class Task:
             for start in range(0, len(call.points), length):
                 points = call.points[start : start + length]
                 cost = call.cost._replace(seconds=call.cost.seconds * len(points) / len(call.points))
-                tasks.append(Task(self.engine, self.request, [Call(points, call.keys[start : start + length], cost)]))
+                keys = call.keys[start : start + length]
+                earlier = {row: call.earlier[row] for row in row_ids(keys) if row in call.earlier}
+                tasks.append(Task(self.engine, self.request, [Call(points, keys, cost, earlier)]))
         return tasks
 
 
@@ -74,9 +96,44 @@ def too_large(task: Task, memory: float) -> str | None:
     return f"needs about {task.memory / 1e9:.3g} GB of memory and has {memory / 1e9:.3g}; lower N or alpha, or get more"
 
 
-def _families(engine_plan: EnginePlan, missing: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """The missing rows, in sets that share work; and each point's Cost."""
-    missing = missing.reshape(len(engine_plan.points), -1)
+def _remaining(engine: Engine, point: Point, request: Request, progress: Progress) -> Cost:
+    """The cost of going on from a state: that of the whole run less that of the part done, but for the fixed costs."""
+    whole, fixed = engine.cost(point, request), engine.cost(point, dataclasses.replace(request, times=(0.0,)))
+    times = (*(time for time in request.finite_times if time < progress.time), progress.time)
+    times += (math.inf,) * (progress.has_steady_state and request.wants_steady_state)
+    done = whole if progress.time == math.inf else engine.cost(point, dataclasses.replace(request, times=times))
+    seconds, setup = max(whole.seconds - done.seconds, 0), max(whole.setup - done.setup, 0)
+    return Cost(fixed.seconds + seconds, fixed.setup + setup, whole.memory)
+
+
+class _Costs:
+    """Gives the Cost of rows, as an array (rows, 3). The seeds of a point cost the same, unless some are continued."""
+
+    def __init__(self, work: Work, of_points: np.ndarray) -> None:
+        plan = work.engine_plan
+        self.of_points, self.seed_count = of_points, plan.seed_count
+        self.continued = np.array(sorted(work.kept), int)
+        points = plan.points[self.continued // plan.seed_count]
+        self.remaining = np.array(
+            [
+                _remaining(plan.engine, point, plan.request, work.kept[row].progress)
+                for row, point in zip(self.continued.tolist(), points, strict=True)
+            ]
+        )
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        costs = self.of_points[rows // self.seed_count]
+        if len(self.continued):
+            places = np.minimum(np.searchsorted(self.continued, rows), len(self.continued) - 1)
+            found = self.continued[places] == rows
+            costs[found] = self.remaining[places[found]]
+        return costs
+
+
+def _families(work: Work) -> tuple[list[np.ndarray], _Costs]:
+    """The missing rows, in sets that share work; and their costs."""
+    engine_plan = work.engine_plan
+    missing = work.missing.reshape(len(engine_plan.points), -1)
     costs = np.zeros((len(engine_plan.points), 3))
     numbers = np.flatnonzero(missing.any(axis=1))
     related: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
@@ -96,7 +153,7 @@ def _families(engine_plan: EnginePlan, missing: np.ndarray) -> tuple[list[np.nda
             families += np.split(rows, np.flatnonzero(np.diff(engine_plan.keys["seed"][rows])) + 1)
         else:
             families.append(rows)
-    return families, costs
+    return families, _Costs(work, costs)
 
 
 def _most_rows(request: Request) -> int:
@@ -105,11 +162,10 @@ def _most_rows(request: Request) -> int:
     return max(1, MOST_BYTES // (8 * times * (20 + extra)))
 
 
-def _calls(
-    engine_plan: EnginePlan, rows: np.ndarray, costs: np.ndarray, seconds: float, together: int
-) -> Iterator[Call]:
+def _calls(work: Work, rows: np.ndarray, costs: _Costs, seconds: float, together: int) -> Iterator[Call]:
     """One family, cut into pieces of about equal cost."""
-    each, setup, memory = costs[rows // engine_plan.seed_count].T
+    engine_plan, kept = work.engine_plan, work.kept
+    each, setup, memory = costs[rows].T
     pieces = math.ceil(each.sum() / max(seconds, SECONDS_PER_SETUP * setup.max()))
     if together > 1:  # otherwise there may be more cuts than rows, which keeps a cheap point apart from a long one
         pieces = min(pieces, math.ceil(len(rows) / together))
@@ -119,7 +175,9 @@ def _calls(
             part = chosen[start : start + _most_rows(engine_plan.request)]
             points = engine_plan.points[rows[part] // engine_plan.seed_count]
             cost = Cost(float(each[part].sum()), float(setup[part].max()), float(memory[part].max()))
-            yield Call(points, engine_plan.keys[rows[part]], cost)
+            keys = engine_plan.keys[rows[part]]
+            ids = zip(rows[part].tolist(), row_ids(keys), strict=True) if kept else ()
+            yield Call(points, keys, cost, {row_id: kept[row].file for row, row_id in ids if row in kept})
 
 
 def _cheap_first(tasks: list[Task], workers: int) -> list[Task]:
@@ -144,19 +202,19 @@ def _cheap_first(tasks: list[Task], workers: int) -> list[Task]:
     return [task for *_, task in sorted(starts, key=lambda start: start[:2])]
 
 
-def make_tasks(work: Sequence[tuple[EnginePlan, np.ndarray]], workers: int = 1) -> list[Task]:
+def make_tasks(work: Sequence[Work | tuple[EnginePlan, np.ndarray]], workers: int = 1) -> list[Task]:
     """Tasks for each engine plan's missing rows (a mask), in the order in which to start them."""
-    grouped = [
-        (engine_plan, missing, *_families(engine_plan, missing)) for engine_plan, missing in work if missing.any()
-    ]
-    total = sum(costs[rows // s.seed_count, 0].sum() for s, _, families, costs in grouped for rows in families)
-    setups = sum(costs[rows[0] // s.seed_count, 1] for s, _, families, costs in grouped for rows in families)
+    grouped = [(part, *_families(part)) for part in itertools.starmap(Work, work) if part.missing.any()]
+    total = setups = 0.0
+    for family in (costs[rows] for _, families, costs in grouped for rows in families):
+        total, setups = total + family[:, 0].sum(), setups + family[0, 1]
     seconds = max(min(BATCH_SECONDS, total / (4 * workers)), (total + setups) / MOST_BATCHES, 0.2)
     tasks: list[Task] = []
-    for engine_plan, missing, families, costs in grouped:
+    for part, families, costs in grouped:
+        engine_plan, missing, _ = part
         together = min(engine_plan.engine.best_task_size, math.ceil(missing.sum() / workers))
         room, space = -1.0, 0
-        for call in (call for rows in families for call in _calls(engine_plan, rows, costs, seconds, together)):
+        for call in (call for rows in families for call in _calls(part, rows, costs, seconds, together)):
             length = call.cost.seconds + call.cost.setup
             if call.cost.memory > SMALL_MEMORY:
                 length = math.inf

@@ -11,18 +11,25 @@ import numpy as np
 from learndyn.planning.keys import KEY
 from learndyn.runner.job import STATE, state_folder
 from learndyn.runner.lock import take_lock
-from learndyn.runner.report import size, table
+from learndyn.runner.report import TIMES_OF, size, table
 from learndyn.storage.cache import Cache, CacheFolder
 from learndyn.storage.checksums import attributes_of
 from learndyn.storage.files import read_arrays, read_json, recover, size_on_disk
+from learndyn.storage.states import States, disk_limit
 
 
 def _cache_folders(cache: Cache) -> list[CacheFolder]:
     return [CacheFolder(folder) for folder in sorted(cache.folder.glob("*/"))]
 
 
+def _table(totals: dict[str, Counter[str]], counted: str) -> list[str]:
+    order = sorted(totals, key=lambda name: (name == "total", name))
+    rows = [(n, f"{totals[n]['points']:,}", f"{totals[n]['files']:,}", size(totals[n]["bytes"])) for n in order]
+    return table([("engine", counted, "files", "size"), *rows], 1)
+
+
 def describe(cache: Cache) -> list[str]:
-    """Points, files and bytes by engine."""
+    """Points, files and bytes by engine; then the same of the kept states."""
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     for cache_folder in _cache_folders(cache):
         files, length = size_on_disk(cache_folder.folder)
@@ -30,11 +37,22 @@ def describe(cache: Cache) -> list[str]:
         points = sum(len(index["key"]) for index in indexes)
         for name in (cache_folder.folder.name.partition("-")[0], "total"):
             totals[name].update(points=points, files=files, bytes=length)
+    states = _describe_states(States(cache.folder))
     if not totals:
-        return [f"{cache.folder.parent} is empty"]
-    order = sorted(totals, key=lambda name: (name == "total", name))
-    rows = [(n, f"{totals[n]['points']:,}", f"{totals[n]['files']:,}", size(totals[n]["bytes"])) for n in order]
-    return table([("engine", "points", "files", "size"), *rows], 1)
+        return states or [f"{cache.folder.parent} is empty"]
+    return [*_table(totals, "points"), *states]
+
+
+def _describe_states(states: States) -> list[str]:
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for folder in states.folders():
+        if sizes := states.sizes(folder):
+            points = sum(len(file.progress) for file in states.files(folder))
+            totals[folder.partition("-")[0]].update(points=points, files=len(sizes), bytes=sum(sizes.values()))
+    if not totals:
+        return []
+    title = f"states kept for running longer, at most {disk_limit() / 1e9:g} GB:"
+    return ["", title, *_table(totals, "states")]
 
 
 def _stores(out: Path) -> dict[str, Path]:
@@ -47,15 +65,15 @@ def _stores(out: Path) -> dict[str, Path]:
     return stores
 
 
-def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
-    """By cache folder, the keys of each sweep's latest run, unless that run ended and its store has been deleted.
+def _wanted(states: list[Path], out: Path) -> list[dict[str, np.ndarray]]:
+    """The record (`Report.wanted`) of each sweep's latest run, unless that run ended and its store has been deleted.
 
     Raises LookupError, with what has no record, if that is not known.
     """
     for name, store in _stores(out).items():
         if not (state_folder(out, name) / "wanted.npz").exists():
             raise LookupError(store)
-    wanted, is_known = defaultdict(list), False
+    wanted, is_known = [], False
     for state in states:
         records = sorted(state.glob("wanted*.npz"))  # calls from Python leave one each
         if not records and not any((state / name).exists() for name in ("simulate.json", "solve.json", "running")):
@@ -68,10 +86,18 @@ def _wanted(states: list[Path], out: Path) -> dict[str, list[np.ndarray]]:
         for record in records or [state / "wanted.npz"]:
             if (cache_folders := read_arrays(record)) is None:
                 raise LookupError(state)
-            for cache_folder, keys in cache_folders.items():
-                wanted[cache_folder].append(keys)
+            wanted.append(cache_folders)
     if not is_known:
         raise LookupError(out)
+    return wanted
+
+
+def _wanted_states(records: list[dict[str, np.ndarray]]) -> dict[str, list[tuple[list[float], np.ndarray]]]:
+    wanted = defaultdict(list)
+    for record in records:
+        for name in filter(lambda name: name.startswith(TIMES_OF), record):
+            results, states = name.removeprefix(TIMES_OF).split()
+            wanted[states].append((record[name].tolist(), record[results]))
     return wanted
 
 
@@ -81,18 +107,20 @@ def prune(cache: Cache, *, everything: bool = False) -> str:
     with ExitStack() as locks:
         for state in states:
             locks.callback(take_lock(state, str(cache.out)).release)
-        before = size_on_disk(cache.folder)
+        kept, before = States(cache.folder), size_on_disk(cache.folder.parent)
         try:
-            wanted = {} if everything or not _cache_folders(cache) else _wanted(states, cache.out)
+            records = [] if everything or not (_cache_folders(cache) or kept.folders()) else _wanted(states, cache.out)
         except LookupError as unknown:
             return (
                 f"kept everything, as there is no readable record of which points {unknown} needs. "
                 "Run its config again and then prune, or use --clear."
             )
         for cache_folder in _cache_folders(cache):
-            if cache_folder.folder.name in wanted:
-                cache_folder.repack(np.concatenate(wanted[cache_folder.folder.name], dtype=KEY))
+            if keys := [record[cache_folder.folder.name] for record in records if cache_folder.folder.name in record]:
+                cache_folder.repack(np.concatenate(keys, dtype=KEY))
             else:
                 shutil.rmtree(cache_folder.folder)
-        files, length = np.subtract(before, size_on_disk(cache.folder))
+        kept.prune(_wanted_states(records))
+        kept.shrink_to(disk_limit())
+        files, length = np.subtract(before, size_on_disk(cache.folder.parent))
     return f"freed {size(length)} and {files:,} files"

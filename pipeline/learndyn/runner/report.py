@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,13 +15,14 @@ import numpy as np
 
 from learndyn.engine.curves import Status
 from learndyn.functions.compiled import compile_function
-from learndyn.planning.keys import KEY, row_ids
+from learndyn.planning.keys import KEY, row_ids, state_folder_name
 from learndyn.planning.plan import EnginePlan, GroupPlan
-from learndyn.planning.tasks import Task, make_tasks
+from learndyn.planning.tasks import Task, Work, make_tasks
 from learndyn.runner.job import Job
 from learndyn.storage.blocks import BLOCK_VALUES
 from learndyn.storage.collect import find_failures, find_missing
 from learndyn.storage.files import read_json
+from learndyn.storage.states import States, disk_limit
 from learndyn.storage.status import Tally, abridged
 from learndyn.storage.table import bytes_per_point
 
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from learndyn.storage.restore import Restored
 
 FILES_PER_GROUP = 80  # three for each variable and coordinate
+TIMES_OF = "times of "  # begins the names of those entries of `Report.wanted` that are not keys
 
 
 def duration(seconds: float) -> str:
@@ -97,13 +101,46 @@ class Report:
                 mask &= [row_id not in ids for row_id in row_ids(engine_plan.keys)]
         return self
 
+    @property
+    def states(self) -> States:
+        return States(self.job.cache.folder)
+
+    @functools.cached_property
+    def _work(self) -> tuple[list[Work], int]:
+        """The missing rows with their kept states, and the number of rows whose states are all of other times."""
+        work, unusable = [], 0
+        for _, engine_plan, mask in self.missing:
+            engine, request, kept = engine_plan.engine, engine_plan.request, {}
+            if engine.kind == "simulation" and mask.any():
+                usable, others = self.states.find(state_folder_name(engine, request), request.finite_times)
+                rows = np.flatnonzero(mask) if usable or others else np.empty(0, int)
+                ids = row_ids(engine_plan.keys[rows])
+                kept = {row: usable[name] for row, name in zip(rows.tolist(), ids, strict=True) if name in usable}
+                unusable += len(others.intersection(ids))
+            work.append(Work(engine_plan, mask, kept))
+        return work, unusable
+
     def tasks(self, workers: int = 1) -> list[Task]:
         """The missing points, in the order in which to start them."""
-        return make_tasks([(engine_plan, mask) for _, engine_plan, mask in self.missing], workers)
+        return make_tasks(self._work[0], workers)
+
+    def tidy_states(self) -> None:
+        """After computing: drop the states that the run has replaced, and the oldest of those beyond the limit."""
+        if simulated := [plan for _, plan, _ in self.missing if plan.engine.kind == "simulation"]:
+            with suppress(OSError):  # they may be another user's
+                for plan in simulated:
+                    self.states.drop_replaced(state_folder_name(plan.engine, plan.request))
+                self.states.shrink_to(disk_limit())
 
     def wanted(self) -> dict[str, np.ndarray]:
-        """The record from which `cache --prune` knows what to keep: the keys, by cache folder."""
-        return {engine_plan.folder_name: engine_plan.keys for _, engine_plan, _ in self.missing}
+        """From this `cache --prune` knows what to keep: the keys by cache folder, and a simulation's times."""
+        record = {}
+        for _, plan, _ in self.missing:
+            record[plan.folder_name] = plan.keys
+            if plan.engine.kind == "simulation":
+                name = f"{TIMES_OF}{plan.folder_name} {state_folder_name(plan.engine, plan.request)}"
+                record[name] = np.array(plan.request.finite_times)
+        return record
 
     def check_rules(self) -> None:
         """Compile the user's functions that have work left, so that a mistake is reported before anything starts."""
@@ -126,12 +163,31 @@ class Report:
             lines += [f"{_label(group_plan)}: {line}" for line in abridged(tallies)]
         return lines
 
+    def _continuation(self) -> list[str]:
+        (work, unusable), lines = self._work, []
+        if stored := sum(self.states.sizes().values()):
+            lines.append(f"states kept for running longer: {size(stored)}, of at most {disk_limit() / 1e9:g} GB")
+        for engine_plan, mask, kept in work:
+            if kept:
+                times = sorted(state.progress.time for state in kept.values() if state.progress.time < np.inf)
+                span = " to ".join(dict.fromkeys(f"{time:.3g}" for time in times[:1] + times[-1:]))
+                lines.append(
+                    f"{engine_plan.engine.name}: {len(kept):,} of the {mask.sum():,} points to do will be continued "
+                    f"from kept states{f' at t = {span}' if span else ''}"
+                )
+        if unusable:
+            lines.append(
+                f"note: {unusable:,} points start again at t = 0, although they have states from other times. "
+                "To continue a run, leave its times in the list and add only later ones"
+            )
+        return lines
+
     def estimate(self) -> list[str]:
         """The text of `learndyn plan`."""
         rows: list[tuple[str, ...]] = [("group", "engine", "points", "cached", "to do", "core time", "memory")]
         files = 0
-        for group_plan, engine_plan, mask in self.missing:
-            tasks = make_tasks([(engine_plan, mask)])
+        for (group_plan, engine_plan, mask), work in zip(self.missing, self._work[0], strict=True):
+            tasks = make_tasks([work])
             files += len(tasks)
             counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
             seconds, memory = sum(b.seconds for b in tasks), max((b.memory for b in tasks), default=0)
@@ -153,7 +209,7 @@ class Report:
             f"disk, before compression: store {size(store)} in about {chunks:,} files; "
             f"cache grows by {size(cache)} in {files:,} files"
         )
-        return [*table(rows, 2), totals, *self._remarks()]
+        return [*table(rows, 2), totals, *self._continuation(), *self._remarks()]
 
     def progress(self) -> tuple[list[str], int]:
         """The text of `learndyn status`, and the number of failed points."""
