@@ -20,6 +20,7 @@ class Domain(NamedTuple):
     start: range  # of the rungs
     halvings: int
     negligible: float = -math.inf  # at or below this, a minimum is as good as on the lower end
+    resolution: float = 1e-6  # halving stops when a minimum is known to this share of its size
 
 
 class Estimate(NamedTuple):
@@ -167,7 +168,7 @@ def minimum(objective: Callable[[float], Estimate | Missing], domain: Domain) ->
         tried, best = sorted([*known, *lost]), places[optimum.best]
         beside = tried[max(tried.index(best) - 1, 0) : tried.index(best) + 2]
         if optimum.bracket == "both":
-            if optimum.misfit < max(optimum.noise / 2, 1e-6 * abs(optimum.place)):
+            if optimum.misfit < max(optimum.noise / 2, domain.resolution * abs(optimum.place)):
                 break
         elif best <= domain.negligible or not lost.keys() & beside:  # else a minimum can hide next to a lost place
             break

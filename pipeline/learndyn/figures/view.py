@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,8 @@ class View:
     roles: dict[str, str]
     axes: dict[str, np.ndarray]  # the values shown of each dimension that has a role
     held: dict[str, Any]  # the values of all that does not vary in the picture
-    slices: list[str]  # what was left out of the selection, in words
+    slices: list[tuple[str, Any, int]]  # a dimension that is held, its value, and the number of its values
+    thinned: list[tuple[str, int, int]]  # a dimension of which only some values are shown: how many, and of how many
 
     def values(self, role: str) -> Any:
         """The values along a role. One that no dimension takes has the single value None."""
@@ -48,11 +49,11 @@ class View:
     def remarks(self) -> list[tuple[str, Status, str]]:
         """(side, status, reason) of all that is shown and is not plainly ok, the commonest first."""
         found: dict[tuple[str, Status, str], int] = {}
-        for layer in {layer.group: layer for layers in self.layers for layer in layers}.values():
+        for layer in {layer.group: layer for layers in self.layers for layer in layers if layer.states}.values():
             texts, states = layout.words(layer.states["reason"]), layer.states.compute()
             codes = states["reason"].values.astype(np.int64) * len(Status) + states["status"].values
             for code, count in zip(*np.unique(codes[codes > 0], return_counts=True), strict=True):
-                side = "simulation" if layer.group == "summary" else layer.group
+                side = "simulation" if layer.group == "summary" else layer.group.partition("/")[0]
                 found[side, Status(code % len(Status)), texts[code // len(Status)]] = count
         return sorted(found, key=lambda remark: (remark[1] == Status.OK, -found[remark]))
 
@@ -125,7 +126,7 @@ def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[La
     def expanded(data: xr.Dataset) -> xr.Dataset:
         return data.expand_dims([dim for dim in named.values() if dim in data.coords and not data[dim].ndim])
 
-    return [[Layer(one.side, one.group, expanded(one.data), one.states) for one in own] for own in layers]
+    return [[replace(one, data=expanded(one.data)) for one in own] for own in layers]
 
 
 def _along(layer: Layer, role: str, name: str) -> Layer:
@@ -135,7 +136,8 @@ def _along(layer: Layer, role: str, name: str) -> Layer:
     values = layer.data[name].values.tolist()
     if len({value for value in values if value == value}) < len(values):
         raise InputError(f"{role} {name}: does not tell the cases apart. Use 'case', or select fewer cases.")
-    return Layer(layer.side, layer.group, layer.data.swap_dims(case=name), layer.states.swap_dims(case=name))
+    states = layer.states.swap_dims(case=name) if layer.states else layer.states
+    return replace(layer, data=layer.data.swap_dims(case=name), states=states)
 
 
 def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collection[str] = ()) -> View:
@@ -148,7 +150,7 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
     asked = {*listed, *roles.values()}
     roles = _fill_roles(axes, roles, listed)
 
-    slices, thinned = [], {}
+    thinned = {}
     for role in ("hue", "col"):
         if role in roles:
             size = len(axes[dim := roles[role]])
@@ -158,7 +160,6 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
                 thinned[dim] = np.unique(
                     np.linspace(first, last, _MOST_IF_ASKED if generous else _SAMPLE).round().astype(int)
                 )
-                slices.append(f"{len(thinned[dim])} of {size:,} values of {labels.symbol(dim)}")
     layers = [[layer.isel(thinned) for layer in own] for own in layers]
 
     places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
@@ -166,12 +167,8 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
     if places and not all(_known([layer]) for layer in cut[0]):
         places = _fullest(layers[0], axes, places)
         cut = [[layer.isel(places).load() for layer in own] for own in layers]
-    slices[:0] = [
-        f"{labels.setting(dim, axes[dim][place])} (one of {len(axes[dim]):,} values)"
-        for dim, place in places.items()
-        if len(axes[dim]) > 1
-    ]
+    slices = [(dim, axes[dim].tolist()[place], len(axes[dim])) for dim, place in places.items() if len(axes[dim]) > 1]
     every = [layer for own in cut for layer in own]
     held = layout.fixed(xr.Dataset(coords={n: c.variable for layer in every for n, c in layer.data.coords.items()}))
     held = {name: value for name, value in held.items() if name not in roles.values() and value == value != ""}
-    return View(cut, roles, axes_of(every), held, slices)
+    return View(cut, roles, axes_of(every), held, slices, [(d, len(at), len(axes[d])) for d, at in thinned.items()])

@@ -17,6 +17,7 @@ class Stepper(abc.ABC):
 
     saved: tuple[str, ...] = ("w", "clock", "area")
     caveat = ""
+    is_near_end = False  # whether the steps from now on may depend on `end`
 
     def __init__(self, learner: Learner) -> None:
         self.learner, self.point = learner, learner.point
@@ -25,7 +26,10 @@ class Stepper(abc.ABC):
 
     @abc.abstractmethod
     def step(self, mark: float, end: float) -> Work[None]:
-        """Take one step towards `mark`. Only a stepper that can interpolate may pass it, and none may pass `end`."""
+        """Take one step towards `mark`. Only a stepper that can interpolate may pass it, and none may pass `end`.
+
+        The first time that `end` would shorten a step, it only sets `is_near_end`, so that its state can be kept.
+        """
 
     def read(self, mark: float) -> tuple[np.ndarray, np.ndarray]:
         """The state at the mark just reached, and (if weights are averaged) its integral since the last mark."""
@@ -34,10 +38,11 @@ class Stepper(abc.ABC):
 
 
 @kernel
-def _add_decayed(move: np.ndarray, w: np.ndarray, decay: float) -> None:
-    for i in range(len(w) - 1):
+def _add_decayed(move: np.ndarray, w: np.ndarray, decay: float, undecayed: int) -> None:
+    for i in range(len(w) - undecayed):
         move[i] += (1.0 - decay) * w[i]
-    move[-1] += w[-1]
+    for i in range(len(w) - undecayed, len(w)):
+        move[i] += w[i]
 
 
 class GradientDescent(Stepper):
@@ -65,7 +70,7 @@ class GradientDescent(Stepper):
         point, learner = self.point, self.learner
         w = yield from learner.force_term(self.w, (self.clock + 0.5) * point.step, point.step)
         decay = self._holding_decay(w[:-1]) if point.constraint == "decay" else point.step * point.weight_decay
-        _add_decayed(w, self.w, float(decay))
+        _add_decayed(w, self.w, float(decay), learner.undecayed)
         if self._amplitude:
             w += self._amplitude * learner.isotropic(self.heat)
         if point.constraint == "normalize":
