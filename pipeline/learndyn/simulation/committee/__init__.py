@@ -1,0 +1,6 @@
+"""Simulators of committee machines. `model.committee` has their equations."""
+
+from learndyn.simulation.committee.chain import CommitteeChain
+from learndyn.simulation.committee.weights import CommitteeWeights
+
+ENGINES = (CommitteeChain(), CommitteeWeights())
