@@ -86,7 +86,10 @@ def has_no_mean(teacher: Component, h: Callable[[np.ndarray], np.ndarray]) -> bo
     if not teacher.asks:
         return False
     noise = np.linspace(-_FAR, _FAR, 151)
-    density = abs(h(_finite(compiled(teacher), np.array([[-1.5], [0.1], [1.5]]), noise))) * np.exp(-(noise**2) / 2)
+    y = np.array([[-1.5], [0.1], [1.5]])
+    if teacher.function and (fields := teacher.function.signature.fields):
+        y = y[..., None] + 0.3 * np.arange(fields)
+    density = abs(h(_finite(compiled(teacher), y, noise))) * np.exp(-(noise**2) / 2)
     return bool(density[:, [0, -1]].max() > 0.05 * density.max())
 
 
