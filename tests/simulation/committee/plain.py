@@ -166,11 +166,5 @@ def assert_same_distribution(ours, theirs):
     assert chances.min() > 1e-3 / len(chances), chances
 
 
-def assert_identical(ours, theirs):
-    for name, value in ours.arrays().items():
-        if name != "reason":
-            np.testing.assert_array_equal(value, theirs.arrays()[name], err_msg=name)
-
-
 def reason(curves, when=-1):
     return curves.reasons[curves.reason[0, when]]

@@ -170,7 +170,7 @@ class CommitteeChain(CommitteeSimulator):
     accepts = common.ACCEPTS | choices(labels=common.ACCEPTS["labels"] - {"parity"}, inputs={"gaussian"})
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        return super().refusal(point, request) or common.refusal(point, keeps_weights=False)
+        return common.refusal(point, keeps_weights=False) or super().refusal(point, request)
 
     def step_seconds(self, point: Point) -> float:
         K, M = point.units

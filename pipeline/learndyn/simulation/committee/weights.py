@@ -165,7 +165,7 @@ class CommitteeWeights(CommitteeSimulator):
     accepts = common.ACCEPTS
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        return super().refusal(point, request) or common.refusal(point)
+        return common.refusal(point) or super().refusal(point, request)
 
     def step_seconds(self, point: Point) -> float:
         K, M = point.units
