@@ -157,12 +157,13 @@ def _sorted(few: np.ndarray) -> np.ndarray:
 @kernel
 def _closed(address: int, p: float, q: float, c: float) -> tuple[float, float, float, float]:
     """G, A, E_12 and E_21 for two fields with variances p and q, and covariance c."""
-    area = max(p * q - c * c, 0.0)
+    area = p * q - c * c
     if address == _ERF:
         root = math.sqrt(1 + p + q + area)
         A = 2 / math.pi / root
         return 2 / math.pi * math.atan(c / root), A, A * c / (1 + p), A * c / (1 + q)
     if address == _RELU:
+        area = max(area, 0.0)
         A = 0.5 - math.atan2(math.sqrt(area), c) / (2 * math.pi) if p and q else 0.25
         G = c * A + math.sqrt(area) / (2 * math.pi)
         return G, A, G, G
@@ -183,6 +184,18 @@ def closed_tables(address: int, C: np.ndarray) -> np.ndarray:
     return T
 
 
+@kernel(_nrt=False)
+def _equal_pair(C: np.ndarray, K: int, i: int, j: int, known: int) -> tuple[int, int]:
+    """A pair in an earlier row, or earlier in this one, that differs only by rounding, as symmetric students have."""
+    rounding = 4e-16 * (C[i, i] + C[j, j])
+    for k in range(0 if i < K else K, i + 1):
+        if abs(C[k, k] - C[i, i]) <= rounding:
+            for m in range(min(k, known) if k < i else j):
+                if (m < K) == (j < K) and abs(C[m, m] - C[j, j]) <= rounding and abs(C[k, m] - C[i, j]) <= rounding:
+                    return k, m
+    return -1, -1
+
+
 @kernel
 def _tables(
     student: Unit, teacher: Unit, K: int, C: np.ndarray, rules: np.ndarray, slopes: bool, known: int
@@ -194,9 +207,11 @@ def _tables(
         T[0, i, i], T[1, i, i], T[2, i, i], densities[i], error = _alone(one, widths[i], rules)
         worst = max(worst, error)
         for j in range(min(i, known)):
-            other = student if j < K else teacher
+            other, (k, m) = student if j < K else teacher, _equal_pair(C, K, i, j, known)
             if one.address == other.address and one.address in (_ERF, _RELU, _SQUARE, _IDENTITY):
                 found = _closed(one.address, C[i, i], C[j, j], C[i, j])
+            elif k >= 0:
+                found = T[0, k, m], T[1, k, m], T[2, k, m], T[2, m, k]
             else:
                 cosine = max(-1.0, min(C[i, j] / max(widths[i] * widths[j], 1e-300), 1.0))
                 density = max(densities[i], densities[j])
@@ -215,9 +230,10 @@ def covariance(R: np.ndarray, P: np.ndarray) -> np.ndarray:
         C[K + m, K + m] = 1.0
     for k in range(K):
         for j in range(K):
-            C[k, j] = P[k, j] if j != k else max(P[k, k], 0.0)
+            C[k, j] = P[k, j]
             for m in range(M):
                 C[k, j] += R[k, m] * R[j, m]
+        C[k, k] = max(C[k, k], 0.0)
         for m in range(M):
             C[k, K + m] = C[K + m, k] = R[k, m]
     return C

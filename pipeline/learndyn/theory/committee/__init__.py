@@ -1,0 +1,5 @@
+"""The theory of committee machines on fresh examples."""
+
+from learndyn.theory.committee.engine import CommitteeOde
+
+ENGINES = (CommitteeOde(),)
