@@ -37,6 +37,12 @@ def test_steps_follow_a_plain_loop(settings):
     plain.assert_student(simulate(DESCENT, p, [0.3, 2]), p, *plain.descent(p, 20))
 
 
+@pytest.mark.parametrize("batch_fraction", [1.0, 0.7])
+def test_a_set_of_many_pieces(batch_fraction):
+    p = committee("batch", N=300, alpha=3.0, step=0.1, batch_fraction=batch_fraction, **BUSY)
+    plain.assert_student(simulate(DESCENT, p, [0.3]), p, *plain.descent(p, 3))
+
+
 def test_single_precision_changes_only_the_rounding():
     p = committee("batch", N=30, alpha=2.0, step=0.1, **BUSY)
     single = simulate(DESCENT, p._replace(precision="float32"), [2])

@@ -35,9 +35,14 @@ from learndyn.simulation.problem import Stream, generator, inputs, parities, set
 from learndyn.simulation.scheduling import outlook
 from learndyn.simulation.stationarity import SAMPLES
 
-_CHUNK = 2**18  # numbers in one piece of a fresh sample
+_PIECE = 2**17  # inputs' components that stay in the cache from one product to the next
 _PROBE = 1024  # fresh examples that are enough for `stiffness`
 _NARROWEST = 1e-5  # for a difference of slopes, which may themselves be differences
+
+
+def _piece(K: int, width: int) -> int:
+    """How many examples are taken at once. With many units, a product needs many to be efficient."""
+    return max(_PIECE // width, 8 * K)
 
 
 @functools.lru_cache(maxsize=256)
@@ -83,9 +88,7 @@ class _Committee(Learner):
     def gradient(self, J: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """⟨f a_k g′(x_k) ξ⟩ and ⟨f g(x_k)⟩."""
 
-    def signals(
-        self, x: np.ndarray, a: np.ndarray, S: np.ndarray, weight: np.ndarray | float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def signals(self, x: np.ndarray, a: np.ndarray, S: np.ndarray, weight: float) -> tuple[np.ndarray, np.ndarray]:
         """f a_k g′(x_k) for the fields x (example, K), and the sum of f g(x_k). Each f is multiplied by `weight`."""
         g, slope = self.g.with_slope(x)
         f = weight * self.forces(g @ a, 0.0, S)[0]
@@ -135,15 +138,20 @@ class _SetLearner(_Committee):
             self.smallest_norm = 1e-25
 
     def gradient(self, J: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        X, S, fraction = self.X, self.S, self.point.batch_fraction
-        weight = 1 / (len(S) * fraction)
-        if fraction < 1:
-            joined = self.examples.random(len(S)) < fraction
-            X, S = X[joined], S[joined]
-        x = (X @ J.T.astype(X.dtype)).astype(float)
-        d, on_head = self.signals(x, a, S, weight)
+        p, fraction, piece = len(self.S), self.point.batch_fraction, _piece(*J.shape)
+        joined = np.flatnonzero(self.examples.random(p) < fraction) if fraction < 1 else None
+        S = self.S if joined is None else self.S[joined]
+        x, on_weights, on_head = np.empty((len(S), len(J))), np.zeros_like(J), np.zeros_like(a)
+        J = J.astype(self.X.dtype, copy=False)
+        for first in range(0, len(S), piece):
+            rows = slice(first, first + piece)
+            X = self.X[rows if joined is None else joined[rows]]
+            x[rows] = X @ J.T
+            d, head = self.signals(x[rows], a, S[rows], 1 / (p * fraction))
+            on_weights += d.T.astype(X.dtype, copy=False) @ X
+            on_head += head
         self.latest = x, a, S
-        return d.T.astype(X.dtype) @ X, on_head
+        return on_weights, on_head
 
     def curvature(self, mean: float, steepest: float) -> float:
         """For equal slopes this is the edge of the Marchenko-Pastur law."""
@@ -176,7 +184,7 @@ class _FreshLearner(_Committee):
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Pieces of a fresh sample in the coordinates of J and B: its inputs, and its `signals`."""
         point, total, width = self.point, batch_size(self.point), J.shape[1]
-        piece = max(_CHUNK // width, 16)
+        piece = _piece(*J.shape)
         probe: list[tuple[np.ndarray, np.ndarray]] = []
         for done in range(0, total, piece):
             X = self.draw(min(piece, total - done), width)
@@ -272,15 +280,15 @@ class CommitteeDescent(_BatchSimulator):
     def evaluation_seconds(self, point: Point) -> float:
         """It sets the budget of a steady-state run, so a change needs a revision."""
         K, N, p = point.hidden, point.N, point.alpha * point.N * point.batch_fraction
-        products = p * N * (1e-9 + 8e-11 * K) * (0.5 if is_single(point) else 1.0)
-        return 5e-5 + products + K * (p * (3e-8 if point.step else 6e-8) + 1e-8 * N)
+        products = p * N * (8e-10 + 1.4e-10 * K) * (0.5 if is_single(point) else 1.0)
+        return 5e-5 + products + K * (p * (4e-8 if point.step else 9e-8) + 1e-8 * N)
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, units, p, each = point.N, sum(point.units), point.alpha * point.N, self.evaluation_seconds(point)
         evaluations = expected_evaluations(point, request.horizon, len(request.times), point.activation == RELU)
         seconds = self.total(point, request, evaluations, each, each / point.batch_fraction / 2)
-        copies = 1.15 + 0.5 * is_single(point) + point.batch_fraction * (point.batch_fraction < 1)
-        memory = 8 * (copies * N * p + units * (12 * p + _held_states(point) * N)) + common.memory(point, request)
+        copies = 1.15 + 0.5 * is_single(point)
+        memory = 8 * (copies * N * p + units * (12 * p + (_held_states(point) + 8) * N)) + common.memory(point, request)
         return Cost(seconds, 1e-8 * N * p, memory)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
@@ -315,7 +323,7 @@ class CommitteeFreshBatch(_BatchSimulator):
         width, per_input = (
             (N, 2e-9 if point.inputs == "binary" else 1.2e-8) if _needs_whole_inputs(point) else (units, 1e-8)
         )
-        per_example = 2.5e-8 * units + width * (per_input + 1e-10 * units)
+        per_example = 3.5e-8 * units + width * (per_input + 1e-10 * units)
         return 2e-4 + batch_size(point) * per_example + N * units * (2e-8 + 5e-10 * units)
 
     def cost(self, point: Point, request: Request) -> Cost:
@@ -324,8 +332,8 @@ class CommitteeFreshBatch(_BatchSimulator):
             relaxations = request.horizon * (point.eta + 2 * point.weight_decay)
             evaluations = 6 * (evaluations + len(request.times) + relaxations)
         seconds = self.total(point, request, evaluations, self.evaluation_seconds(point), 0.0)
-        weights = point.N * (sum(point.units) * _held_states(point) + 48 * _needs_whole_inputs(point))
-        return Cost(seconds, 0.0, 8 * (12 * _CHUNK + weights) + common.memory(point, request))
+        weights = point.N * sum(point.units) * (_held_states(point) + 24 * _needs_whole_inputs(point))
+        return Cost(seconds, 0.0, 8 * (12 * _PIECE + weights) + common.memory(point, request))
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         def begin(point: Point, request: Request) -> Run:

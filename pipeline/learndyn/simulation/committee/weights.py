@@ -170,7 +170,7 @@ class CommitteeWeights(CommitteeSimulator):
     def step_seconds(self, point: Point) -> float:
         K, M = point.units
         per_input = 2.5e-9 if point.complete_set and point.inputs == "gaussian" else 3e-10
-        return 3e-8 + 3e-8 * K + point.N * (per_input + 2.5e-10 * K + 1e-10 * M * point.complete_set)
+        return 3e-8 + 3e-8 * K + point.N * (per_input + 3.5e-10 * K + 1e-10 * M * point.complete_set)
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, units, p = point.N, sum(point.units), 0 if point.complete_set else point.alpha * point.N
