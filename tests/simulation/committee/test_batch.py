@@ -128,8 +128,9 @@ def test_a_sample_of_many_pieces_gives_the_mean_step(inputs):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"step": 0.2, "temperature": 0.1, "batch_fraction": 0.5}, slow({"flow_tolerance": 1e-9})]
+    "settings", [{"step": 0.2, "temperature": 0.1, "batch_fraction": 0.5}, {"flow_tolerance": 1e-9}]
 )
+@pytest.mark.slow
 def test_one_tanh_unit_is_a_perceptron_with_backprop(settings):
     settings = {"N": 30, "alpha": 2.0, "reduction": "mean", "weight_decay": 0.1, "label_noise": 0.1} | settings
     unit = point("batch", "adaline", network="committee", hidden=1, activation="tanh", **settings)

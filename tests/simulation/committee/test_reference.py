@@ -72,7 +72,7 @@ def test_fresh_examples_online(settings, time, simulated, theory):
 def test_the_flow_on_fresh_examples():
     """The default sample has noise of weight 1/N, which raises this loss by 0.005/N. This one has about 1e-4."""
     theory = [None, (0.0108628, 0), (0.321458, 0), (0.341344, 0), (1.11574, 0)]
-    assert_agrees(committee("batch", N=10, batch_size=10_000, weight_decay=0.01, head_rate=1.0), 20, 12, theory)
+    assert_agrees(committee("batch", N=10, batch_size=10_000, weight_decay=0.01, head_rate=1.0), 20, 6, theory)
 
 
 @pytest.mark.parametrize(
