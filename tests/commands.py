@@ -16,7 +16,9 @@ from click.testing import CliRunner
 import learndyn
 from learndyn.cli import main
 from learndyn.config.parse import load
-from learndyn.execution.in_process import compute_group
+from learndyn.execution.in_process import compute_group_plan
+from learndyn.planning.plan import make_plan
+from learndyn.storage.datasets import squeeze_scalars
 from learndyn.storage.files import read_arrays
 
 ROOT = Path(__file__).parents[1]
@@ -74,6 +76,11 @@ def preload(folder, code):
 def invoke(*arguments):
     """A command that starts no run, in this process."""
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def compute_group(sweep):
+    """The first group of a sweep, with no cluster and no cache."""
+    return squeeze_scalars(sweep, compute_group_plan(sweep, make_plan(sweep).group_plans[0]))
 
 
 class Project:

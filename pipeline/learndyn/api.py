@@ -1,45 +1,111 @@
 """The functions that `import learndyn` offers."""
 
+import numbers
 import os
-import subprocess
-import sys
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from learndyn.config.parse import SETTINGS, parse
-from learndyn.exceptions import InputError, RunError
-from learndyn.execution.in_process import compute_group
+from learndyn.config.parse import TOP_KEYS, parse
+from learndyn.config.sweep import Sweep
+from learndyn.exceptions import InputError, RunError, reraise_interrupt, underlying
 from learndyn.storage.store import open_store
 
-_BESIDE_THE_GRID = (SETTINGS.keys() - {"compute", "phase"}) | {"rules", "cases"}
+_SEARCHES = ("phase", "search")
+_OPTIONS = ("cache", "workers", "progress")
 
 
-def _in_process(group: str, arguments: dict[str, Any]) -> xr.Dataset:
-    for name in arguments.keys() & {"compute", "phase"}:
-        raise InputError(f"{name}: is not an argument here. Put it in a config file, and call learndyn.run.")
-    config = {name: value for name, value in arguments.items() if name in _BESIDE_THE_GRID}
-    grid = {name: value for name, value in arguments.items() if name not in _BESIDE_THE_GRID}
-    return compute_group(parse(config | {"grid": grid, "compute": group}))
+@contextmanager
+def _with_causes() -> Iterator[None]:
+    """The command shows only our message. A program also gets what led to it."""
+    try:
+        yield
+    except Exception as error:
+        reraise_interrupt(error)
+        if isinstance(error, InputError | RunError) and error.__cause__ is None:
+            error.__cause__ = underlying(error)
+        raise
 
 
-def simulate(time: Any, **parameters: Any) -> xr.Dataset:
-    """Simulate at finite N, in this process.
+def _path(name: str, value: Any, example: str) -> Path:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value) or "\0" in os.fspath(value):
+        raise InputError(f"{name}: {value!r} is not a path. Give one, as in {name}={example!r}.")
+    return Path(value)
+
+
+def _workers(value: Any) -> int | None:
+    if value is not None and (not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 1):
+        raise InputError(f"workers: must be a whole number of at least 1, not {value!r}. Give one, or leave it out.")
+    return None if value is None else int(value)
+
+
+def _switch(name: str, value: Any) -> bool:
+    if not isinstance(value, numbers.Integral | np.bool_ | None) or value not in (None, False, True):
+        raise InputError(f"{name}: must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterator) else value
+
+
+def _sweep(group: str, arguments: dict[str, Any]) -> tuple[Sweep, dict[str, Any]]:
+    """The sweep that the arguments describe, and the options among them.
+
+    A name that one of the user's functions has as a keyword is that function's, which only parsing can tell.
+    """
+    if "compute" in arguments:
+        raise InputError("compute: is not an argument here. For simulation and theory together, call learndyn.run.")
+    arguments = {name: _listed(value) for name, value in arguments.items() if name != "time" or value is not None}
+    doubtful = {name: value for name in (*_SEARCHES, *_OPTIONS) if (value := arguments.pop(name, None)) is not None}
+    top = {name: arguments.pop(name) for name in TOP_KEYS if name in arguments and name != "grid"} | {"compute": group}
+    sweep = parse({"time": 1} | top | {"grid": arguments} if "search" in doubtful else top | {"grid": arguments})
+    theirs = {name: doubtful.pop(name) for name in list(doubtful) if name in sweep.keywords}
+    searches = {name: doubtful.pop(name) for name in _SEARCHES if name in doubtful}
+    return parse(top | searches | {"grid": arguments | theirs}) if theirs or searches else sweep, doubtful
+
+
+def _compute(group: str, arguments: dict[str, Any]) -> Any:
+    from learndyn.runner.direct import compute_sweep
+
+    with _with_causes():
+        sweep, options = _sweep(group, arguments)
+        cache = _path("cache", options["cache"], "results") if options.get("cache", False) is not False else None
+        workers, progress = _workers(options.get("workers")), _switch("progress", options.get("progress"))
+        return compute_sweep(sweep, cache, workers, progress=progress)
+
+
+def simulate(
+    time: Any = None, *, cache: Any = None, workers: Any = None, progress: Any = None, **parameters: Any
+) -> Any:
+    """Simulate at finite N.
 
     Parameters
     ----------
     time
         A time, a list, or a range such as ``{"start": 0, "stop": 10, "num": 11}``. ``inf`` is the steady state.
+        It may be left out if only a `search` is wanted.
+    cache : path, optional
+        An output folder, shared with `run`. Points found there are reused, and new ones are kept as they finish.
+    workers : int, optional
+        The most local processes to compute on. Without it, all is computed in this process.
+    progress : bool, optional
+        Whether to show a progress bar.
     **parameters
-        The keys of a config's grid, and `cases`, `outputs`, `rules`. A list or a range becomes a dimension.
-        `rule`, `labels` and `schedule` may be functions.
+        The keys of a config's grid, and its other keys, such as `cases`, `outputs`, `phase` and `search`.
+        A list or a range becomes a dimension. `rule`, `labels` and `schedule` may be functions.
+        If one of those has a keyword named `cache`, `workers`, `progress` or `search`, that argument goes to it.
 
     Returns
     -------
     xarray.Dataset
         As the `simulation` group of a store. Points that are not ``ok`` are NaN, and are logged as warnings.
+        With `phase` or `search` it is an xarray.DataTree, with the groups that `run` would store.
 
     Examples
     --------
@@ -47,61 +113,76 @@ def simulate(time: Any, **parameters: Any) -> xr.Dataset:
     >>> curves.gen_error.dims
     ('seed', 'time')
     """
-    return _in_process("simulation", {"time": time, **parameters})
+    return _compute(
+        "simulation", {"time": time, **parameters, "cache": cache, "workers": workers, "progress": progress}
+    )
 
 
-def solve(time: Any, **parameters: Any) -> xr.Dataset:
-    """Solve the N = inf theory, in this process. The arguments are those of `simulate`.
+def solve(time: Any = None, *, cache: Any = None, workers: Any = None, progress: Any = None, **parameters: Any) -> Any:
+    """Solve the N = inf theory. The arguments and the result are those of `simulate`.
 
     Examples
     --------
     >>> round(solve(time=10, mode="online", rule="hebb").gen_error.item(), 6)
     0.125397
     """
-    return _in_process("theory", {"time": time, **parameters})
+    return _compute("theory", {"time": time, **parameters, "cache": cache, "workers": workers, "progress": progress})
 
 
 def run(
-    config: str | os.PathLike[str],
+    config: str | os.PathLike[str] | Mapping[str, Any],
     out: str | os.PathLike[str] = "results",
     *,
+    name: str | None = None,
     workers: int | None = None,
     cluster: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    progress: bool = True,
 ) -> xr.DataTree:
-    """Run a config file as ``learndyn run`` does, and return its store, loaded.
+    """Run a config as ``learndyn run`` does, and return its store, loaded.
+
+    Parameters
+    ----------
+    config
+        A file, or a dict with the same keys, in which `rule`, `labels` and `schedule` may be functions.
+    out
+        The output folder, for the store, the plots and the cache.
+    name
+        Of a dict's store and plots; "sweep" by default. Running another dict under the same name replaces them.
+    workers, cluster, scheduler, overwrite
+        As the command's flags. Without the first three, a sweep of a few seconds is computed in this process,
+        and a larger one on every core.
+    progress
+        Whether to show the plan, a progress bar and where the results are.
 
     Points that failed have that `status` in the store. Bad input raises `InputError`, and a run that is
     cut short raises `RunError`.
     """
     from learndyn.cluster.choice import ClusterChoice
-    from learndyn.runner.job import Job
-    from learndyn.storage.files import read_json
+    from learndyn.planning.plan import make_plan
+    from learndyn.runner.direct import run_job
+    from learndyn.runner.job import Job, PythonJob
 
-    if not isinstance(config, str | os.PathLike):
-        raise InputError("config: must be the path of a file. For a grid written in Python, use simulate and solve.")
-    job = Job(Path(config), Path(out), overwrite=overwrite)
-    ClusterChoice(workers, Path(cluster) if cluster else None, scheduler).check()
-    job.check()
-    options = {"out": out, "workers": workers, "cluster": cluster, "scheduler": scheduler}
-    flags = [f"--{name}={value}" for name, value in options.items() if value is not None] + ["--overwrite"] * overwrite
-    before = read_json(job.record("aggregate")).get("finished_at")
-    # Its own process: Snakemake changes the working folder, and Dask's workers would import a calling script again.
-    command = [sys.executable, "-m", "learndyn", "run", *flags, "--", os.fspath(config)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr is not None
-        last = ""
-        try:
-            for line in process.stderr:
-                with suppress(OSError):  # nobody reads it, which is no reason to stop
-                    print(last := line, end="", file=sys.stderr)
-        except KeyboardInterrupt:
-            process.terminate()
-            raise
-    if process.returncode and read_json(job.record("aggregate")).get("finished_at") == before:
-        raise (InputError if process.returncode == 2 else RunError)(last.strip().removeprefix("Error: "))
-    return open_store(job.store).load()
+    with _with_causes():
+        folder = Path() if out == "" else _path("out", out, "results")
+        file = _path("cluster", cluster, "slurm.yaml").absolute() if cluster else None
+        choice = ClusterChoice(_workers(workers), file, scheduler)
+        choice.check()
+        if isinstance(config, Mapping):
+            name = "sweep" if name is None else name
+            if not isinstance(name, str) or not re.fullmatch(r"[^./\0][^/\0]{0,99}", name):
+                raise InputError(
+                    f"name: {name!r} cannot name a store. Give up to 100 characters, with no slash and no leading dot."
+                )
+            job: Job = PythonJob(make_plan(parse(config)), name.removesuffix(".zarr"), folder, overwrite=overwrite)
+        elif not isinstance(config, str | os.PathLike):
+            raise InputError(f"config: must be a dict or the path of a file, not a {type(config).__name__}.")
+        elif name not in (None, Path(config).stem):
+            raise InputError("name: is for a config given as a dict. A file's store has the name of that file.")
+        else:
+            job = Job(Path(config), folder, overwrite=overwrite)
+        return run_job(job, choice, progress=_switch("progress", progress))
 
 
 def open(store: str | os.PathLike[str]) -> xr.DataTree:

@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from learndyn.synonyms import FALSE_FRIENDS, SYNONYMS
 
@@ -22,6 +22,32 @@ class RunError(RuntimeError):
     """The run cannot go on. The message names the cause and the mend; finished work is kept."""
 
     exit_status = 1
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    """The error, the one that led to it, and so on, also where `from None` hides them."""
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        yield link
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+
+
+def underlying(error: BaseException) -> BaseException | None:
+    """The error of the system, a library or the user's code that one of our messages reports."""
+    if not isinstance(error, InputError | RunError):
+        return error.__cause__
+    cause = next((link for link in causes(error) if not isinstance(link, InputError | RunError)), None)
+    is_repeated = type(cause) is ValueError and type(error) is InputError  # a complaint about a config's value
+    return None if is_repeated else cause
+
+
+def reraise_interrupt(error: Exception) -> None:
+    """numba turns a KeyboardInterrupt that arrives within a kernel into a SystemError."""
+    for link in causes(error):
+        if isinstance(link, SystemError) and isinstance(link.__cause__, KeyboardInterrupt):
+            raise link.__cause__ from None
 
 
 def _letters(word: object) -> str:

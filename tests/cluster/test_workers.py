@@ -20,7 +20,7 @@ SHIPPED = (ROOT / "configs/clusters/slurm.yaml").read_text()
 
 def test_a_local_cluster_is_on_loopback_and_admits_no_stranger(tmp_path):
     project = Project(tmp_path, MANY_BATCHES)
-    process = project.start()
+    process = project.start("--workers", "2")
     wait_for(project.running_batches, process)
     family = [psutil.Process(process.pid), *children(process)]
     ports = [c.laddr for member in family for c in member.net_connections() if c.status == psutil.CONN_LISTEN]

@@ -9,10 +9,10 @@ import xarray as xr
 import learndyn
 from learndyn.bundled import bundled
 from learndyn.config.parse import load
-from learndyn.execution.in_process import compute_group
 from learndyn.paper import catalogue
 from learndyn.paper.mc import checks, claims_4_formal, claims_7_tables, laws, printed
 from learndyn.paper.quick import reduced
+from tests.commands import compute_group
 
 CONFIGS = sorted(bundled("configs/paper").glob("mc_*.yaml"))
 CLAIMS = [entry for item in catalogue.select(["mc_claims"]) for entry in item.entries]

@@ -9,12 +9,12 @@ import xarray as xr
 
 from learndyn.bundled import bundled
 from learndyn.config.parse import load
-from learndyn.execution.in_process import compute_group
 from learndyn.paper.catalogue import select
 from learndyn.paper.quick import reduced
 from learndyn.paper.render import make
 from learndyn.paper.report import typeset, write_report
 from learndyn.storage.aggregate import aggregate
+from tests.commands import compute_group
 
 BIAS_CLAIMS, BIAS_FIGURE = select(["wlt_claims_4"])[0], select(["wlt_fig03"])[0]
 

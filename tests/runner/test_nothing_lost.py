@@ -46,7 +46,7 @@ def resume(project, total):
 @pytest.mark.parametrize("number", SIGNALS)
 def test_signal_during_compute(tmp_path, number):
     project = Project(tmp_path, MANY_BATCHES)
-    process = project.start()
+    process = project.start("--workers", "2")
     wait_for(project.cache_files, process)
     stop(process, number)
     kept = project.cached_points()
@@ -78,7 +78,7 @@ def test_signal_while_the_store_is_written(tmp_path, number):
 
 def test_a_killed_worker_and_a_second_run_do_not_disturb_a_run(tmp_path):
     project = Project(tmp_path, MANY_BATCHES)
-    process = project.start()
+    process = project.start("--workers", "2")
     wait_for(project.running_batches, process)
     for worker in workers_of(process):
         worker.kill()
@@ -122,7 +122,7 @@ def test_a_point_that_raises_fails_alone_and_is_tried_again(tmp_path):
 def test_a_point_that_keeps_killing_its_worker_fails_alone(tmp_path):
     project = Project(tmp_path, "grid: {mode: online, rule: hebb, eta: [0.5, 0.7, 1, 2], N: 50}\ntime: [1]\n")
     preload = json.dumps([str(Path(__file__).with_name("sabotage.py"))])
-    project.run(expect=1, env={"DASK_DISTRIBUTED__WORKER__PRELOAD": preload})
+    project.run("--workers", "2", expect=1, env={"DASK_DISTRIBUTED__WORKER__PRELOAD": preload})
     for group in ("simulation", "theory"):
         dataset = project.tree()[group].to_dataset()
         assert dataset["status"].values.ravel().tolist() == [0, 2, 0, 0]

@@ -88,9 +88,9 @@ def test_every_kind_of_work_gives_signs_of_life(log, monkeypatch):
     assert is_repeated("working: ")
     with display.doing("s: aggregate"):
         assert is_repeated("s: aggregate: ")
-    with display.track("s: solve", 9, 100.0) as advance:
+    with display.track("s: solve", 9, 100.0) as activity:
         assert is_repeated("s: solve: 0/9 points")
-        advance(3, 1.0)
+        activity.advance(3, 1.0)
         assert is_repeated("s: solve: 3/9 points")
     display.close()
     assert log.lines[-1].startswith("s: solve: 3 points in")

@@ -16,15 +16,15 @@ from learndyn.storage.files import write_json
 from tests.commands import FEW_BATCHES, Project, preload
 
 LATE_FILES = """
-def write(shelf, keys, curves, name):
-    hidden = Shelf(folder / "hidden")
+def write(cache_folder, keys, curves, name):
+    hidden = CacheFolder(folder / "hidden")
     original(hidden, keys, curves, name)
-    shelf.folder.mkdir(parents=True, exist_ok=True)
-    threading.Timer(8, hidden.file(name).rename, [shelf.file(name)]).start()
+    cache_folder.folder.mkdir(parents=True, exist_ok=True)
+    threading.Timer(8, hidden.file(name).rename, [cache_folder.file(name)]).start()
 
 import threading
-from learndyn.storage.cache import Shelf
-original, Shelf.write = Shelf.write, write
+from learndyn.storage.cache import CacheFolder
+original, CacheFolder.write = CacheFolder.write, write
 """
 
 
@@ -38,7 +38,7 @@ def test_results_that_appear_late_are_awaited(tmp_path):
 def test_a_result_that_never_appears_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("LEARNDYN_LAG_SECONDS", "0")
     job = Job(tmp_path / "s.yaml", tmp_path)
-    write_json(job.record("solve"), {"computed": {"theory": 1}, "written": ["shelf/one.npz"]})
+    write_json(job.record("solve"), {"computed": {"theory": 1}, "written": ["cache_folder/one.npz"]})
     with pytest.raises(RunError, match=r"one\.npz, but it has not appeared"):
         await_results(job, "solve")
 

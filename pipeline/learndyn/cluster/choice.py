@@ -23,6 +23,11 @@ class ClusterChoice:
     file: Path | None = None
     scheduler: str | None = None
 
+    @property
+    def is_given(self) -> bool:
+        """Whether the user asked for workers, who then compute even a small sweep."""
+        return self != ClusterChoice()
+
     def check(self) -> None:
         """Raise InputError for what can be seen to be wrong before anything starts."""
         if self.scheduler is not None and (self.file or self.workers is not None):

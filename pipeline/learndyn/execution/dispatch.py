@@ -6,7 +6,6 @@ import shutil
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from distributed import Future, KilledWorker
 from learndyn.cluster.shared_folder import longest_lag
 from learndyn.cluster.workers import Workers
 from learndyn.exceptions import RunError
+from learndyn.execution.outcome import Listener, Outcome
 from learndyn.execution.worker import TaskResult, TaskSpec, checkpoint_interval, run_task
 from learndyn.planning.keys import row_ids
 from learndyn.planning.tasks import Task, too_large
 from learndyn.storage.cache import Cache
-from learndyn.storage.collect import failure_id
 from learndyn.storage.files import write_atomically
 
 # A task that loses its worker is sent again as it is, then in pieces; a single point has this many tries.
@@ -30,9 +29,6 @@ KILLER = (
     f"its worker died {MOST_TRIES} times while computing it: it crashes the process, runs out of memory, "
     "keeps the worker from answering for minutes, or reaches no checkpoint within the wall time"
 )
-
-# Told of each task that ends, with the reasons of its failed points.
-Listener = Callable[[Task, dict[str, str]], None]
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,6 @@ class _Dispatch:
         self.waiting: deque[tuple[Task, int]] = deque()
         self.attempts: dict[Future, _Attempt] = {}
         self.ended: queue.Queue[Future] = queue.Queue()
-        self.written: list[str] = []
         self.turn = 0.0
 
     def submit(self, tasks: list[Task], deaths: int) -> None:
@@ -75,13 +70,6 @@ class _Dispatch:
             self.attempts[future] = attempt
             future.add_done_callback(self.ended.put)
 
-    def report(self, task: Task, failures: dict[bytes, str]) -> None:
-        cache_folder = self.cache.cache_folder(task.engine, task.request).folder.name
-        self.listener(task, {failure_id(cache_folder, row): reason for row, reason in failures.items()})
-
-    def fail(self, task: Task, reason: str) -> None:
-        self.report(task, dict.fromkeys(row_ids(task.keys), reason))
-
     def retry(self, attempt: _Attempt) -> None:
         """Blame a task only if it was running, and made no headway."""
         spec, task = attempt.spec, attempt.spec.task
@@ -90,7 +78,7 @@ class _Dispatch:
         if task.size > 1 and deaths >= MOST_TRIES - 1:
             self.submit(task.split(PIECES), 1)
         elif deaths >= MOST_TRIES:
-            self.fail(task, KILLER)
+            self.listener(Outcome.failed(task, KILLER))
         else:
             self.submit([task], deaths)
 
@@ -108,19 +96,17 @@ class _Dispatch:
             raise RunError(
                 f"a task was lost ({type(error).__name__}: {error}). Check that the scheduler is up and that "
                 "every worker has this version of learndyn, then run again; finished points are kept."
-            ) from None
+            ) from error
         attempt = self.attempts.pop(future)
         future.release()
         if result.was_cut_short:
             self.retry(attempt)
-            return
-        if result.file:
-            self.written.append(str(result.file.relative_to(self.cache.folder)))
-        self.report(attempt.spec.task, result.failures)
+        else:
+            self.listener(Outcome.of(attempt.spec.task, result))
 
 
-def dispatch(tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, listener: Listener) -> list[str]:
-    """Return the new files of the cache, when every task is there or has failed. RunError if the run cannot go on."""
+def dispatch(tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, listener: Listener) -> None:
+    """Return when every task is in the cache or has failed. RunError if the run cannot go on."""
     markers = scratch / uuid.uuid4().hex
     write_atomically(markers / "probe", b"")
     work = _Dispatch(workers, cache, markers, listener)
@@ -129,7 +115,7 @@ def dispatch(tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, l
         fitting = []
         for task in tasks:
             if reason := too_large(task, workers.memory):
-                work.fail(task, reason)
+                listener(Outcome.failed(task, reason))
             else:
                 fitting.append(task)
         workers.make_room(max((task.memory for task in fitting), default=0))
@@ -149,4 +135,3 @@ def dispatch(tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, l
         for future in work.attempts:
             future.release()
         shutil.rmtree(markers, ignore_errors=True)
-    return work.written

@@ -7,7 +7,7 @@ from pathlib import Path
 from learndyn.analysis.explosion import warn_of_explosions
 from learndyn.engine.base import Checkpoints, Context, Engine
 from learndyn.engine.curves import Curves, Request, Status
-from learndyn.exceptions import InputError, RunError
+from learndyn.exceptions import InputError, RunError, reraise_interrupt
 from learndyn.model.point import Point
 from learndyn.planning.engines import shared_schedule_table
 from learndyn.planning.tasks import Call, Task
@@ -50,6 +50,7 @@ def _isolating(engine: Engine, points: Sequence[Point], request: Request, contex
     except RunError:
         raise
     except Exception as error:
+        reraise_interrupt(error)
         reason = str(error) if isinstance(error, InputError) else _fault(engine, error)
     if len(points) > 1:
         halves = points[: len(points) // 2], points[len(points) // 2 :]

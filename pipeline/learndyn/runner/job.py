@@ -1,12 +1,15 @@
-"""One config file and the places of all that comes of it."""
+"""One config and the places of all that comes of it."""
 
+import copy
 import functools
 import hashlib
 import json
 import os
 import pickle
 import re
+import uuid
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +24,8 @@ from learndyn.storage.checksums import attributes_of, is_damaged
 from learndyn.storage.files import read_json, size_on_disk, write_atomically
 
 STATE = ".learndyn"
+CALLS = "calls"  # the folder in it that has the keys which `solve` and `simulate` have asked for
+_IN_PYTHON = ".<python>"  # ends the `config_file` of a config that had no file
 
 
 def _digest(text: str) -> str:
@@ -56,6 +61,16 @@ class Job:
         self.state = state_folder(self.out, self.name)
         self._lock: Lock | None = None
 
+    @property
+    def running(self) -> Path:
+        """Has a marker for each task under way."""
+        return self.state / "running"
+
+    @property
+    def crash_marker(self) -> Path:
+        """Exists while points are computed without workers. If it is left behind, one may have killed the process."""
+        return self.state / "computing_here"
+
     def shown(self, path: Path) -> Path:
         """A path below the output folder, as the user would write it."""
         return self.shown_out / path.relative_to(self.out)
@@ -72,6 +87,13 @@ class Job:
 
     def snapshot_config(self) -> None:
         write_atomically(self.state / "sweep.pickle", pickle.dumps(self.plan.sweep))
+
+    def as_settled(self) -> "Job":
+        """A copy for another process, to be used after `snapshot_config`."""
+        other = copy.copy(self)
+        other.settled, other._lock = True, None
+        vars(other).pop("plan", None)
+        return other
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -108,10 +130,12 @@ class Job:
         source = attributes.get("config_file") or read_json(self.record("aggregate")).get("config_file")
         if source != self.source and attributes.get("fingerprint") != fingerprint:
             origin = f"of another config, {os.path.normpath(self.out / source)}" if source else "of something else"
-            raise InputError(
-                f"{self.shown(self.store)} holds the results {origin}. "
-                f"Rename {self.shown_config}, choose another --out, or pass --overwrite."
-            )
+            if source and source.endswith(_IN_PYTHON):
+                origin = "of a config written in Python"
+            raise InputError(f"{self.shown(self.store)} holds the results {origin}. {self._mend_for_taken_place()}")
+
+    def _mend_for_taken_place(self) -> str:
+        return f"Rename {self.shown_config}, choose another --out, or pass --overwrite."
 
     def lock(self) -> None:
         """Hold this sweep. Other sweeps may share the folder meanwhile."""
@@ -159,3 +183,45 @@ class Job:
     def is_current(self, stage: str = "plot") -> bool:
         """Whether all is done, up to a stage."""
         return (stage != "plot" or self.has_its_plots()) and self.has_its_store()
+
+    @staticmethod
+    def counts_in_words(counts: Mapping[str, Any]) -> str:
+        continued = f" ({number:,} of them continued)" if (number := counts.get("points_continued")) else ""
+        return f"{counts['points_computed']:,} points computed{continued}, {counts['points_reused']:,} reused"
+
+    def summary(self) -> list[str]:
+        """What came of the latest run, and where it is."""
+        record = read_json(self.record("aggregate"))
+        return [
+            f"{self.name}: {self.counts_in_words(record)}",
+            *(f"  {line}" for line in record["remarks"]),
+            f"  store: {self.shown(self.store)}",
+            *(f"  plot:  {self.shown(self.plots / name)}" for name in read_json(self.record("plot")).get("files", [])),
+        ]
+
+
+class PythonJob(Job):
+    """A sweep whose config was given in Python. Its name does what the name of a config's file does."""
+
+    def __init__(self, plan: Plan, name: str, out: Path, *, overwrite: bool = False) -> None:
+        super().__init__(Path(name + _IN_PYTHON), out, overwrite=overwrite)
+        self.plan = plan
+
+    @property
+    def source(self) -> str:
+        return self.config.name
+
+    def _mend_for_taken_place(self) -> str:
+        return "Choose another name or out, or pass overwrite=True."
+
+
+class Call(PythonJob):
+    """One call of `solve` or `simulate` with a cache. It has no store, and any number of them may run at once."""
+
+    def __init__(self, plan: Plan, out: Path) -> None:
+        super().__init__(plan, f"call-{uuid.uuid4().hex}", out)
+        self.name = ""
+
+    def check(self) -> None:
+        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+            raise InputError(f"cache: {self.shown_out} is a file, or lies below one. Give a folder.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.bundled import bundled
-from learndyn.exceptions import InputError, RunError
+from learndyn.exceptions import InputError, RunError, causes
 from learndyn.runner.session import Session
 from learndyn.storage.files import storage_error
 
@@ -59,19 +59,17 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
     while thread.is_alive():
         thread.join(1)
     session.close()
-    error = session.error or next(iter(errors), None)
-    if error is None:
-        return
+    if failure := session.error or next(iter(errors), None):
+        raise explained(failure, workdir, f"; the logs are in {workdir / '.snakemake' / 'learndyn'}")
+
+
+def explained(error: Exception, folder: Path, more: str = "") -> InputError | RunError:
+    """Whatever stopped a run that works in a folder, as one message."""
     if isinstance(error, InputError | RunError):
-        raise error
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, OSError):
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(cause, OSError) and isinstance(cause.filename, str | Path):
-        raise storage_error(workdir / Path(cause.filename).parent, cause)
-    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        raise storage_error(workdir, cause)
-    raise RunError(
-        f"the run stopped on {type(error).__name__}: {error}. Finished points are kept; "
-        f"the logs are in {workdir / '.snakemake' / 'learndyn'}."
-    )
+        return error
+    cause = next((link for link in causes(error) if isinstance(link, OSError)), None)
+    if cause and isinstance(cause.filename, str | Path):
+        return storage_error(folder / Path(cause.filename).parent, cause)
+    if cause and cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return storage_error(folder, cause)
+    return RunError(f"the run stopped on {type(error).__name__}: {error}. Finished points are kept{more}.")

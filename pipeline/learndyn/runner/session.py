@@ -18,8 +18,10 @@ from learndyn.cluster.choice import ClusterChoice
 from learndyn.config import values
 from learndyn.config.parse import blame
 from learndyn.exceptions import InputError, RunError
+from learndyn.runner.computing import SMALL_SECONDS, Host, Observer
 from learndyn.runner.job import Job
 from learndyn.runner.progress import Display
+from learndyn.runner.report import Report
 from learndyn.runner.streams import protect_streams
 from learndyn.storage.files import read_json, write_atomically
 
@@ -29,22 +31,21 @@ if TYPE_CHECKING:
 MARKERS = ".snakemake/learndyn"  # the declared outputs of the stages, below Snakemake's working folder
 
 
-class Session:
+class Session(Host):
     """`learndyn run` makes one before it starts Snakemake; under plain `snakemake`, the rules do."""
 
     current: ClassVar[Session | None] = None
 
     def __init__(self, choice: ClusterChoice, *, is_main: bool = True, force: bool = False) -> None:
+        """`force` is for `learndyn run`, whose one sweep passes through every stage."""
+        display = Display(lambda: bool(self._workers and self._workers.lacks_workers))
+        super().__init__(display, SMALL_SECONDS if force and not choice.is_given else 0.0)
         self.choice, self.is_main, self.force = choice, is_main, force
         self.jobs: dict[str, Job] = {}
         self.requested: dict[str, Job] = {}
         self._workers: Workers | None = None
-        self.display = Display(lambda: bool(self._workers and self._workers.lacks_workers))
-        self.verbose = True
         self.is_launched = False  # by `learndyn`, which then reports and handles signals itself
         self.error: Exception | None = None
-        # Stages are threads. Only waiting for workers gains from that, and neither imports nor Matplotlib are safe.
-        self.exclusive = threading.RLock()
         Session.current = self
         atexit.register(self.close)
 
@@ -82,14 +83,6 @@ class Session:
         with reported(), blame(name):
             return values.choice(str(config.get(name, False)), yes + no) in yes
 
-    def claim(self, job: Job) -> None:
-        """Check a sweep and lock it."""
-        with self.display.doing(f"{job.name}: check"):
-            job.check()
-        with self.display.doing(f"{job.name}: waiting for the lock"):
-            job.lock()
-            job.check()  # the run that held the lock may have just written the store
-
     def target(
         self, config: str | Path, out: str | Path, stage: str, *, overwrite: bool = False
     ) -> Callable[[Any], str]:
@@ -121,11 +114,16 @@ class Session:
                     marker.unlink()
                 write_atomically(stamp, f"{job.fingerprint} {time.time()}".encode())
 
-    def workers(self, job: Job) -> Workers:
-        """The cluster, started when the first point needs it."""
+    def dispatch(self, report: Report, observer: Observer) -> None:
+        """The cluster starts when the first point needs it."""
+        job = report.job
         with self.exclusive:
-            self._workers = self._workers or self.choice.start(job.state, self.display.say)
-            return self._workers
+            from learndyn.execution.dispatch import dispatch
+
+            workers = self._workers = self._workers or self.choice.start(job.state, self.display.say)
+            tasks = report.tasks(workers.size)
+        observer.expect(sum(task.seconds for task in tasks))
+        dispatch(tasks, workers, job.cache, job.running, observer.note)
 
     def work(self, action: Callable[[], None], log: str, *, title: str = "working", waits: bool = False) -> None:
         """Do a rule's work, keeping the first error for the user and its traceback for the log."""
@@ -197,12 +195,7 @@ class Session:
             record = read_json(job.record("aggregate"))
             finished &= record["finished"]
             if self.verbose or not record["finished"]:
-                print(f"{job.name}: {record['points_computed']:,} points computed, {record['points_reused']:,} reused")
-                for line in record["remarks"]:
-                    print(f"  {line}")
-                print(f"  store: {job.shown(job.store)}")
-                for name in read_json(job.record("plot")).get("files", []):
-                    print(f"  plot:  {job.shown(job.plots / name)}")
+                print("\n".join(job.summary()))
         if not finished:
             print("Some points failed; the rest are kept. The next run tries them again.")
         return finished

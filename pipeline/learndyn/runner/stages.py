@@ -14,19 +14,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from learndyn.exceptions import InputError
-from learndyn.planning.tasks import Task, make_tasks
+from learndyn.planning.plan import Plan
+from learndyn.runner.computing import Host, compute
 from learndyn.runner.job import Job
 from learndyn.runner.report import Report, only_in_store, recorded_failures
 from learndyn.runner.session import Session
 from learndyn.runner.shared_files import await_results
 from learndyn.storage.checksums import CheckedFiles, attributes_of, update_attributes
 from learndyn.storage.files import read_json, recover, remove, storage_error, write_arrays, write_atomically, write_json
+from learndyn.storage.status import Tally, abridged, remarks, unfinished
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def plan(job: Job, session: Session) -> None:
+def plan(job: Job, host: Host) -> None:
     """Clear what an earlier run left, and say what is to be done."""
     recover(job.store)
     report = Report.of(job)
@@ -39,56 +41,24 @@ def plan(job: Job, session: Session) -> None:
         job.record(stage).unlink(missing_ok=True)
     if not job.store.exists():
         job.record("aggregate").unlink(missing_ok=True)
-    shutil.rmtree(job.state / "running", ignore_errors=True)
+    shutil.rmtree(job.running, ignore_errors=True)
     (job.state / "collected.pickle").unlink(missing_ok=True)
     for path in report.damaged:
         if path.exists():
             path.replace(path.with_suffix(".damaged"))
-    cache_folders = {
-        job.cache.cache_folder(engine_plan.engine, engine_plan.request).folder.name: engine_plan.keys
-        for engine_plan in job.plan.engine_plans()
-    }
-    write_arrays(job.state / "wanted.npz", cache_folders)
-    if session.verbose:
+    write_arrays(job.state / "wanted.npz", report.wanted())
+    if host.verbose:
         notes = [f"note: {restored:,} points that the cache had lost were taken from the store"] * bool(restored)
         notes += [f"note: {job.shown(job.store)} is damaged, and is written again"] * job.is_damaged()
-        session.display.say("\n".join([*report.estimate(), *notes]))
+        host.display.say("\n".join([*report.estimate(), *notes]))
 
 
-def _compute(stage: str, groups: tuple[str, ...], job: Job, session: Session) -> None:
-    with session.exclusive:
-        work = Report.of(job, *groups).missing
-    counts = {
-        group: sum(int(mask.sum()) for group_plan, _, mask in work if group_plan.group == group) for group in groups
-    }
-    failures: dict[str, str] = {}
-    written: list[str] = []
-    if sum(counts.values()):
-        with session.exclusive:
-            from learndyn.execution.dispatch import dispatch
-
-            workers = session.workers(job)
-            tasks = make_tasks([(engine_plan, mask) for _, engine_plan, mask in work], workers.size)
-        cost = sum(task.seconds for task in tasks)
-        with session.display.track(f"{job.name}: {stage}", sum(counts.values()), cost) as advance:
-
-            def note(task: Task, failed: dict[str, str]) -> None:
-                advance(task.size, task.seconds)
-                if failed:
-                    failures.update(failed)
-                    counts[task.engine.kind] -= len(failed)
-                    write_json(job.record(stage), {"failures": failures})
-
-            written = dispatch(tasks, workers, job.cache, job.state / "running", note)
-    write_json(job.record(stage), {"failures": failures, "computed": counts, "written": written})
+def simulate(job: Job, host: Host) -> None:
+    compute(job, host, "simulate")
 
 
-def simulate(job: Job, session: Session) -> None:
-    _compute("simulate", ("simulation",), job, session)
-
-
-def solve(job: Job, session: Session) -> None:
-    _compute("solve", ("theory", "phase"), job, session)
+def solve(job: Job, host: Host) -> None:
+    compute(job, host, "solve")
 
 
 def restore(job: Job) -> int:
@@ -115,15 +85,33 @@ def gather_datasets(job: Job) -> dict[str, xr.Dataset]:
     }
 
 
-def _computed(job: Job) -> dict[str, int]:
-    """By group, the number of points that this run has computed."""
+def counted(job: Job, what: str) -> dict[str, int]:
+    """By group, the number of points that this run has `computed`, or `continued`."""
     records = [read_json(job.record(stage)) for stage in ("simulate", "solve")]
-    return {group: count for record in records for group, count in record.get("computed", {}).items()}
+    return {group: count for record in records for group, count in record.get(what, {}).items()}
+
+
+def point_counts(
+    plan: Plan, computed: dict[str, int] | None, continued: int, tallies: dict[str, list[Tally]]
+) -> dict[str, int]:
+    """A result's attributes that say what it cost. `computed` is by group, or None if there was no cache."""
+    groups = plan.sweep.compute or ("search",)
+    covered = sum(len(one.cells) * one.seed_count for one in plan.engine_plans(*groups))
+    finished = covered - sum(unfinished(found) for name, found in tallies.items() if name.partition("/")[0] in groups)
+    if computed is None:
+        computed = {groups[0]: finished, "phase": sum(len(one.keys) for one in plan.engine_plans("phase"))}
+    new = sum(computed.get(group, 0) for group in groups)
+    return {
+        "points_computed": new,
+        "points_continued": continued,
+        "points_reused": finished - new,
+        "boundaries_computed": computed.get("phase", 0),
+    }
 
 
 def _is_unchanged(job: Job) -> bool:
     """Whether writing the store again would change nothing but its counts of points."""
-    if any(_computed(job).values()) or recorded_failures(job) or not job.has_its_store():
+    if any(counted(job, "computed").values()) or recorded_failures(job) or not job.has_its_store():
         return False
     return CheckedFiles.of(job.store).content == read_json(job.record("aggregate")).get("content")
 
@@ -132,12 +120,13 @@ def _recount(job: Job) -> None:
     """Note in the store that this run reused everything."""
     record = read_json(job.record("aggregate"))
     reused = record["points_computed"] + record["points_reused"]
-    counts = {"points_computed": 0, "points_reused": reused, "boundaries_computed": 0, "config_file": job.source}
+    counts = {"points_computed": 0, "points_continued": 0, "points_reused": reused, "boundaries_computed": 0}
+    counts["config_file"] = job.source
     update_attributes(job.store, counts)
     write_json(job.record("aggregate"), record | counts)
 
 
-def collect(job: Job, session: Session) -> None:
+def collect(job: Job, host: Host) -> None:
     """Verify and label the results. Of a large sweep, only their places in the cache are handed on."""
     if not _is_unchanged(job):
         write_atomically(job.state / "collected.pickle", pickle.dumps(gather_datasets(job)))
@@ -151,24 +140,14 @@ def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dic
     from learndyn.storage.aggregate import aggregate
     from learndyn.storage.provenance import attributes
     from learndyn.storage.restore import keep_boundaries
-    from learndyn.storage.status import abridged, remarks, unfinished
     from learndyn.storage.store import write_store
 
-    sweep, counts = job.plan.sweep, _computed(job)
+    sweep = job.plan.sweep
     with dask.config.set(scheduler="synchronous"):
         groups = aggregate(sweep, collected, job.plan.judging.get("best_by", "gen_error"))
         tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
-        computed = sum(counts.get(group, 0) for group in sweep.compute)
-        covered = sum(
-            len(engine_plan.cells) * engine_plan.seed_count for engine_plan in job.plan.engine_plans(*sweep.compute)
-        )
-        facts = {
-            "config_file": job.source,
-            "fingerprint": job.fingerprint,
-            "points_computed": computed,
-            "points_reused": covered - computed - sum(unfinished(tallies[group]) for group in sweep.compute),
-            "boundaries_computed": counts.get("phase", 0),
-        }
+        counts = point_counts(job.plan, counted(job, "computed"), sum(counted(job, "continued").values()), tallies)
+        facts = {"config_file": job.source, "fingerprint": job.fingerprint, **counts}
         tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes(job.plan) | facts), **groups})
         write_store(tree, path, functools.partial(keep_boundaries, job.plan, job.cache))
     lines = [f"{name}: {line}" for name, found in tallies.items() for line in abridged(found)]
@@ -198,24 +177,26 @@ def _save_damaged_store(job: Job) -> list[str]:
     return [f"the earlier store was damaged, and is kept as {job.shown(copy)}"]
 
 
-def aggregate(job: Job, session: Session) -> None:
+def aggregate(job: Job, host: Host) -> None:
     """Add the statistics and the boundaries, and swap the new store in."""
     if _is_unchanged(job):
         _recount(job)
         return
     handed_on = job.state / "collected.pickle"  # gone if Snakemake is made to rerun this stage alone
     collected = pickle.loads(handed_on.read_bytes()) if handed_on.exists() else gather_datasets(job)
-    remarks = _save_damaged_store(job)
+    saved = _save_damaged_store(job)
     record = write_results(job, collected, job.store)
-    record["remarks"] += remarks
+    record["remarks"] += saved
     if _has_partial_store(job):
         remove(job.partial_store)
     record |= {"store": job.store.name, "content": CheckedFiles.of(job.store).content}
     write_json(job.record("aggregate"), record | {"finished_at": time.time()})
     handed_on.unlink(missing_ok=True)
+    if record["finished"]:
+        job.crash_marker.unlink(missing_ok=True)
 
 
-def plot(job: Job, session: Session) -> None:
+def plot(job: Job, host: Host) -> None:
     """Draw the store's overview, unless the pictures there are already of these numbers."""
     if job.has_its_plots():
         return
@@ -233,7 +214,7 @@ def plot(job: Job, session: Session) -> None:
     write_json(job.record("plot"), {"content": content, "files": files, "checksums": job.picture_checksums(files)})
 
 
-STAGES: dict[str, Callable[[Job, Session], None]] = {
+STAGES: dict[str, Callable[[Job, Host], None]] = {
     stage.__name__: stage for stage in (plan, simulate, solve, collect, aggregate, plot)
 }
 
