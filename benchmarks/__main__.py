@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.row import Row
 
-MODULES = ("online", "batch", "ode", "spectral", "dmft", "phase", "replica", "pipeline", "scale")
+MODULES = ("online", "batch", "longer", "ode", "spectral", "dmft", "phase", "replica", "pipeline", "scale")
 
 
 def is_met(row: Row) -> bool | None:

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from learndyn.engine.base import Checkpoints, Context
 from learndyn.engine.curves import Request, Status
@@ -123,6 +125,18 @@ def test_the_steady_state_in_either_list(case, outputs):
     assert (curves.status == Status.OK).all()
 
 
+@given(
+    st.sampled_from(["weights", "packed", "steps", "noisy flow", "flow"]),
+    st.sampled_from([0, 0.004, 0.25, 1, 3]),
+    st.lists(st.integers(0, 24), min_size=2, max_size=6, unique=True).map(sorted),
+    st.integers(1, 5),
+)
+def test_any_times_and_any_average(case, averaging_time, eighths, count):
+    p, times = CASES[case]._replace(averaging_time=averaging_time), [eighth / 8 for eighth in eighths]
+    states = run([p], times[:count])[1].states
+    assert_identical(run([p], times, keeper=Keeper(states))[0], run([p], times)[0])
+
+
 def test_an_on_line_steady_state_is_not_found_twice():
     _, keeper, plain = extend([CASES["chain"]], [[1, INF], [1, 2], [1, 2, 3, INF]])
     assert keeper.pieces == 1 < plain.pieces
@@ -173,9 +187,9 @@ def test_companions_in_a_flow_agree_up_to_rounding():
 @pytest.mark.parametrize(
     "p",
     [
-        online(constraint="decay", weight_decay=0),
-        online(schedule="optimal", eta=1, weight_decay=0, init_error=0.3),
-        fresh(rule="optimal", step=0.1, weight_decay=0, init_error=0.3),
+        pytest.param(online(constraint="decay", weight_decay=0), marks=pytest.mark.slow),
+        pytest.param(online(schedule="optimal", eta=1, weight_decay=0, init_error=0.3), marks=pytest.mark.slow),
+        pytest.param(fresh(rule="optimal", step=0.1, weight_decay=0, init_error=0.3), marks=pytest.mark.slow),
         online(averaging_time=2),
         batch(averaging_time=2),
     ],

@@ -170,7 +170,7 @@ class Report:
         for engine_plan, mask, kept in work:
             if kept:
                 times = sorted(state.progress.time for state in kept.values() if state.progress.time < np.inf)
-                span = " to ".join(dict.fromkeys(f"{time:.3g}" for time in times[:1] + times[-1:]))
+                span = " to ".join(dict.fromkeys(f"{time:.5g}" for time in times[:1] + times[-1:]))
                 lines.append(
                     f"{engine_plan.engine.name}: {len(kept):,} of the {mask.sum():,} points to do will be continued "
                     f"from kept states{f' at t = {span}' if span else ''}"
