@@ -198,7 +198,7 @@ class RatioRuler(AxisScale):
         set_scale("function", functions=(self._forward, self._back))
 
     def _choices(self, low: float, high: float) -> Iterator[np.ndarray]:
-        for least in np.ptp(self._forward([low, high])) * np.array([0.08, 0.12, 0.18, 0.3]):
+        for least in np.ptp(self._forward([low, high])) * np.array([0.07, 0.12, 0.18, 0.3]):
             chosen: list[float] = []
             for tick in self._TICKS:
                 if low <= tick <= high and (np.abs(self._forward(chosen) - self._forward(tick)) > least).all():

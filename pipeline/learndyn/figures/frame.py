@@ -187,24 +187,34 @@ def _fit_words(ax: Axes) -> None:
     ax.set_xticks(ax.get_xticks(), lines, rotation=0 if is_flat else 90, ha="center")
 
 
-def legend_within(panels: Sequence[Axes], keys: Sequence[Artist]) -> bool:
+def _ink(ax: Axes) -> np.ndarray:
+    """Points of the page along all that a panel shows. Lines that are no data lie at the bottom, and do not count."""
+    lines = [line for line in ax.lines if line.get_zorder() > 0]
+    points = [line.get_transform().transform(line.get_xydata()) for line in lines]
+    joined = [own for own, line in zip(points, lines, strict=True) if line.get_linestyle() != "None"]
+    for shapes in ax.collections:
+        points.append(shapes.get_offset_transform().transform(shapes.get_offsets()))
+        joined += [shapes.get_transform().transform(path.vertices) for path in shapes.get_paths()]
+    for other in (*ax.texts, *ax.images, *(patch for patch in ax.patches if patch.get_in_layout())):
+        joined.append(other.get_window_extent().corners()[[0, 1, 3, 2, 0, 3]])
+    with np.errstate(invalid="ignore"):
+        points += [np.linspace(own[:-1], own[1:], 2 + 400 // len(own)).reshape(-1, 2) for own in joined if len(own) > 1]
+    return np.concatenate([np.zeros((0, 2)), *points])
+
+
+def legend_within(panels: Sequence[Axes], keys: Sequence[Artist], **look: Any) -> bool:
     """Put the legend on a panel where it hides nothing, if there is such a place."""
-    for columns, ax in product((1, 2), (ax for ax in panels if not (ax.texts or ax.images))):
-        lines = (line for line in ax.lines if np.size(line.get_xydata()) and line.get_zorder() > 0)
-        paths = [line.get_transform().transform_path(line.get_path()) for line in lines]
-        paths += [band.get_transform().transform_path(path) for band in ax.collections for path in band.get_paths()]
-        dots = [dots.get_offset_transform().transform(dots.get_offsets()) for dots in ax.collections]
-        legend = add_legend(ax, keys, loc=_PLACES[0], ncols=columns, columnspacing=1)
+    if not mpl.rcParams["legend.frameon"]:  # it still has to cover such a line
+        look |= {"frameon": True, "edgecolor": "none", "framealpha": 1}
+    for columns, ax in product((1, 2), panels):
+        legend, ink = add_legend(ax, keys, loc=_PLACES[0], ncols=columns, columnspacing=1, **look), _ink(ax)
         legend.set_in_layout(False)
         for place in _PLACES:
             legend.set_loc(place)
             box = legend.get_window_extent()
             if not (ax.bbox.contains(*box.p0) and ax.bbox.contains(*box.p1)):
                 break
-            box = box.padded(mpl.rcParams["lines.markersize"] * ax.figure.dpi / 144)
-            if not any(path.intersects_bbox(box, filled=False) for path in paths) and not any(
-                map(box.count_contains, dots)
-            ):
+            if not box.padded(mpl.rcParams["lines.markersize"] * ax.figure.dpi / 144).count_contains(ink):
                 return True
         legend.remove()
     return False

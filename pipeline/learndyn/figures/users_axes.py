@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
@@ -80,13 +81,30 @@ def _keeping_limits(panels: Sequence[Axes], letter: str, asked: Span) -> Iterato
                     )
                 }
             )
-        if not is_set:
+        _OUR_LIMITS.pop(axis, None)
+        if not is_set and asked.low is None and asked.high is None:
             _OUR_LIMITS[axis] = getattr(ax, f"get_{letter}lim")()
 
 
 def _apart(axis: Axis) -> dict[float, str]:
     formatter = axis.get_major_formatter()
     return formatter.apart if isinstance(formatter, TickLabels) else {}
+
+
+def _place_legend(panels: Sequence[Axes], keys: Sequence[Artist], can_grow: bool) -> None:
+    """Outside the panels it would disturb the user's layout. So it shrinks, and then the axis makes room for it."""
+    compact = {"fontsize": 0.85 * font_points(mpl.rcParams["legend.fontsize"]), "handlelength": 1.5, "labelspacing": 0.25}
+    if legend_within(panels, keys) or legend_within(panels, keys, **compact):
+        return
+    ax, limits = panels[0], panels[0].get_ylim()
+    for top in (ax.transAxes - ax.transData).transform([(0, 1.25), (0, 1.5), (0, 1.8)])[:, 1] if can_grow else ():
+        ax.set_ylim(top=top)
+        if legend_within(panels, keys, **compact):
+            _OUR_LIMITS[ax.yaxis] = ax.get_ylim()
+            return
+        ax.set_ylim(limits)
+    add_legend(ax, keys, loc="best", **compact).set_in_layout(False)
+    logger.warning("learndyn plot: the legend finds no free place. Move it with ax.legend(...), or widen ylim")
 
 
 def draw_on(axes: np.ndarray, facets: Facets, frame: Frame, across: Span, up: Span) -> None:
@@ -119,6 +137,6 @@ def draw_on(axes: np.ndarray, facets: Facets, frame: Frame, across: Span, up: Sp
     known = set(first.get_legend_handles_labels()[1])
     for key in {key.get_label(): key for key in keys if key.get_label() not in known}.values():
         first.add_artist(key).set_in_layout(False)
-    if keys and not legend_within(panels, keys := first.get_legend_handles_labels()[0]):
-        add_legend(first, keys, loc="best").set_in_layout(False)
-        logger.warning("learndyn plot: the legend finds no free place. Move it with ax.legend(...), or widen ylim")
+    if keys:
+        can_grow = len(panels) == 1 and first.yaxis in _OUR_LIMITS and not _apart(first.yaxis)
+        _place_legend(panels, first.get_legend_handles_labels()[0], can_grow and len(_sharing(first, "y")) == 1)
