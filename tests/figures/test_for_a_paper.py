@@ -36,7 +36,7 @@ def slow(*values):
     ("store", "options"),
     [
         (main_job, ONE | {"figsize": (3.4, 2.6)}),
-        (two_rules, {"kind": "phase", "figsize": (3.4, 2.6)}),
+        slow(two_rules, {"kind": "phase", "figsize": (3.4, 2.6)}),
         slow(main_job, {}),
         slow(main_job, {"var": "gen_error,Q"}),
         slow(main_job, {"kind": "parameter", "figsize": (3.4, 3)}),
@@ -109,6 +109,7 @@ def test_ticks_follow_new_limits():
     assert ticks(ax.xaxis) == ["0.5", "1", "2", "5", "10", "∞"]  # and no number behind the dotted line
 
 
+@pytest.mark.slow
 def test_a_phase_diagram_keeps_within_new_limits():
     (ax,) = learndyn.plot(main_job(), kind="phase", alpha=2).axes
     ax.figure.draw_without_rendering()
@@ -119,6 +120,7 @@ def test_a_phase_diagram_keeps_within_new_limits():
     assert not any(text.get_visible() for text in ax.texts)
 
 
+@pytest.mark.slow
 def test_limits():
     figure = learndyn.plot(main_job(), T=0, xlim=(0, 5), ylim=(None, 0.45))
     assert {(ax.get_xscale(), ax.get_xlim(), ax.get_ylim()[1]) for ax in figure.axes} == {("linear", (0, 5), 0.45)}
@@ -134,7 +136,9 @@ def test_panels_share_their_scale_unless_that_flattens_a_curve(eta, is_shared):
     assert bool(ticks(right.yaxis)) != is_shared
 
 
-@pytest.mark.parametrize("options", [ONE, {"kind": "phase", "alpha": 2}, {"y": "T", "alpha": 2, "group": "theory"}])
+@pytest.mark.parametrize(
+    "options", [slow(ONE), slow({"kind": "phase", "alpha": 2}), {"y": "T", "alpha": 2, "group": "theory"}]
+)
 def test_the_rest_of_the_users_figure_stays_as_it_was(options):
     figure = Figure(figsize=(7, 3))
     other, ax = figure.subplots(1, 2)
@@ -154,6 +158,7 @@ def test_the_rest_of_the_users_figure_stays_as_it_was(options):
     assert ax.has_data() and not (figure.texts or figure.legends or ax.texts[2:])
 
 
+@pytest.mark.slow
 def test_several_axes_take_the_panels_in_order():
     axes = Figure(figsize=(4, 8)).subplots(3)
     learndyn.plot(main_job(), ax=axes, T=0)
@@ -170,6 +175,15 @@ def test_what_the_user_has_set_or_drawn_on_the_axes_is_kept():
     assert (ax.get_xscale(), ax.get_ylim(), ax.get_ylabel(), ax.get_title()) == ("log", (0, 1), "my label", "(a)")
     assert ax.get_xlim()[1] > 500
     assert [text.get_text() for text in ax.legend().get_texts()] == ["mine", "theory", "simulation"]
+
+
+@pytest.mark.slow
+def test_a_crowded_panel_makes_room_for_its_legend():
+    ax = Figure(figsize=(3, 2.5), layout="constrained").subplots()
+    for height in np.linspace(0.15, 0.3, 12):
+        ax.plot([0, 1, 5, 9, 12], [height] * 5)
+    learndyn.plot(main_job(), ax=ax, time=[0.1, 1, 10], **ONE)
+    assert faults(ax.figure) == []
 
 
 @pytest.mark.slow
@@ -193,7 +207,7 @@ def test_a_rules_keyword_stays_a_filter():
         ({"ax": Figure().subplots(), "figsize": 3}, "no meaning with ax"),
         ({"figsize": (0, 2)}, "is not a size"),
         ({"figsize": (800, 600)}, "in inches"),
-        ({"figsize": (3.4, 0.8), **ONE}, "no room for 1 panel"),
+        slow({"figsize": (3.4, 0.8), **ONE}, "no room for 1 panel"),
         ({"xlim": 3}, "a lower and an upper limit"),
         ({"ylim": (2, 1)}, "must come first"),
         ({"xlim": (0, 1), "log_x": True}, "above 0"),
@@ -211,6 +225,7 @@ def test_bad_arguments_name_the_mend(options, message):
         learndyn.plot(main_job(), **options)
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_style_file_as_editors_save_it(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "open_store", lambda path: main_job())
     (sheet := tmp_path / "my.mplstyle").write_bytes(

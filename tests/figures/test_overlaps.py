@@ -45,12 +45,14 @@ def test_each_of_a_few_pairs_has_its_line_its_symbols_and_its_name():
     assert line.get_color() == points.get_color() == figure.legends[0].legend_handles[5].get_color()
 
 
+@pytest.mark.slow
 def test_networks_of_several_sizes_show_the_pairs_that_they_have():
     figure = learndyn.plot(committee([2, 3]), var="Q_matrix,R_matrix", group="theory")
     assert [len(theory_lines(ax)) for ax in figure.axes] == [3, 6, 4, 6]
     assert legend(figure) == ["$Q_{kk}$", r"$Q_{kl}$, $k \neq l$", "$R_{k0}$", "$R_{k1}$", "theory"]
 
 
+@pytest.mark.slow
 def test_runs_from_random_starts_are_not_averaged():
     tree = committee([2], start="random")
     (ax,) = learndyn.plot(tree, var="R_matrix").axes

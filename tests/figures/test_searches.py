@@ -44,6 +44,7 @@ def test_an_optimum_is_a_line_that_does_not_lead_to_the_ends_of_its_range():
     assert "missing" not in texts(figure)
 
 
+@pytest.mark.slow
 def test_the_objective_and_the_uncertainty_are_drawn():
     tree = searched().copy(deep=True)
     found = tree["search/best"].sel(temperature=0)
@@ -62,6 +63,7 @@ def test_points_without_a_result_are_marked():
     assert "none lies within the range" in texts(figure)
 
 
+@pytest.mark.slow
 def test_a_heat_map_marks_the_ends():
     ax, bar = learndyn.plot(searched(), group="best", x="alpha", y="T").axes
     np.testing.assert_array_equal(ax.collections[0].get_array(), searched()["search/best"]["value"].T)

@@ -35,12 +35,11 @@ class Span(NamedTuple):
     low: float | None = None
     high: float | None = None
 
-    def limit(self, ax: Axes, letter: str) -> None:
+    def limit(self, ax: Axes, letter: str, words: bool = False) -> None:
         """Set the limits that are given, once all is drawn."""
         if self.low is None and self.high is None:
             return
-        axis = ax.xaxis if letter == "x" else ax.yaxis
-        if isinstance(axis.get_major_locator(), ticker.FixedLocator):
+        if words:
             raise InputError(f"{letter}lim: this axis holds words. Choose among them with a filter.")
         ours = getattr(ax, f"get_{letter}lim")()
         low, high = ours[0] if self.low is None else self.low, ours[1] if self.high is None else self.high

@@ -152,7 +152,7 @@ class Curves:
                 for ax in filled:
                     ax.set_ylim(limits.min(), limits.max())
             for ax in filled:
-                self.across.limit(ax, "x")
+                self.across.limit(ax, "x", self.axis_scale.words)
                 self.up.limit(ax, "y")
         return self._keys()
 

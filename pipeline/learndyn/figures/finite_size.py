@@ -70,7 +70,7 @@ class FiniteSize(Curves):
             along = np.geomspace(self.x.min(), self.x.max()) if self.axis_scale.log else np.array([0, self.x.max()])
             line = fit.limit + fit.slope * along
             ax.plot(along, line, color=shade, linestyle=":", linewidth=line_width(0.8), marker="none")
-            dash = {"marker": "_", "markeredgewidth": line_width(0.9), "markersize": marker_size(7)}
+            dash = {"marker": "_", "markeredgewidth": line_width(0.9), "markersize": marker_size(12)}
             self._at_zero(ax, fit.limit, fit.uncertainty, shade, **dash)
             self.marks.add("fit")
 

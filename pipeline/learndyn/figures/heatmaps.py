@@ -74,8 +74,8 @@ def heatmap(view: View, name: str, x: Span, y: Span, colours: Span) -> Facets:
             ax.set(title=title, xlabel=labels.label(view.roles["x"]), ylabel=labels.label(view.roles["y"]))
             ax.grid(False)
             ax.tick_params(which="both", direction="out", top=False, right=False)
-            x.limit(ax, "x")
-            y.limit(ax, "y")
+            x.limit(ax, "x", across.words)
+            y.limit(ax, "y", up.words)
         _colour_bar(panels, mesh, values, layers[0].label)
         return []
 

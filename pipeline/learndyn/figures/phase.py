@@ -367,7 +367,7 @@ def phase_facets(view: View, names: tuple[str, ...], ratio_alone: bool, across: 
                 scales = _scales([part.boundaries for part in parts], everything, _decay_scale, asked.log)
             for column, (panel, scale) in enumerate(zip(parts, scales, strict=True)):
                 if own := panel.ratio(scale) if shows == "ratio" else panel.diagram(scale):
-                    across.limit(panel.ax, "x")
+                    across.limit(panel.ax, "x", panel.across.words)
                     asked.limit(panel.ax, "y")
                     if shows == "diagram" and not hue:
                         panel.name_regions(scale)

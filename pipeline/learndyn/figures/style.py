@@ -120,6 +120,8 @@ def _read(path: Path) -> dict[str, str]:
                 mpl.RcParams({name: settings[name]})
             except ValueError as error:
                 raise InputError(f"style {path}, line {number}: {error}") from None
+    if not settings:
+        raise InputError(f"style {path}: holds no settings. Write one on each line, such as 'font.size: 8'.")
     return settings
 
 

@@ -93,7 +93,11 @@ def _apart(axis: Axis) -> dict[float, str]:
 
 def _place_legend(panels: Sequence[Axes], keys: Sequence[Artist], can_grow: bool) -> None:
     """Outside the panels it would disturb the user's layout. So it shrinks, and then the axis makes room for it."""
-    compact = {"fontsize": 0.85 * font_points(mpl.rcParams["legend.fontsize"]), "handlelength": 1.5, "labelspacing": 0.25}
+    compact = {
+        "fontsize": 0.85 * font_points(mpl.rcParams["legend.fontsize"]),
+        "handlelength": 1.5,
+        "labelspacing": 0.25,
+    }
     if legend_within(panels, keys) or legend_within(panels, keys, **compact):
         return
     ax, limits = panels[0], panels[0].get_ylim()
