@@ -39,6 +39,7 @@ def test_an_optimum_is_a_line_that_does_not_lead_to_the_ends_of_its_range():
     inside = searched()["search/best"]["value"].sel(temperature=0.3, alpha=[1, 2])
     np.testing.assert_array_equal(warm, [np.nan, *inside, np.nan])
     assert (marked(ax, "^"), marked(ax, "v")) == ([[0.5, 0.58]], [[8, 0.1]])
+    assert ax.get_ylim()[0] < 0.1 and ax.get_ylim()[1] > 0.58
     assert ax.get_ylabel() == r"best weight decay $\lambda$"
     assert r"$\lambda$ with the least $E_\mathrm{g}$ at $t$ = ∞" in texts(figure)
     assert "missing" not in texts(figure)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
 
 from learndyn.exceptions import InputError
 from learndyn.figures import labels
@@ -38,7 +39,13 @@ class SearchCurves(Curves):
             ax.plot(
                 places[solved], values[solved], color=shade, linestyle="none", marker=".", markersize=marker_size(6)
             )
-        end_marks(ax, places, values, ends, shade)
+        aside = (
+            marker_size(2.5) / 72 * (0 if hue is None else hue - max(len(self.headings) - 1, 0) / 2)
+        )  # or one hides all
+        beside = ax.transData + ScaledTranslation(aside, 0, ax.figure.dpi_scale_trans)
+        end_marks(ax, places, values, ends, shade, transform=beside)
+        ax.update_datalim(np.column_stack([places, values])[ends != 0])
+        ax.autoscale(axis="y")
         self.marks |= {"upper" if end > 0 else "lower" for end in ends[ends != 0]}
         if (missing := np.isnan(values)).any():
             heights = np.full(missing.sum(), 0.04 + 0.035 * (hue or 0))
@@ -53,7 +60,7 @@ class SearchCurves(Curves):
     def _keys(self) -> list[Artist]:
         keys, shade = super()._keys(), grey() if "hue" in self.view.roles else self._shade(0)
         for end, side in ((1, "upper"), (-1, "lower")):
-            keys += [key(f"{side} end of the range", shade, **end_look(end, shade))] * (side in self.marks)
+            keys += [key(f"at {side} end", shade, **end_look(end, shade))] * (side in self.marks)
         return keys + [key("no result", shade, **_cross())] * ("missing" in self.marks)
 
     def _notes(self) -> list[str]:

@@ -101,7 +101,9 @@ def _place_legend(panels: Sequence[Axes], keys: Sequence[Artist], can_grow: bool
     if legend_within(panels, keys) or legend_within(panels, keys, **compact):
         return
     ax, limits = panels[0], panels[0].get_ylim()
-    for top in (ax.transAxes - ax.transData).transform([(0, 1.25), (0, 1.5), (0, 1.8)])[:, 1] if can_grow else ():
+    for top in (
+        (ax.transAxes - ax.transData).transform([(0, 1.25), (0, 1.5), (0, 1.8), (0, 2.2)])[:, 1] if can_grow else ()
+    ):
         ax.set_ylim(top=top)
         if legend_within(panels, keys, **compact):
             _OUR_LIMITS[ax.yaxis] = ax.get_ylim()
