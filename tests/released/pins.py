@@ -25,7 +25,7 @@ def points(config):
     """The name of each point that some engine takes, its share of the plan, and its rows there."""
     plan = make_plan(load(config))
     for part in plan.group_plans:
-        axes = [values for name, values in plan.sweep.dims(part.group).items() if name not in SEEDS]
+        axes = [values for name, values in plan.sweep.dims(part.path).items() if name not in SEEDS]
         labels = [" ".join(map(str, cell)) for cell in itertools.product(*axes)]
         for engine_plan in part.engine_plans:
             for cell, source in zip(engine_plan.cells, engine_plan.sources, strict=True):

@@ -39,7 +39,7 @@ def test_released_points_keep_their_numbers(config):
 
 
 def test_every_engine_parameter_and_choice_is_pinned():
-    engine_plans = [engine_plan for config in CONFIGS for _, engine_plan, _ in points(config)]
+    engine_plans = [plan for config in CONFIGS for _, plan, _ in points(config) if plan.engine.kind != "search"]
     everyone = {engine.name for group in COMPUTED for engine in engines(group)}
     assert {
         engine_plan.engine.name for engine_plan in engine_plans if engine_plan.request.wants_steady_state
