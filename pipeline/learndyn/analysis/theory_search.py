@@ -259,11 +259,11 @@ class _Searcher:
         """Each call after the first spreads its times between the neighbours of what the last one found."""
         search, solver, discrete = self._search, self._solvers[0], self._point.mode == "batch" and self._point.step > 0
         times = _request(search, solver).times
-        for call in range(1 if _samples(solver) else _MOST_CALLS):
+        for call in range(_MOST_CALLS):
             samples = {sample.place: sample for sample in self._solve(f"call {call}", self._point, times)}
             self._seen = {t: s for t, s in self._seen.items() if not min(samples) <= t <= max(samples)} | samples
             scan = self._scanned()
-            if not len(scan.places):
+            if not len(scan.places) or scan.scatter.any():  # closer times would only repeat the noise
                 break
             places = sorted(self._seen)
             if search.kind != "threshold":
@@ -282,7 +282,7 @@ class _Searcher:
                 times = tuple(ladder(low, high, _TIMES)) if discrete or high - low > RESOLUTION * high else ()
             if len(times) <= sum(low <= place <= high for place in places):
                 break
-        scan = self._scanned()._replace(is_discrete=discrete and not _samples(solver))
+        scan = scan._replace(is_discrete=discrete and not scan.scatter.any())
         return crossing(search, scan) if search.kind == "threshold" else extremum(search, scan)
 
     def run(self) -> Result:
