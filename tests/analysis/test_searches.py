@@ -104,6 +104,13 @@ def test_the_best_stopping_time_is_that_of_a_fine_scan(calls, step):
     assert len(calls) <= 3
 
 
+def test_a_curve_is_stopped_early_only_if_it_has_a_dip():
+    # Adaline overtrains at weak decay only. The range is far longer than any of its time scales.
+    found = search(DESCENT | {"weight_decay": [0.1, 2]}, minimize="gen_error", over="time", within=[0, 1e12])
+    assert found.status.values.tolist() == [Status.OK, Status.UNBOUNDED]
+    assert 1 < found.value[0] < 2 and "no longer changes" in found.reason.values[1]
+
+
 def test_with_steps_a_threshold_is_the_first_step_after_the_change():
     grid = DESCENT | {"step": 0.5}
     status = learndyn.solve(time=np.arange(200) * 0.5, **grid).status

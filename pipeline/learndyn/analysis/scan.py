@@ -141,7 +141,9 @@ def _on_an_end(search: Search, scan: Scan, end: int, ties: np.ndarray) -> Result
         found = found._replace(value_uncertainty=worse.min(initial=distances.max()) / 2)
         found = found._replace(reason=found.reason + ", to within its noise" * int(ties.sum() > 1))
     if found.value != bound and not beyond:  # else there is nothing further out
-        found = found._replace(status=Status.UNBOUNDED, reason=f"{found.reason}. Widen it to look further")
+        has_settled = not scan.scatter.any() and distances[ties].max() > 0.01 * size(search, found.value)
+        mend = ", where it no longer changes" if has_settled else ". Widen it to look further"
+        found = found._replace(status=Status.UNBOUNDED, reason=found.reason + mend)
     return found.saying(_left_out(scan.missing))
 
 

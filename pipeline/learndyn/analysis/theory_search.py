@@ -33,6 +33,7 @@ _RUNGS = 9  # of the first scan over a parameter
 _MOST_HALVINGS = 24
 _ABOVE_ALL_LEVELS = 1e3  # they are logarithms
 _TIMES, _SAMPLED_TIMES, _MOST_CALLS = 129, 33, 6  # of a search over time
+_EARLY = 0.05  # learning takes times of order 1, which even a very long range must not pass over
 
 _SCOPES = [(p.name, p.scope) for p in PARAMETERS.values() if p.scope and p.name in Point._field_defaults]
 
@@ -85,6 +86,8 @@ def _request(search: Search, solver: Engine | None = None, times: Sequence[float
         times = [search.at]
     elif not times:
         times = ladder(*search.within, _TIMES if solver and not _samples(solver) else _SAMPLED_TIMES)
+        if times[0] == 0 and times[1] > _EARLY:
+            times = [0.0, *ladder(_EARLY, times[-1], len(times) - 1)]
     outputs = frozenset(filter(None, [output_for(search.variable)]))
     return Request(tuple(times), outputs & solver.outputs if solver else outputs)
 
@@ -251,7 +254,7 @@ class _Searcher:
             if len(between) > 2:  # they have no values, so narrow the gap from both sides
                 self._narrow(low, between[1], 4)
                 self._narrow(between[-2], high, 4)
-            if len(self._seen) == count or len(self._seen) > _RUNGS + _MOST_HALVINGS:
+            if len(self._seen) == count or len(self._seen) >= _RUNGS + _MOST_HALVINGS:
                 break
         return crossing(self._search, self._scanned())
 
