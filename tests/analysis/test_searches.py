@@ -14,9 +14,7 @@ from learndyn.analysis import theory_search
 from learndyn.config.parse import parse
 from learndyn.engine.base import Checkpoints, Context
 from learndyn.engine.curves import Curves, Status
-from learndyn.execution.in_process import compute_group_plan
 from learndyn.planning.plan import make_plan
-from learndyn.storage.aggregate import aggregate
 from tests.commands import Project, invoke
 
 ADATRON = {"mode": "online", "rule": "adatron"}
@@ -26,11 +24,9 @@ UNSTABLE = {"threshold": "status = diverged", "at": math.inf}
 FOUR_DIGITS = 1e-4
 
 
-def search(grid, top=(), **definition):
+def search(grid, top=(), compute=learndyn.solve, **definition):
     """The search's group, with its reasons as text."""
-    plan = make_plan(parse({"grid": grid, "search": {"s": definition}, **dict(top)}))
-    parts = {part.name: compute_group_plan(plan.sweep, part) for part in plan.group_plans}
-    found = aggregate(plan.sweep, parts)["search/s"]
+    found = compute(**grid, **dict(top), search={"s": definition})["search/s"].to_dataset()
     return found.assign(reason=found.reason.copy(data=np.array(json.loads(found.reason.texts))[found.reason.values]))
 
 
@@ -294,18 +290,33 @@ ETAS = [0.5, 0.75, 1, 1.25, 1.5, 1.75, 2.25, 4]
 def test_an_estimate_from_simulation_agrees_with_the_theory(definition, known):
     # The loss is exp(−(2η − η²) t), up to terms of order 1/N.
     grid = ADALINE | {"eta": ETAS, "N": [50, 1000], "seed": range(8)}
-    found = search(grid, {"time": np.arange(0, 4.1, 0.25), "compute": "simulation"}, **definition)
+    found = search(grid, {"time": np.arange(0, 4.1, 0.25)}, learndyn.simulate, **definition)
     found = found.sel(eta=1) if "eta" in found.dims else found
     assert (found.method, found.status) == ("simulation", Status.OK)
     assert abs(found.value - known) < 4 * found.value_uncertainty < 0.6 * known
 
 
-def test_the_simulation_stands_in_where_there_is_no_theory():
+@pytest.mark.slow
+def test_the_simulation_stands_in_where_there_is_no_theory(tmp_path):
     grid = DESCENT | {"init_norm": 1, "step": [0.05, 0.1, 0.2, 0.3, 0.5, 1], "N": 40, "seed": range(4)}
     cases = {"solved": {}, "simulated": {"solver": "ode"}}
-    found = search(grid, {"time": [math.inf], "cases": cases}, **UNSTABLE, over="step", within=[0.01, 2])
+    searches = {"s": UNSTABLE | {"over": "step", "within": [0.01, 2]}}
+    config = {"grid": grid | {"noise_seed": [0, 1]}, "time": math.inf, "cases": cases, "search": searches}
+    found = learndyn.run(config, tmp_path, name="both", workers=1)["search/s"]
     assert found.method.values.tolist() == ["spectral_search", "simulation"]
     assert abs(found.value[1] - found.value[0]) < found.value_uncertainty[1] < 0.15
+
+
+def test_a_keyword_keeps_its_name():
+    def own(x, label, search=1.0, value=1.0, t=1.0):
+        return search * value * t * (label - x)
+
+    definition = {"minimize": "gen_error", "over": "t", "at": 1, "within": [0.1, 3]}
+    grid = {"mode": "online", "rule": own, "search": [1, 2]}
+    sweep = parse({"grid": grid, "search": {"s": definition}})
+    assert (sweep.searches["search/s"].over, sweep.dims("search/s")) == ("t", {"search": (1, 2)})
+    with pytest.raises(learndyn.InputError, match="value: is also the name of a result"):
+        parse({"grid": grid | {"value": 2}, "search": {"s": definition}})
 
 
 def test_a_threshold_agrees_with_a_root_of_solve():
@@ -327,8 +338,7 @@ search:
 def test_searches_are_cached_by_their_definition_and_restored_from_a_store(tmp_path):
     def run(config):
         project.config.write_text(config, encoding="utf-8")
-        project.run("--workers", "1")
-        return project.tree()
+        return learndyn.run(project.config, project.out, workers=1)
 
     project = Project(tmp_path, "")
     first = run(CONFIG)
@@ -343,7 +353,9 @@ def test_searches_are_cached_by_their_definition_and_restored_from_a_store(tmp_p
     xr.testing.assert_identical(
         second["search/best"].to_dataset().isel(alpha=[0, 1]), first["search/stop"].to_dataset()
     )
-    assert run(CONFIG.replace("1000]", "999]")).attrs["points_computed"] == 2
+    project.config.write_text(CONFIG.replace("1000]", "999]"), encoding="utf-8")
+    table = [line.split() for line in invoke("plan", project.config, "--out", project.out).stdout.splitlines()[1:3]]
+    assert [(row[0], row[3]) for row in table] == [("search/stop", "0"), ("search/Δt_max", "2")]  # those cached
 
 
 @pytest.mark.parametrize(

@@ -22,3 +22,10 @@ def test_shipped_configs_are_valid_and_wholly_covered(path):
 def test_the_schema_rejects_what_the_checks_reject(grid):
     assert SCHEMA.is_valid({"grid": {}, "time": 1})
     assert not SCHEMA.is_valid({"grid": grid, "time": 1})
+
+
+@pytest.mark.parametrize("fault", [{"maximize": "R"}, {"minimize": "status"}, {"within": [1]}, {"at": [1, 2]}])
+def test_the_schema_knows_searches(fault):
+    search = {"minimize": "gen_error", "over": "eta", "at": "inf", "within": [0.1, 1]}
+    assert SCHEMA.is_valid({"grid": {}, "search": {"best": search}}) and not SCHEMA.is_valid({"grid": {}})
+    assert not SCHEMA.is_valid({"grid": {}, "search": {"best": search | fault}})

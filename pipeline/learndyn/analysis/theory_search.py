@@ -232,10 +232,13 @@ class _Searcher:
         """Bisect down to where the state of `low` ends, or to where the noise would decide."""
 
         def is_like_low(place: float) -> bool | None:
+            if place in self._seen:
+                return self._state(self._seen[place]) == self._state(low)
             a, b = self._change() or (low, low)
+            width = min(p for p in self._seen if p > place) - max(p for p in self._seen if p < place)
             is_noise = 0 < abs(a.value - b.value) < 4 * (a.uncertainty + b.uncertainty)
             scale = place if self._search.within[0] >= 0 else size(self._search, place)
-            if place not in self._seen and (is_noise or 0 < b.place - a.place < RESOLUTION * scale):
+            if is_noise or width < max(RESOLUTION * scale, (b.place - a.place) / 20):  # the latter beside a gap
                 return None
             return self._state(self._at(place)) == self._state(low)
 
@@ -249,11 +252,9 @@ class _Searcher:
         while change := self._change():
             count, (low, high) = len(self._seen), change
             between = [sample for sample in sorted(self._seen.values()) if low.place <= sample.place <= high.place]
-            if len(between) == 2:
-                self._narrow(low, high, _MOST_HALVINGS)
+            self._narrow(low, between[1], _MOST_HALVINGS)
             if len(between) > 2:  # they have no values, so narrow the gap from both sides
-                self._narrow(low, between[1], 4)
-                self._narrow(between[-2], high, 4)
+                self._narrow(between[-2], high, _MOST_HALVINGS)
             if len(self._seen) == count or len(self._seen) >= _RUNGS + _MOST_HALVINGS:
                 break
         return crossing(self._search, self._scanned())
