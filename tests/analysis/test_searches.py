@@ -225,6 +225,7 @@ def test_random_shapes_are_resolved_within_their_uncertainty(pretend, seed):
         assert len(asked) == len(set(asked)) <= most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "f"), [(LEAST, lambda x: x / 2 + 2 / x), (LOW, lambda x: 2 * x / (x + 2))])
 def test_with_a_solver_that_samples_the_uncertainty_is_the_scatter(pretend, kind, f):
     pretend(f, noise=0.002)
