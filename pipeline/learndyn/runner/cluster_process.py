@@ -103,8 +103,12 @@ class _Server:
         self.sending = threading.Lock()
 
     def send(self, kind: str, content: object) -> None:
-        with self.sending, suppress(OSError):  # the caller has left, and this process is about to end
-            self.connection.send((kind, content))
+        try:
+            with self.sending:
+                self.connection.send((kind, content))
+        except OSError:  # the caller has left, and this process is about to end
+            if kind == "say":  # such as which jobs could not be cancelled
+                print(content, file=sys.stderr, flush=True)
 
     def say(self, text: str) -> None:
         self.send("say", text)

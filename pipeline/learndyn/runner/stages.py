@@ -204,8 +204,9 @@ def plot(job: Job, host: Host) -> None:
     from learndyn.storage.store import open_store
 
     try:
-        for stem in PICTURES:
-            (job.plots / f"{stem}.png").unlink(missing_ok=True)
+        earlier = read_json(job.record("plot")).get("files", [])  # a search may have been renamed since
+        for name in {*(f"{stem}.png" for stem in PICTURES), *(Path(file).name for file in earlier)}:
+            (job.plots / name).unlink(missing_ok=True)
         files = [path.name for path in save_overview(open_store(job.store), job.plots)]
     except OSError as error:
         raise storage_error(job.plots, error) from None
