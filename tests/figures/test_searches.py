@@ -39,11 +39,13 @@ def test_an_optimum_is_a_line_that_does_not_lead_to_the_ends_of_its_range():
     inside = searched()["search/best"]["value"].sel(temperature=0.3, alpha=[1, 2])
     np.testing.assert_array_equal(warm, [np.nan, *inside, np.nan])
     assert (marked(ax, "^"), marked(ax, "v")) == ([[0.5, 0.58]], [[8, 0.1]])
+    assert ax.get_ylim()[0] < 0.1 and ax.get_ylim()[1] > 0.58
     assert ax.get_ylabel() == r"best weight decay $\lambda$"
     assert r"$\lambda$ with the least $E_\mathrm{g}$ at $t$ = ∞" in texts(figure)
     assert "missing" not in texts(figure)
 
 
+@pytest.mark.slow
 def test_the_objective_and_the_uncertainty_are_drawn():
     tree = searched().copy(deep=True)
     found = tree["search/best"].sel(temperature=0)
@@ -62,6 +64,7 @@ def test_points_without_a_result_are_marked():
     assert "none lies within the range" in texts(figure)
 
 
+@pytest.mark.slow
 def test_a_heat_map_marks_the_ends():
     ax, bar = learndyn.plot(searched(), group="best", x="alpha", y="T").axes
     np.testing.assert_array_equal(ax.collections[0].get_array(), searched()["search/best"]["value"].T)

@@ -33,6 +33,7 @@ _RUNGS = 9  # of the first scan over a parameter
 _MOST_HALVINGS = 24
 _ABOVE_ALL_LEVELS = 1e3  # they are logarithms
 _TIMES, _SAMPLED_TIMES, _MOST_CALLS = 129, 33, 6  # of a search over time
+_EARLY = 0.05  # learning takes times of order 1, which even a very long range must not pass over
 
 _SCOPES = [(p.name, p.scope) for p in PARAMETERS.values() if p.scope and p.name in Point._field_defaults]
 
@@ -85,6 +86,8 @@ def _request(search: Search, solver: Engine | None = None, times: Sequence[float
         times = [search.at]
     elif not times:
         times = ladder(*search.within, _TIMES if solver and not _samples(solver) else _SAMPLED_TIMES)
+        if times[0] == 0 and times[1] > _EARLY:
+            times = [0.0, *ladder(_EARLY, times[-1], len(times) - 1)]
     outputs = frozenset(filter(None, [output_for(search.variable)]))
     return Request(tuple(times), outputs & solver.outputs if solver else outputs)
 
@@ -229,10 +232,13 @@ class _Searcher:
         """Bisect down to where the state of `low` ends, or to where the noise would decide."""
 
         def is_like_low(place: float) -> bool | None:
+            if place in self._seen:
+                return self._state(self._seen[place]) == self._state(low)
             a, b = self._change() or (low, low)
+            width = min(p for p in self._seen if p > place) - max(p for p in self._seen if p < place)
             is_noise = 0 < abs(a.value - b.value) < 4 * (a.uncertainty + b.uncertainty)
             scale = place if self._search.within[0] >= 0 else size(self._search, place)
-            if place not in self._seen and (is_noise or 0 < b.place - a.place < RESOLUTION * scale):
+            if is_noise or width < max(RESOLUTION * scale, (b.place - a.place) / 20):  # the latter beside a gap
                 return None
             return self._state(self._at(place)) == self._state(low)
 
@@ -246,12 +252,10 @@ class _Searcher:
         while change := self._change():
             count, (low, high) = len(self._seen), change
             between = [sample for sample in sorted(self._seen.values()) if low.place <= sample.place <= high.place]
-            if len(between) == 2:
-                self._narrow(low, high, _MOST_HALVINGS)
+            self._narrow(low, between[1], _MOST_HALVINGS)
             if len(between) > 2:  # they have no values, so narrow the gap from both sides
-                self._narrow(low, between[1], 4)
-                self._narrow(between[-2], high, 4)
-            if len(self._seen) == count or len(self._seen) > _RUNGS + _MOST_HALVINGS:
+                self._narrow(between[-2], high, _MOST_HALVINGS)
+            if len(self._seen) == count or len(self._seen) >= _RUNGS + _MOST_HALVINGS:
                 break
         return crossing(self._search, self._scanned())
 
@@ -259,11 +263,11 @@ class _Searcher:
         """Each call after the first spreads its times between the neighbours of what the last one found."""
         search, solver, discrete = self._search, self._solvers[0], self._point.mode == "batch" and self._point.step > 0
         times = _request(search, solver).times
-        for call in range(1 if _samples(solver) else _MOST_CALLS):
+        for call in range(_MOST_CALLS):
             samples = {sample.place: sample for sample in self._solve(f"call {call}", self._point, times)}
             self._seen = {t: s for t, s in self._seen.items() if not min(samples) <= t <= max(samples)} | samples
             scan = self._scanned()
-            if not len(scan.places):
+            if not len(scan.places) or scan.scatter.any():  # closer times would only repeat the noise
                 break
             places = sorted(self._seen)
             if search.kind != "threshold":
@@ -282,7 +286,7 @@ class _Searcher:
                 times = tuple(ladder(low, high, _TIMES)) if discrete or high - low > RESOLUTION * high else ()
             if len(times) <= sum(low <= place <= high for place in places):
                 break
-        scan = self._scanned()._replace(is_discrete=discrete and not _samples(solver))
+        scan = scan._replace(is_discrete=discrete and not scan.scatter.any())
         return crossing(search, scan) if search.kind == "threshold" else extremum(search, scan)
 
     def run(self) -> Result:

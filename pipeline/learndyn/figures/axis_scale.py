@@ -35,12 +35,11 @@ class Span(NamedTuple):
     low: float | None = None
     high: float | None = None
 
-    def limit(self, ax: Axes, letter: str) -> None:
+    def limit(self, ax: Axes, letter: str, words: bool = False) -> None:
         """Set the limits that are given, once all is drawn."""
         if self.low is None and self.high is None:
             return
-        axis = ax.xaxis if letter == "x" else ax.yaxis
-        if isinstance(axis.get_major_locator(), ticker.FixedLocator):
+        if words:
             raise InputError(f"{letter}lim: this axis holds words. Choose among them with a filter.")
         ours = getattr(ax, f"get_{letter}lim")()
         low, high = ours[0] if self.low is None else self.low, ours[1] if self.high is None else self.high
@@ -198,7 +197,7 @@ class RatioRuler(AxisScale):
         set_scale("function", functions=(self._forward, self._back))
 
     def _choices(self, low: float, high: float) -> Iterator[np.ndarray]:
-        for least in np.ptp(self._forward([low, high])) * np.array([0.08, 0.12, 0.18, 0.3]):
+        for least in np.ptp(self._forward([low, high])) * np.array([0.07, 0.12, 0.18, 0.3]):
             chosen: list[float] = []
             for tick in self._TICKS:
                 if low <= tick <= high and (np.abs(self._forward(chosen) - self._forward(tick)) > least).all():
