@@ -5,7 +5,6 @@ import dataclasses
 from learndyn.config.functions import KINDS
 from learndyn.engine.base import Context
 from learndyn.engine.curves import Request
-from learndyn.model.activations import as_activation
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.parameters import COMPONENTS
 from learndyn.model.point import Point
@@ -19,8 +18,7 @@ def point(mode, rule, **parameters):
 
     for name in COMPONENTS.keys() & parameters.keys():
         value = parameters[name]
-        as_choice = KINDS[name].as_choice if name in KINDS else as_activation
-        component = COMPONENTS[name][value] if isinstance(value, str) else as_choice(value.freeze())
+        component = COMPONENTS[name][value] if isinstance(value, str) else KINDS[name].as_choice(value.freeze())
         parameters[name] = dataclasses.replace(component, arguments=arguments(component))
     frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()
     return Point(mode, frozen, arguments(frozen), **parameters)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from learndyn.api import open, run, simulate, solve
     from learndyn.exceptions import InputError, RunError
     from learndyn.figures.plots import plot
+    from learndyn.model.activations import activation
     from learndyn.model.rules import rule
     from learndyn.model.schedules import schedule
     from learndyn.model.teachers import teacher
@@ -25,6 +26,7 @@ __all__ = [
     "SNAKEFILE",
     "InputError",
     "RunError",
+    "activation",
     "info",
     "merge",
     "open",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "InputError": "exceptions",
     "RunError": "exceptions",
+    "activation": "model.activations",
     "rule": "model.rules",
     "schedule": "model.schedules",
     "teacher": "model.teachers",

@@ -15,7 +15,12 @@ POINTS = [
     for mode in ("online", "batch")
     for rule in ("hebb", "adaline", "logistic")
     for alpha in (2, math.inf)
-    for more in ({"init_error": 0.4}, {"network": "two_layer"}, {"constraint": "decay"})
+    for more in (
+        {"init_error": 0.4},
+        {"network": "two_layer"},
+        {"network": "committee", "hidden": 2},
+        {"constraint": "decay"},
+    )
 ]
 REQUESTS = [Request((1.0,))]
 BOUNDARIES = [Request((math.inf,), error="gen_error", find=find, dip_depth=1e-4) for find in ("", "lambda_dip")]

@@ -1,4 +1,4 @@
-"""The values of `rule`, `labels` and `schedule`, each of which may be a user's function."""
+"""The values of `rule`, `labels`, `schedule` and the activations, each of which may be a user's function."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from learndyn.config import values
 from learndyn.functions.definition import Decorated, UserFunction
+from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS, activation, as_activation
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.components import Component
 from learndyn.model.rules import Rule, rule
@@ -16,18 +17,21 @@ Choice = Rule | Component
 
 
 class Kind(NamedTuple):
-    """One kind of function. A store describes the user's ones in an attribute named by the plural of `noun`."""
+    """One kind of function. A store describes the user's ones in its `attribute`."""
 
     noun: str
+    attribute: str
     builtins: Mapping[str, Choice]
     decorator: Callable[[Any], Decorated]
     as_choice: Callable[[Any], Choice]
 
 
 KINDS = {
-    "rule": Kind("rule", BUILTIN_RULES, rule, lambda frozen: frozen),
-    "labels": Kind("teacher", TEACHERS, teacher, as_teacher),
-    "schedule": Kind("schedule", SCHEDULES, schedule, as_schedule),
+    "rule": Kind("rule", "rules", BUILTIN_RULES, rule, lambda frozen: frozen),
+    "labels": Kind("teacher", "teachers", TEACHERS, teacher, as_teacher),
+    "schedule": Kind("schedule", "schedules", SCHEDULES, schedule, as_schedule),
+    "activation": Kind("activation", "activations", ACTIVATIONS, activation, as_activation),
+    "teacher_activation": Kind("activation", "teacher_activations", TEACHER_ACTIVATIONS, activation, as_activation),
 }
 
 
@@ -47,7 +51,7 @@ class Chooser:
             return self.name(self.kind.decorator(raw).freeze())
         if isinstance(raw, str) and raw in self.from_file and raw not in (*self.own, *self.kind.builtins):
             noun = self.from_file[raw].signature.kind
-            raise ValueError(f"'{raw}' is marked as a {noun}. Name a function with @{self.kind.noun} above it.")
+            raise ValueError(f"'{raw}' is marked with @{noun}. Name a function with @{self.kind.noun} above it.")
         name = values.choice(raw, [*self.kind.builtins, *self.own])
         if name in self.own:
             return self.name(dataclasses.replace(self.from_file[name].freeze(), name=name))

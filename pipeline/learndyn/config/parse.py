@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from learndyn.config import values
 from learndyn.config.files import blame, read_mapping, where
@@ -17,7 +17,10 @@ from learndyn.config.searches import parse_searches
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
 from learndyn.engine.curves import Request
 from learndyn.exceptions import InputError, suggest
+from learndyn.model.components import Component
 from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter, with_keywords
+from learndyn.model.students import MOST_UNITS
+from learndyn.model.teachers import fields_of
 from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS
 from learndyn.theory.solvers import solvers
 
@@ -29,7 +32,7 @@ SETTINGS = {
         Parameter("compute", "what to compute; both by default", str, choices=("simulation", "theory")),
         Parameter("phase", "errors whose lambda_opt and lambda_ot are wanted", str, choices=(*ERRORS, "loss")),
         Parameter(
-            "outputs", "P(x, y), C(t, s) and G(t, s), or the training loss, besides the usual", str, choices=OUTPUTS
+            "outputs", "P(x, y), two-time functions, the training loss, or all units' overlaps", str, choices=OUTPUTS
         ),
         Parameter("field_bins", "bins of P(x, y) along each field; 40 by default", int, low=2, high=1000),
         Parameter("field_range", "P(x, y) covers fields up to this size; 5 by default", low=0, above=True),
@@ -51,13 +54,13 @@ def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
     return table | {"solver": dataclasses.replace(table["solver"], choices=names)}
 
 
-def _named(key: Any, raw: Any, choosers: Mapping[str, Chooser]) -> dict[Any, Any]:
-    """A grid or a case, with functions turned into names."""
+def _named(key: Any, raw: Any, name: str, chooser: Chooser) -> dict[Any, Any]:
+    """A grid or a case, with the functions that one parameter has turned into names."""
     if not isinstance(raw, Mapping):
         raise InputError(f"{where(key)}{key}: must hold lines such as 'eta: 0.5', indented below it.")
     section = dict(raw)
     for written, value in raw.items():
-        if chooser := choosers.get(values.canonical_name(written)):
+        if values.canonical_name(written) == name:
             with blame(written):
                 section[written] = list(map(chooser.name, value)) if values.is_axis(value) else chooser.name(value)
     return section
@@ -82,7 +85,7 @@ def _parameter(name: str, table: dict[str, Parameter]) -> Parameter:
         raise ValueError("is not a parameter of the grid. Move it to the top level, without indentation.")
     if name not in table:
         mend = suggest(name, [*table, *ALIASES], elsewhere=TOP_KEYS)
-        raise ValueError(f"is not a parameter, nor a keyword of a rule, teacher or schedule in use. {mend}")
+        raise ValueError(f"is not a parameter, nor a keyword of a function in use. {mend}")
     return table[name]
 
 
@@ -147,6 +150,18 @@ def _check_search(sweep: Sweep, path: str) -> None:
         raise sweep.error(path, f"from simulation alone needs {lack}. Add that, or the theory.")
 
 
+def _with_units(sweep: Sweep) -> Sweep:
+    """With the `teacher_hidden` that the teachers set, if they agree, and room for the overlaps of every point."""
+    teachers = sweep.choices["labels"].values()
+    fields = {fields_of(cast(Component, one)) for one in teachers}
+    if len(fields) == 1 and min(fields) > 1 and "teacher_hidden" not in (*sweep.given(), *sweep.keywords):
+        sweep = dataclasses.replace(sweep, fixed=sweep.fixed | {"teacher_hidden": min(fields)})
+    if "overlaps" not in sweep.request.outputs:
+        return sweep
+    K, M = (min(max(sweep.values_of(name)), MOST_UNITS) for name in ("hidden", "teacher_hidden"))
+    return dataclasses.replace(sweep, request=dataclasses.replace(sweep.request, units=(K, max(M, *fields, 1))))
+
+
 def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     """What can be told only from several keys together."""
     required = {"mode": "Add 'mode: online' or 'mode: batch'.", "rule": "Add one, such as 'rule: perceptron'."}
@@ -193,15 +208,21 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
     start = f"{file}, line 1: " if file else ""
     if "grid" not in config:
         raise InputError(f"{start}grid: is missing. Add it, with the parameters indented below.")
-    choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
-    named = _named(keys["grid"], config["grid"], choosers)
     listed = config.get("cases", {})
     if not isinstance(listed, Mapping) or ("cases" in config and not listed):
         raise InputError(f"{where(keys['cases'])}cases: must hold lines such as 'noisy: {{label_noise: 0.1}}'.")
-    named_cases = {str(name): _named(name, {} if raw == "" else raw, choosers) for name, raw in listed.items()}
+    named = config["grid"]
+    named_cases: dict[Any, Any] = {name: {} if raw == "" else raw for name, raw in listed.items()}
+    choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
+    keywords: list[str] = []
+    for name, chooser in choosers.items():
+        if name not in keywords:  # a rule may have had a keyword `activation` before we had the parameter
+            named = _named(keys["grid"], named, name, chooser)
+            named_cases = {case: _named(case, raw, name, chooser) for case, raw in named_cases.items()}
+            keywords += [keyword for used in chooser.used.values() for keyword in used.keywords]
 
-    keywords = [name for chooser in choosers.values() for used in chooser.used.values() for name in used.keywords]
-    grid, sections = _entries(named, keywords), {name: _entries(raw, keywords) for name, raw in named_cases.items()}
+    grid = _entries(named, keywords)
+    sections = {str(name): _entries(raw, keywords) for name, raw in named_cases.items()}
     table = parameter_table(keywords)
     table |= {name: dataclasses.replace(table[name], choices=(*chooser.used,)) for name, chooser in choosers.items()}
     places = {name: where(key) for name, key in keys.items()}
@@ -247,6 +268,7 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         places=places,
         notes=tuple(_doubts(grid, fixed, axes | {"time": settings["time"] or (0,)})),
     )
+    sweep = _with_units(sweep)
     _check_whole(sweep, settings)
     return sweep
 

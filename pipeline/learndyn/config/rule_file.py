@@ -1,4 +1,4 @@
-"""Load the rules, teachers and schedules of a user's Python file."""
+"""Load the rules, teachers, schedules and activations of a user's Python file."""
 
 import ast
 import importlib.util
@@ -58,7 +58,7 @@ def _execute(path: Path, text: str) -> types.ModuleType:
 
 
 def load_functions(path: Path) -> dict[str, Decorated]:
-    """The functions marked with @rule, @teacher or @schedule in a file, by name."""
+    """The functions marked with @rule, @teacher, @schedule or @activation in a file, by name."""
     if path.suffix.lower() in (".yaml", ".yml", ".toml", ".json"):
         raise RuleError(f"{path.name} is a config. Name the Python file that holds the rules.")
     text = _source(path)
@@ -81,7 +81,7 @@ def load_functions(path: Path) -> dict[str, Decorated]:
             functions[name] = value
     if not functions:
         raise RuleError(
-            f"{path.name} defines no rule, teacher or schedule. Put @rule, @teacher or @schedule (from learndyn) "
-            "above each."
+            f"{path.name} defines no rule, teacher, schedule or activation. Put @rule, @teacher, @schedule or "
+            "@activation (from learndyn) above each."
         )
     return functions

@@ -11,7 +11,7 @@ from learndyn.engine.curves import Request
 from learndyn.engine.groups import GROUPS, Group, search_group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
-from learndyn.model.parameters import SEEDS, Parameter, with_keywords
+from learndyn.model.parameters import PARAMETERS, SEEDS, Parameter, with_keywords
 from learndyn.model.rules import Rule
 
 FIND = ("lambda_opt", "lambda_ot")
@@ -34,7 +34,7 @@ class Sweep:
     axes: dict[str, tuple[Any, ...]]
     fixed: dict[str, Any]
     cases: dict[str, dict[str, Any]]
-    choices: dict[str, dict[str, Choice]]  # for `rule`, `labels` and `schedule`
+    choices: dict[str, dict[str, Choice]]  # for each parameter that may be a function
     request: Request
     compute: tuple[str, ...] = ("simulation", "theory")  # empty, as are the times, if there are only searches
     phase: tuple[str, ...] = ()  # the errors
@@ -72,6 +72,13 @@ class Sweep:
 
     def group(self, path: str) -> Group:
         return search_group(self.searches[path].over, self.keywords) if path in self.searches else GROUPS[path]
+
+    def values_of(self, name: str) -> set[Any]:
+        """The values that one of our parameters has anywhere in the grid."""
+        default = PARAMETERS[name].default
+        if name in self.keywords:
+            return {default}
+        return {*self.axes.get(name, [(self.fixed | case).get(name, default) for case in self.cases.values() or [{}]])}
 
     def belongs(self, name: str, group: str) -> bool:
         """Whether a parameter is a coordinate of a group."""
@@ -138,6 +145,6 @@ class Sweep:
         return json.dumps(spell_infinity(config), allow_nan=False)
 
     def user_functions(self, *parameters: str) -> list[UserFunction]:
-        """The user's rules, teachers and schedules in use; or those of some of `rule`, `labels` and `schedule`."""
+        """The user's functions in use; or those that are values of some parameters, such as `rule`."""
         own = [c for p in parameters or KINDS for n, c in self.choices[p].items() if c != KINDS[p].builtins.get(n)]
-        return [cast(UserFunction, getattr(choice, "function", choice)) for choice in own]
+        return list(dict.fromkeys(cast(UserFunction, getattr(choice, "function", choice)) for choice in own))

@@ -10,7 +10,7 @@ from learndyn.model.components import Component, Trait
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME, SCHEDULES
 from learndyn.model.students import COMMITTEE, MOST_UNITS, PERCEPTRON, STUDENTS
-from learndyn.model.teachers import TEACHERS
+from learndyn.model.teachers import TEACHERS, fields_of
 
 Side = Literal["both", "simulation", "theory"]
 
@@ -65,6 +65,7 @@ _TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher)
 _INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
 _TWO_LAYERS = Scope("network: two_layer and committee", lambda p: p.network != PERCEPTRON)
 _COMMITTEE = Scope("network: committee", lambda p: p.network == COMMITTEE)
+_COMMITTEE_TEACHER = Scope("network: committee with a teacher", lambda p: p.network == COMMITTEE and p.has_teacher)
 _TEACHER_NETWORK = Scope(
     "network: committee with labels: linear or sign",
     lambda p: p.network == COMMITTEE and p.has_teacher and not p.labels.function,
@@ -127,7 +128,7 @@ _TABLE = (
     Parameter("network", "student's architecture", str, choices=(*STUDENTS,)),
     Parameter("hidden", "number of hidden units", int, symbol="K", low=1, high=10**5, scope=_TWO_LAYERS),
     Parameter("teacher_hidden", "number of the teacher's hidden units", int, symbol="M",
-              low=1, high=MOST_UNITS, scope=_TEACHER_NETWORK),
+              low=1, high=MOST_UNITS, scope=_COMMITTEE_TEACHER),
     Parameter("activation", "function of the hidden units: a built-in one or your own", str,
               choices=(*ACTIVATIONS,), scope=_COMMITTEE),
     Parameter("teacher_activation", "function of the teacher's hidden units; same is the student's", str,
@@ -177,9 +178,15 @@ def contradiction(point: Point) -> tuple[str, str] | None:
             )
         if point.batch_fraction < 1 and point.step == 0:
             return "batch_fraction", "mini-batches need discrete steps. Set 'step' above 0."
-    if point.hidden > MOST_UNITS and point.network == COMMITTEE:
-        return "hidden", f"a committee machine has at most {MOST_UNITS} hidden units. Lower it."
-    if Trait.MULTI_INDEX in point.labels.traits and point.network != COMMITTEE:
+    if point.network == COMMITTEE:
+        if point.hidden > MOST_UNITS:
+            return "hidden", f"a committee machine has at most {MOST_UNITS} hidden units. Lower it."
+        if (fields := fields_of(point.labels)) not in (0, point.teacher_hidden):
+            return "teacher_hidden", (
+                f"must be {fields} for {point.labels}, the number of its fields. "
+                "Remove it, or change the teacher with @teacher(fields=...)."
+            )
+    elif Trait.MULTI_INDEX in point.labels.traits:
         return "labels", f"{point.labels} takes several fields, and so needs 'network: committee'. Add that."
     if point.start == "random" and point.init_error != 0.5:
         return "start", "a random start has no set angle to the teacher. Remove init_error or init_overlap."

@@ -8,7 +8,7 @@ from learndyn.model.components import Component, Trait
 from learndyn.model.rules import Rule
 from learndyn.model.schedules import CONSTANT
 from learndyn.model.students import COMMITTEE, PERCEPTRON
-from learndyn.model.teachers import SIGN
+from learndyn.model.teachers import SIGN, fields_of
 
 
 class Point(NamedTuple):
@@ -84,8 +84,12 @@ class Point(NamedTuple):
     @property
     def units(self) -> tuple[int, int]:
         """K and M of a committee machine. A user's teacher has as many fields as it takes."""
-        teacher = self.labels.function
-        return self.hidden, max(teacher.signature.fields, 1) if teacher else self.teacher_hidden
+        return self.hidden, fields_of(self.labels) or self.teacher_hidden
+
+    @property
+    def parts(self) -> tuple[Rule | Component, ...]:
+        """The choices that may be a user's function, and so have keywords."""
+        return self.rule, self.labels, self.schedule, self.activation, self.teacher_activation
 
     @property
     def start_overlaps(self) -> tuple[float, float]:

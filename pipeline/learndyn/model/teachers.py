@@ -71,6 +71,11 @@ def teacher(function: Any = None, /, *, fields: int | None = None) -> Any:
     return functools.partial(TeacherFunction, fields=fields) if function is None else TeacherFunction(function, fields)
 
 
+def fields_of(teacher: Component) -> int:
+    """The number of fields that a user's teacher takes. 0 for a built-in one, which takes any."""
+    return max(teacher.function.signature.fields, 1) if teacher.function else 0
+
+
 def as_teacher(function: UserFunction) -> Component:
     index = Trait.MULTI_INDEX if function.signature.fields else Trait.SINGLE_INDEX
     return Component.of(function, Trait.HAS_TEACHER, index)

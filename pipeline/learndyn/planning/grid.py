@@ -18,6 +18,8 @@ from learndyn.model.components import Component
 from learndyn.model.costs import with_cost
 from learndyn.model.parameters import COMPONENTS, SEEDS, Parameter, contradiction
 from learndyn.model.point import Point
+from learndyn.model.students import COMMITTEE
+from learndyn.model.teachers import fields_of
 
 SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
@@ -82,6 +84,9 @@ class Grid:
                 table: Mapping[str, Any] = COMPONENTS[name] | self.sweep.choices.get(name, {})
                 chosen = enumerate(map(table.__getitem__, column(name, _DEFAULTS[name].name)))
                 return [_bound(one, arguments(i, one)) if one.arguments else one for i, one in chosen]
+            if name == "teacher_hidden" and self.sweep.user_functions("labels"):
+                teachers = zip(column(name), field("labels"), strict=True)
+                return [given or fields_of(teacher) or _DEFAULTS[name] for given, teacher in teachers]
             if name in self._spellings:
                 other, convert = self._spellings[name]
                 pairs = zip(column(name, _DEFAULTS[name]), column(other), strict=True)
@@ -166,7 +171,9 @@ class Audit:
                     )
                 idle = grid.idle(point)
                 point = grid.plain(point) if idle else point
-                kind = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
+                kind: Any = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
+                if point.network == COMMITTEE:
+                    kind += point.activation, point.teacher_activation, point.units[1] > 1, point.init_error, point.N
                 self._situations[cell // per_case, (*idle,), kind] = point
                 yield point
         if not self._situations:
@@ -193,7 +200,7 @@ class Audit:
         for name in [*dict(self.grid.scopes), *self.keywords]:
             acts: dict[int | None, set[bool]] = {}  # by the case that sets it; None is the grid
             for (case, idle, _), point in self._situations.items():
-                taken = {*point.rule.keywords, *point.labels.keywords, *point.schedule.keywords}
+                taken = {keyword for part in point.parts for keyword in part.keywords}
                 takes = name in taken if name in self.keywords else name not in idle
                 acts.setdefault(case if name in own_settings[case] else None, set()).add(takes)
             for setter, outcomes in acts.items():

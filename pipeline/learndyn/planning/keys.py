@@ -38,7 +38,9 @@ def cache_folder_name(engine: Engine, request: Request) -> str:
     """The folder of the results of one revision of an engine for one request."""
     bins = (request.field_bins, request.field_range) if "fields" in request.outputs else None
     boundary = (request.find, request.dip_depth) if request.find else ()
-    digest = hashlib.sha256(repr((request.times, sorted(request.outputs), bins, request.error, *boundary)).encode())
+    units = request.units if "overlaps" in request.outputs else ()
+    described = request.times, sorted(request.outputs), bins, request.error, *boundary, *units
+    digest = hashlib.sha256(repr(described).encode())
     return f"{engine.name}-r{engine.revision}-{digest.hexdigest()[:16]}"
 
 

@@ -16,10 +16,11 @@ from learndyn.engine.base import Engine
 from learndyn.engine.curves import Request
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
+from learndyn.model.students import COMMITTEE
 from learndyn.planning.engines import choose
 from learndyn.planning.grid import Audit, Grid, Points, seeds
 from learndyn.planning.keys import KEY, cache_folder_name, point_key
-from learndyn.planning.probing import judging_attributes, model_notes
+from learndyn.planning.probing import judging_attributes, model_notes, plateau_notes
 
 SAMPLING_NOISE = (
     "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
@@ -137,27 +138,42 @@ def _search_notes(sweep: Sweep, path: str, audit: Audit) -> list[str]:
 def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) -> GroupPlan:
     grid, pairs = Grid(sweep, group, request), seeds(sweep, group)
     audit = Audit(grid, simulated=group == "simulation")
-    cells: dict[Engine | str, array[int]] = defaultdict(lambda: array("q"))
-    digests: dict[Engine, bytearray] = defaultdict(bytearray)
-    is_noiseless = False
+    refused: dict[str, array[int]] = defaultdict(lambda: array("q"))
+    # By the engine and the numbers of units, which set the shape of the overlaps: the cells and their keys.
+    taken: dict[tuple[Engine, tuple[int, int]], tuple[array[int], bytearray]] = defaultdict(
+        lambda: (array("q"), bytearray())
+    )
+    sized = functools.cache(lambda units: dataclasses.replace(request, units=units))
+    is_noiseless, has_overlaps = False, "overlaps" in request.outputs
     for cell, point in enumerate(audit.points()):
-        engine = point if isinstance(point, str) else choose(sweep.searches.get(group, group), point, request)
-        cells[engine].append(cell)
-        if not isinstance(engine, str) and not isinstance(point, str):
-            digests[engine] += point_key(engine, point)
-            is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
-    engine_plans = [_engine_plan(e, request, Points(grid, np.array(cells[e])), digests[e], pairs) for e in digests]
+        if isinstance(point, str):
+            refused[point].append(cell)
+            continue
+        own = sized(point.units) if has_overlaps and point.network == COMMITTEE else request
+        if isinstance(engine := choose(sweep.searches.get(group, group), point, own), str):
+            refused[engine].append(cell)
+            continue
+        cells, digests = taken[engine, own.units]
+        cells.append(cell)
+        digests += point_key(engine, point)
+        is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
+    engine_plans = [
+        _engine_plan(engine, sized(units), Points(grid, np.array(cells)), digests, pairs)
+        for (engine, units), (cells, digests) in taken.items()
+    ]
+    engines = [engine for engine, _ in taken]
     if group in sweep.searches:
         notes += _search_notes(sweep, group, audit)
-        notes += [f"{e.name} rests on an approximation, not an exact theory" for e in digests if not e.exact]
+        notes += [f"{e.name} rests on an approximation, not an exact theory" for e in engines if not e.exact]
     elif group != "phase":
         notes += [*audit.notes(), *model_notes(audit.typical, request, group == "theory")]
-        notes += [f"{e.name} is an approximation, not an exact theory" for e in digests if not e.exact]
+        notes += [*plateau_notes(audit.typical)] * (group == "simulation" and "theory" in sweep.compute)
+        notes += [f"{e.name} is an approximation, not an exact theory" for e in engines if not e.exact]
         notes += [
-            f"{e.name} has no output '{output}'" for e in digests for output in sorted(request.outputs - e.outputs)
+            f"{e.name} has no output '{output}'" for e in engines for output in sorted(request.outputs - e.outputs)
         ]
         notes += [SAMPLING_NOISE] * (is_noiseless and group == "theory" and "simulation" in sweep.compute)
-    unsupported = {reason: np.array(found) for reason, found in cells.items() if isinstance(reason, str)}
+    unsupported = {reason: np.array(found) for reason, found in refused.items()}
     return GroupPlan(group, request, grid.size, len(pairs), engine_plans, unsupported, audit.typical)
 
 

@@ -1,29 +1,33 @@
 """What probing the user's functions tells about a sweep: notes, and the quantities by which it is best judged."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from learndyn.config.functions import Choice
 from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
 from learndyn.model import labels
+from learndyn.model.activations import Activation
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Component
 from learndyn.model.force import Force, compiled_loss
 from learndyn.model.point import Point
-from learndyn.model.students import PERCEPTRON
+from learndyn.model.students import COMMITTEE, PERCEPTRON
 
 _FIELDS = np.sinh(np.linspace(-2.013, 2.071, 41))[:, None]  # off the round numbers, at which kinks like to lie
 _ASKED = 1.0, 1.0, 0.25  # norm, time and error
 _STEP = 1e-6
+_CLEAR_ASYMMETRY = 3.0  # in units of 1/√N. At 1.7 escape times agree with the theory's, and at 0.17 they do not
 
 
 def _labels(point: Point) -> np.ndarray:
     if not labels.are_real(point):
         return np.array([-1.0, 1.0])
-    S = labels.unflipped(point, np.linspace(-2.13, 2.21, 7), 0.37, 0.59)
+    S = np.linspace(-2.13, 2.21, 7)
+    S = S if point.network == COMMITTEE else labels.unflipped(point, S, 0.37, 0.59)
     return np.r_[S, -S] if point.label_noise else S
 
 
@@ -42,16 +46,54 @@ def _slope_note(point: Point) -> str | None:
     )
 
 
+def _can_specialize(point: Point) -> bool:
+    return point.network == COMMITTEE and point.has_teacher and point.units[1] > 1
+
+
+def plateau_notes(typical: Sequence[Point]) -> Iterator[str]:
+    """For simulated points that have a theory beside them."""
+    leads = [
+        abs(p.start_overlaps[0]) / p.init_norm * math.sqrt(p.N) for p in typical if _can_specialize(p) and p.init_norm
+    ]
+    if leads and min(leads) < _CLEAR_ASYMMETRY:
+        yield (
+            f"init_overlap is as small as {min(leads):.2g}/sqrt(N), so chance ends a simulation's plateau before the "
+            f"theory's. To compare them, raise N or init_overlap until that factor is {_CLEAR_ASYMMETRY:g} or more"
+        )
+
+
+def _check_continuity(activation: Component) -> None:
+    """A jump would be a slope of 1/step at a few examples. Halving follows the steepest parts down to it."""
+    g, edges = Activation.of(activation), np.linspace(-8.013, 8.031, 2001)
+    low, high = edges[:-1], edges[1:]
+    for _ in range(36):
+        middle = (low + high) / 2
+        left, centre, right = g([low, middle, high])
+        low, high = np.where(abs(centre - left) > abs(right - centre), [low, middle], [middle, high])
+    jumps = abs(right - left) / (1 + abs(centre))
+    if jumps.max() > 1e-4:
+        assert activation.function
+        raise RuleError(
+            f"{activation.function.origin} jumps at x = {round(middle[jumps.argmax()], 6) + 0:g}, where it has no "
+            "slope for the gradient. Smooth the step, as math.tanh(x / width) does."
+        )
+
+
 def _doubts(point: Point, is_solved: bool) -> Iterator[str]:
     if labels.gives_zero_or_one(point.labels):
         yield f"{point.labels} gives 0 or 1, but the errors and the built-in rules expect ±1. Return 2 * label - 1"
-    if is_solved and point.has_teacher and not point.start_overlaps[0] and _ignores_sign(point):
+    is_unaligned = is_solved and point.has_teacher and not point.start_overlaps[0]
+    if is_unaligned and _can_specialize(point):
+        yield (
+            "at init_overlap 0 no unit prefers one teacher's unit to another, so the theory never leaves the plateau. "
+            "Set init_overlap above 0, such as 0.1"
+        )
+    elif is_unaligned and point.network == PERCEPTRON and _ignores_sign(point):
         yield (
             "this student cannot tell J from -J, so the theory stays at an overlap of 0, which a simulation leaves "
             "by chance. Set init_overlap well above 1/sqrt(N) to compare them"
         )
-    parts: tuple[Choice, ...] = point.rule, point.labels, point.schedule
-    for one, other in itertools.combinations(parts, 2):
+    for one, other in itertools.combinations(point.parts, 2):
         for name in sorted(one.keywords.keys() & other.keywords.keys()):
             if one.keywords[name] != other.keywords[name]:
                 yield f"{one.name} and {other.name} have different defaults for {name}. Setting it sets both"
@@ -59,6 +101,10 @@ def _doubts(point: Point, is_solved: bool) -> Iterator[str]:
 
 def model_notes(typical: Sequence[Point], request: Request, is_solved: bool) -> Iterator[str]:
     """`typical` has a point of each kind in the grid."""
+    for activation in {
+        one for point in typical for one in (point.activation, point.teacher_activation) if one.function
+    }:
+        _check_continuity(activation)
     for point in typical:
         yield from _doubts(point, is_solved)
     for rule in dict.fromkeys(point.rule for point in typical):
@@ -90,11 +136,13 @@ def judging_attributes(typical: Sequence[Point]) -> dict[str, str]:
     regressions = [is_new and point.rule.has_loss and labels.are_real(point) for point in typical]
     shown: list[str] = []
     for point, is_regression in zip(typical, regressions, strict=True):
-        if point.network != PERCEPTRON or not point.has_teacher:
+        if point.network == COMMITTEE and point.has_teacher:
+            shown += ["loss" if point.rule.has_loss or labels.are_real(point) else "gen_error", "specialization"]
+        elif point.network != PERCEPTRON or not point.has_teacher:
             shown += ["loss" if point.network != PERCEPTRON else "train_error"]
         else:
             shown += ["abs_overlap"] * _ignores_sign(point) + ["loss"] * is_regression or ["gen_error"]
     found = {"best_by": "loss"} if all(regressions) else {}
-    if any(regressions) or "abs_overlap" in shown:
+    if any(regressions) or not {"abs_overlap", "specialization"}.isdisjoint(shown):
         found["overview"] = ",".join(dict.fromkeys(shown))
     return found

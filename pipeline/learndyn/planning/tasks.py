@@ -159,6 +159,7 @@ def _families(work: Work) -> tuple[list[np.ndarray], _Costs]:
 def _most_rows(request: Request) -> int:
     times = len(request.times)
     extra = 2 * times * ("two_time" in request.outputs) + request.field_bins**2 * ("fields" in request.outputs)
+    extra += 2 * request.units[0] * (sum(request.units) + 1) * ("overlaps" in request.outputs)
     return max(1, MOST_BYTES // (8 * times * (20 + extra)))
 
 

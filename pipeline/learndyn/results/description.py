@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from learndyn.config.functions import KINDS
 from learndyn.config.values import listed, written
 from learndyn.engine.curves import Status
 from learndyn.results import layout
@@ -19,7 +20,7 @@ from learndyn.results.tables import json_value, printable
 from learndyn.storage.checksums import CheckedFiles
 from learndyn.storage.status import Tally, abridged, remarks
 
-_AS_JSON = ("config", "versions", "engines", "rules", "teachers", "schedules", "rule_digests", "merged_from")
+_AS_JSON = ("config", "versions", "engines", "rule_digests", "merged_from", *(k.attribute for k in KINDS.values()))
 _WIDTH = 110
 
 

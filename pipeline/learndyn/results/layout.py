@@ -74,8 +74,8 @@ def defaults(tree: xr.DataTree) -> dict[str, Any]:
 
 
 def user_functions(tree: xr.DataTree, parameter: str) -> dict[str, Any]:
-    """By name, the `digest` and the `keywords` of each `rule`, `labels` or `schedule` that is not built in."""
-    return json.loads(tree.attrs.get(f"{KINDS[parameter].noun}s", "{}"))
+    """By name, the `digest` and the `keywords` of each value of `rule`, `labels`, ... that is not built in."""
+    return json.loads(tree.attrs.get(KINDS[parameter].attribute, "{}"))
 
 
 def keywords(tree: xr.DataTree) -> dict[str, set[float]]:

@@ -38,7 +38,7 @@ def _agreed(sources: Sequence[Source], what: str, table: Any, mend: str) -> dict
 
 
 def _definitions(parameter: str, tree: xr.DataTree) -> dict[str, Any]:
-    """The facts of each rule, teacher or schedule; None for a built-in one."""
+    """The facts of each function that a parameter names; None for a built-in one."""
     return dict.fromkeys(layout.values_of(tree, parameter)) | layout.user_functions(tree, parameter)
 
 
@@ -100,7 +100,7 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
         mend = "Its source is not the same: rename one, and run its config again."
         found = _agreed(sources, kind.noun, functools.partial(_definitions, parameter), mend)
         if (own := {name: facts for name, facts in found.items() if facts}) or parameter == "rule":
-            attrs[f"{kind.noun}s"] = json.dumps(own)
+            attrs[kind.attribute] = json.dumps(own)
     attrs["rule_source"] = "\n\n".join(dict.fromkeys(filter(None, (one.get("rule_source") for one in each))))
     for key in ("versions", "commit"):
         if key in each[0] and all(one.get(key) == each[0][key] for one in each):

@@ -100,9 +100,7 @@ class Job:
         """Changes with anything that would change the store."""
         sweep = self.plan.sweep
         cache_folders = [engine_plan.folder_name for engine_plan in self.plan.engine_plans()]
-        rules = [rule.digest for rule in sweep.rules.values()] + [
-            f.digest for f in sweep.user_functions("labels", "schedule")
-        ]
+        rules = [function.digest for function in (*sweep.rules.values(), *sweep.user_functions())]
         return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
 
     @property

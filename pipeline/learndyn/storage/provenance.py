@@ -6,11 +6,13 @@ import platform
 import subprocess
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import learndyn
 from learndyn.config.functions import KINDS
 from learndyn.config.sweep import Sweep, spell_infinity
 from learndyn.engine.base import MENDS
+from learndyn.functions.definition import UserFunction
 from learndyn.planning.engines import schedule_table_revision
 from learndyn.planning.plan import Plan
 from learndyn.storage.store import FORMAT_VERSION
@@ -32,13 +34,18 @@ def commit() -> str:
         return ""
 
 
+def _facts(function: UserFunction) -> dict[str, Any]:
+    fields = {"fields": function.signature.fields} if function.signature.fields else {}
+    return {"digest": function.digest, "keywords": function.keywords, **fields}
+
+
 def rule_attributes(sweep: Sweep) -> dict[str, str]:
     """The user's functions: as text for people, and as digests and defaults for `merge`."""
     attrs = {"rule_source": "\n\n".join(function.source for function in sweep.user_functions())}
     for parameter, kind in KINDS.items():
-        facts = {f.name: {"digest": f.digest, "keywords": f.keywords} for f in sweep.user_functions(parameter)}
+        facts = {function.name: _facts(function) for function in sweep.user_functions(parameter)}
         if facts or parameter == "rule":
-            attrs[f"{kind.noun}s"] = json.dumps(spell_infinity(facts))
+            attrs[kind.attribute] = json.dumps(spell_infinity(facts))
     return attrs
 
 

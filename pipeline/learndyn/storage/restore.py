@@ -67,12 +67,13 @@ def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) 
     config, at_hand = json.loads(attributes["config"]), {function.digest: function for function in functions}
     for parameter, kind in KINDS.items():
         own = {}
-        for name, facts in json.loads(attributes.get(f"{kind.noun}s", "{}")).items():
-            function = at_hand.get(facts["digest"], _ABSENT)
+        for name, facts in json.loads(attributes.get(kind.attribute, "{}")).items():
+            signature = FORCE._replace(fields=facts.get("fields", 0))
+            function = at_hand.get(facts["digest"]) or dataclasses.replace(_ABSENT, signature=signature)
             keywords = {keyword: number(default) for keyword, default in facts["keywords"].items()}
             own[name] = dataclasses.replace(function, name=name, digest=facts["digest"], keywords=keywords)
         for section in (config["grid"], *config.get("cases", {}).values()):
-            if names := section.get(parameter):
+            if own and (names := section.get(parameter)):
                 section[parameter] = own.get(names, names) if isinstance(names, str) else [own.get(n, n) for n in names]
     return make_plan(parse(config))
 
@@ -87,9 +88,11 @@ def _finished(block: xr.Dataset, engine_plan: EnginePlan, group: Group) -> tuple
         elif (
             name in VARIABLES
             and name.removesuffix("_uncertainty") not in OVERLAPS
-            and VARIABLES[name].output in ("", *engine_plan.request.outputs)
+            and VARIABLES[name.removesuffix("_uncertainty")].output in ("", *engine_plan.request.outputs)
         ):
-            arrays[name] = block[name].values.reshape(count, *engine_plan.request.shape(name))
+            shape = engine_plan.request.shape(name)
+            own = dict(zip(VARIABLES[name].dims, map(slice, shape), strict=True))  # without the padding of small K
+            arrays[name] = block[name].isel(own, missing_dims="ignore").values.reshape(count, *shape)
     curves = Curves.of(arrays, json.loads(block["reason"].attrs["texts"]))
     unfinished = np.isin(curves.status, (Status.FAILED, Status.PENDING))
     if not group.is_search:  # in a store without checksums, a lost chunk of `status` reads as ok

@@ -90,8 +90,12 @@ class Table:
         for chosen in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
             piece = self._pieces[pieces[chosen[0]]]
             if name in piece.arrays:
-                found = piece.arrays[name][positions[chosen]].reshape(-1, *inner)
-                values[chosen] = np.array([numbers.get(text, 0) for text in piece.reasons])[found] if numbers else found
+                found = piece.arrays[name][positions[chosen]]
+                found = np.array([numbers.get(text, 0) for text in piece.reasons])[found] if numbers else found
+                if found.ndim != values.ndim:
+                    found = found.reshape(-1, *inner)
+                place: Any = chosen, *map(slice, found.shape[1:])  # a machine with fewer units leaves NaN
+                values[place] = found
         return values
 
     def array(self, name: str, sizes: dict[str, int], inner: dict[str, int]) -> Any:
