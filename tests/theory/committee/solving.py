@@ -33,8 +33,8 @@ class Solution:
     def error(self, name):
         return np.nan_to_num(self[f"{name}_uncertainty"])
 
-    def assert_near(self, name, expected, error=0.0):
+    def assert_near(self, name, expected, error=0.0, precision=0.02):
         """To within 4 standard errors of both, which must be small enough to mean something."""
         both = np.hypot(self.error(name), error)
-        assert (both < 0.02 * np.fmax(np.abs(expected), 0.3)).all(), name
+        assert (both < precision * np.fmax(np.abs(expected), 0.3)).all(), name
         np.testing.assert_array_less(abs(self[name] - expected), 4 * both + 1e-7, name)

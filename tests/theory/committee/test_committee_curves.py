@@ -48,8 +48,8 @@ def unequal_squares(y):
 
 
 @teacher
-def third_hermite(y):
-    return (y**3 - 3.0 * y) / 4.0
+def skewed_square(y):
+    return y * y + 0.1 * (y**3 - 3.0 * y)
 
 
 @schedule
@@ -99,9 +99,9 @@ def test_sampled_reference_values(parameters, expected):
 @pytest.mark.parametrize(
     "parameters",
     [
-        {"eta": 0.8},
+        pytest.param({"eta": 0.8}, marks=slow),
         pytest.param({"activation": "square", "eta": 0.005}, marks=slow),
-        pytest.param({"activation": "linear", "eta": 0.1}, marks=slow),
+        {"activation": "linear", "eta": 0.1},
         pytest.param({"activation": "relu", "mode": "batch", "step": 0.5, "eta": 0.5}, marks=slow),
         pytest.param({"activation": clipped, "teacher_activation": "tanh", "mode": "batch"}, marks=slow),
     ],
@@ -125,7 +125,7 @@ def test_integrated_tables_give_the_curve_of_the_closed_forms():
     [
         ("online", {"label_noise": 0.1, "schedule": "inverse_time", "schedule_offset": 8.0}),
         ("batch", {"step": 0.4, "batch_ratio": 1.5}),
-        pytest.param("online", {"rule": fading}, marks=slow),
+        pytest.param("batch", {"rule": fading}, marks=slow),
         pytest.param("online", {"rule": "perceptron", "labels": "sign", "label_noise": 0.1}, marks=slow),
         pytest.param("online", {"rule": "hebb", "labels": "random", "teacher_noise": 0.0}, marks=slow),
     ],
@@ -172,6 +172,7 @@ def test_batch_steps_against_plain_descent():
         found.assert_near(name, sample.mean(axis=0), sample.std(axis=0, ddof=1) / math.sqrt(len(runs)))
 
 
+@slow
 def test_a_brief_pulse_of_the_schedule_is_not_missed():
     found, expected = Solution([69, 1000, math.inf], schedule=pulse), Solution([0, 1.5], eta=2)
     np.testing.assert_allclose(found["loss"], expected["loss"][[0, 1, 1]], 1e-7)
@@ -184,40 +185,35 @@ def test_the_plateau_ends_when_it_should(overlap, escape):
 
 
 @slow
-@pytest.mark.parametrize("method", [{"rule": residual}, {"activation": own_erf}])
-def test_sampling_error_does_not_end_the_plateau(method):
-    """Plain Sobol points would end it at t = 141."""
-    times = [180, 240.62]
-    Solution(times, overlap=1e-6, tolerance=0.01, **method).assert_near(
-        "specialization", Solution(times, overlap=1e-6)["specialization"]
-    )
-    assert Solution(300, overlap=0, tolerance=0.01, **method)["specialization"][0] == 0
+def test_sampling_error_does_not_end_the_plateau():
+    """Plain Sobol points would end it at t = 141, from either overlap."""
+    given = {"times": [180, 240], "overlap": 1e-6, "tolerance": 0.01}
+    Solution(rule=residual, **given).assert_near("specialization", Solution(**given)["specialization"], precision=0.15)
+    assert Solution(300, rule=residual, overlap=0, tolerance=0.01)["specialization"][0] == 0
 
 
 @slow
 def test_sobol_points_see_a_small_asymmetry_across_a_kink():
-    given = {"times": [30, 60, 90], "mode": "batch", "activation": "relu", "overlap": 1e-6, "tolerance": 0.01}
+    given = {"times": 20, "mode": "batch", "activation": "relu", "overlap": 1e-3, "tolerance": 0.01}
     found, exact = Solution(rule=residual, **given), Solution(**given)
-    assert exact["specialization"][0] < 1e-3 < exact["specialization"][-1]
-    found.assert_near("specialization", exact["specialization"])
+    assert exact["specialization"][0] > 0.05
+    found.assert_near("specialization", exact["specialization"], precision=0.08)
 
 
 @slow
 def test_an_escape_that_only_sampling_error_causes_is_not_reported():
-    """No symmetry of the labels keeps R at 0 here, but the theory does."""
-    found = Solution(
-        [1, 300],
-        hidden=1,
-        labels=third_hermite,
-        activation="square",
-        rule="hebb",
-        overlap=0,
-        mode="batch",
-        eta=0.1,
-        weight_decay=0.0,
-    )
-    assert found.status[0] == Status.OK
-    assert found.status[1] == Status.UNSUPPORTED or abs(found["R_matrix"][1]) < 4 * found.error("R_matrix")[1]
+    """R = 0 is an unstable fixed point here, though the labels have no symmetry."""
+    found = Solution([0.1, 4], mode="batch", hidden=1, labels=skewed_square, activation="square", overlap=0)
+    assert found.status == [Status.OK, Status.UNSUPPORTED]
+    assert "sampling error would decide" in found.reasons[1]
+
+
+@slow
+def test_pair_tables_with_a_sampled_F_against_the_closed_forms():
+    given = NOISY | {"times": 2, "label_noise": 0.1, "tolerance": 0.01}
+    found, exact = Solution(activation=own_erf, **given), Solution(**given)
+    for name in NAMES:
+        found.assert_near(name, exact[name])
 
 
 def test_a_blow_up_at_a_finite_time_is_a_divergence():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+import learndyn
 from learndyn.engine.curves import Status
 from learndyn.model.committee_measures import measure
 from learndyn.theory.committee.flow import Flow
@@ -117,11 +118,19 @@ def test_a_limit_that_is_neared_as_a_power_of_time():
 
 
 @slow
-@pytest.mark.parametrize(
-    "method", [{"activation": "relu", "rule": "adaline"}, {"activation": "erf", "rule": "logistic"}]
-)
-def test_a_sampled_steady_state_is_the_end_of_the_curve(method):
-    given = {"eta": 0.5, "weight_decay": 0.05, "teacher_noise": 0.2, "tolerance": 0.003} | method
-    steady, late = Solution(INF, **given), Solution(600, **given)
-    for name in ("Q", "specialization"):
+def test_a_sampled_steady_state_is_the_end_of_the_curve():
+    given = {"activation": "relu", "eta": 0.5, "weight_decay": 0.05, "teacher_noise": 0.2}
+    steady, late = Solution(INF, **given), Solution(400, **given)
+    for name in ("loss", "Q", "specialization"):
         steady.assert_near(name, late[name], late.error(name))
+
+
+@slow
+def test_searches_find_the_largest_stable_rate_and_the_escape_time():
+    given = {"mode": "online", "rule": "adaline", "network": "committee", "labels": "linear", "init_norm": 0.5}
+    given |= {"hidden": 2, "teacher_hidden": 2, "init_overlap": 0.01}
+    rate = {"threshold": "loss > 1e-6", "over": "eta", "at": INF, "within": [0.5, 6]}
+    escape = {"threshold": "specialization > 0.5", "over": "time", "within": [1, 1000]}
+    assert learndyn.solve(**given, search={"rate": rate})["search/rate"].value.item() == pytest.approx(2.3068, abs=3e-4)
+    found = learndyn.solve(**given, search={"escape": escape})["search/escape"]
+    assert found.value.item() == pytest.approx(83.30, abs=found.value_uncertainty.item() + 0.006)

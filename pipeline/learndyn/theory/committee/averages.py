@@ -161,6 +161,12 @@ class Sampled:
         self._z, self._S = normals[:, : M + K].T.copy(), labels_of(point, normals[:, :M], normals[:, M + K :])
         self._g, self._force, self._flip = Activation.of(point.activation), Force(point), flip_chance(point)
 
+    def has_jumps(self) -> bool:
+        """Whether the force or the activation's slope jumps, as far as a scan shows."""
+        x = np.linspace(-5, 5, 4000)
+        scans = np.vstack((self._g.with_slope(x)[1], self._force(x, self._S[:4, None], norm=1.0, time=1.0)))
+        return bool((abs(np.diff(scans, 2)).max(axis=1) > 0.01 * abs(scans).max(axis=1)).any())
+
     def __call__(self, R: np.ndarray, P: np.ndarray, a: np.ndarray, time: float, norm: float) -> Averages:
         L, M, count = root(P), R.shape[1], len(self._S)
         g, slopes = self._g.with_slope(np.hstack((R, L)) @ self._z)

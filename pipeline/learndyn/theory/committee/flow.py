@@ -22,7 +22,6 @@ from learndyn.theory.committee.symmetry import Coordinates
 from learndyn.theory.ode.schedule import Rate
 
 _NEAR_PLATEAU = 0.03  # an asymmetry, relative to the units' length
-_SEEN_BY = 16  # Sobol points, which an asymmetry must move across a kink for its effect to be seen
 _UNRESOLVED = "the activation varies too finely for units of this length; smooth it, or keep the weights shorter"
 
 
@@ -57,6 +56,8 @@ class Flow:
         constants = point.weight_decay, point.temperature, averages.diffusion(point), point.step, point.head_rate
         self._constants = tuple(map(float, constants))
         self._side, self._signal, self._is_analytic = (-1) ** scrambling, 1.0, averages.is_analytic(point)
+        is_rough = self._sampled and not self._tabulated and self._sampled.has_jumps()
+        self._least_seen = 1 / math.sqrt(count) if is_rough else 0.0
         noisy = coordinates.is_asymmetry & (coordinates.is_P if self._tabulated else True)
         self._has_noisy_asymmetry = bool(count and coordinates.leaning and noisy.any())
 
@@ -99,22 +100,22 @@ class Flow:
     def __call__(self, time: float, y: np.ndarray) -> np.ndarray:
         """Sampling error would push a student off the plateau. So near it, the push on its symmetric twin is removed.
 
-        An asymmetry that is too small for the points to see is magnified, and its effect scaled back. Every other
-        scrambling also reverses it, which cancels the error of second order.
+        Where the signal jumps, a small asymmetry moves too few points across the jump. It is then magnified, and its
+        effect scaled back. Every other scrambling also reverses it, which cancels the error of second order.
         """
         if not self._has_noisy_asymmetry or not (size := self._asymmetry(y)) < 2 * _NEAR_PLATEAU:
             return self._plain(time, y)
         asymmetry = y * self.coordinates.is_asymmetry
         twin = self._plain(time, y - asymmetry)
-        push, least = twin * self.coordinates.is_asymmetry, 0.0 if self._tabulated else _SEEN_BY / self.count
-        if 0 < size < least:
-            factor = self._side * least / size
+        push = twin * self.coordinates.is_asymmetry
+        if 0 < size < self._least_seen:
+            factor = self._side * self._least_seen / size
             return twin - push + (self._plain(time, y + (factor - 1) * asymmetry) - twin) / factor
         return self._plain(time, y) - min(2 - size / _NEAR_PLATEAU, 1.0) * push
 
     def noise(self, y: np.ndarray) -> np.ndarray:
         """For a sampled flow, the error in each coordinate below which a step's accuracy would be wasted."""
-        level, is_P = min(self._signal / self.count, self.point.tolerance / 10), self.coordinates.is_P
+        level, is_P = min(self._signal, 1.0) / (20 * self.count), self.coordinates.is_P
         levels = np.where(is_P, level * min(math.sqrt(abs(y[is_P]).max()), 1.0), level)
         levels[self.coordinates.is_asymmetry] *= min(self._asymmetry(y) / _NEAR_PLATEAU, 1.0)
         return levels + 1e-12

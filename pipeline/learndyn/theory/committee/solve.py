@@ -22,7 +22,7 @@ SCRAMBLINGS = 8
 FIRST_COUNT, _LAST_COUNT = 2**12, 2**18  # Sobol points
 _WATCHED = 48  # further times, at which the runs are compared
 _LATE = 1e25  # a time at which every schedule with a steady state has become constant
-_PARTED = 0.05  # a scatter of the overlaps, relative to their size
+_PARTED = 0.1  # a scatter of the overlaps, relative to their size
 
 SENSITIVE = "on a plateau, rounding errors have grown enough to matter; see the uncertainties"
 SAMPLING = (
@@ -200,8 +200,13 @@ def _sampled(problem: _Problem, curves: Curves, row: int) -> _Estimate:
         shared = slice(min(best.size, finer.size))
         for name, error in finer.uncertainties.items():
             error[shared] = np.hypot(error[shared], (finer.values[name][shared] - best.values[name][shared]) / 3)
-        best, before, worst = finer, worst, _in_tolerances(point, finer).max(initial=0.0)
-        if 5 * work > left or worst <= 1 or worst > 0.8 * before:
+        best, before, worst = (
+            finer,
+            worst if finer.size == best.size else np.inf,
+            _in_tolerances(point, finer).max(initial=0.0),
+        )
+        may_reach_further = best.reason == SAMPLING and count < _LAST_COUNT // 4
+        if 5 * work > left or not (may_reach_further or 1 < worst <= 0.8 * before):
             break
     curves.flag(row, Status.OK, LOOSE, np.flatnonzero(_in_tolerances(point, best) > 1))
     is_held = not problem.coordinates.leaning and Coordinates(point, Symmetry.LEANING).is_asymmetry.any()

@@ -92,7 +92,7 @@ def _solver(flow: Flow, y: np.ndarray, low: float, high: float, longest: float, 
         return flow.jacobian(max(time, past_jump), y)
 
     if flow.count:  # kinks make a sampled velocity rough, which only an explicit method of low order bears
-        return RK45(velocity, low, y, high, longest, min(flow.point.tolerance / 100, 1e-5), 1e-8)
+        return RK45(velocity, low, y, high, longest, 0.02 / flow.count, 1e-8)
     atol = np.full(len(y), 1e-12 if is_analytic(flow.point) else 1e-11)
     atol[flow.coordinates.is_asymmetry] *= np.clip(1e6 * abs(flow.point.start_overlaps[0]), 1e-3, 1.0)
     return LSODA(velocity, low, y, high, max_step=longest, rtol=looseness * 1e-9, atol=looseness * atol, jac=jacobian)
@@ -145,7 +145,7 @@ class _Approach:
 
     def has_settled(self, time: float, y: np.ndarray) -> bool:
         flow, size = self._flow, max(abs(y).max(), 1.0)
-        unit = 10 * flow.noise(y) + 1e-4 * abs(y) + 1e-9 if flow.count else _SETTLED * size
+        unit = 200 * flow.noise(y) + 1e-4 * abs(y) + 1e-9 if flow.count else _SETTLED * size
         if self.states:
             self._changes.append((abs(y - self.states[-1]) / unit).max())
         self.states, self._time = [*self.states[-1:], y], time
