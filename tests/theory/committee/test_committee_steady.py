@@ -133,4 +133,4 @@ def test_searches_find_the_largest_stable_rate_and_the_escape_time():
     escape = {"threshold": "specialization > 0.5", "over": "time", "within": [1, 1000]}
     assert learndyn.solve(**given, search={"rate": rate})["search/rate"].value.item() == pytest.approx(2.3068, abs=3e-4)
     found = learndyn.solve(**given, search={"escape": escape})["search/escape"]
-    assert found.value.item() == pytest.approx(83.30, abs=found.value_uncertainty.item() + 0.006)
+    assert found.value.item() == pytest.approx(83.30, abs=0.01)
