@@ -87,8 +87,8 @@ class _Stages:
         def state() -> State:
             return {"kept": np.array(True)} | prefixed(run.reusable_state(), "finite_") | self._verdict_state()
 
-        if run.reusable_steps() or self.verdict:
-            self.checkpoints.keep(self.point, state, Progress(run.reusable_steps() * step, bool(self.verdict)))
+        if (steps := run.reusable_steps()) or self.verdict:
+            self.checkpoints.keep(self.point, state, Progress(steps * step, bool(self.verdict)))
 
     def _verdict_state(self) -> State:
         if not self.verdict:
