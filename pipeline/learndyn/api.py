@@ -3,7 +3,7 @@
 import numbers
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,12 @@ import xarray as xr
 
 from learndyn.config.parse import TOP_KEYS, parse
 from learndyn.config.sweep import Sweep
-from learndyn.exceptions import InputError, RunError, reraise_interrupt, underlying
+from learndyn.exceptions import InputError, RunError, reraise_interrupt, suggest, underlying
 from learndyn.storage.store import open_store
 
 _SEARCHES = ("phase", "search")
 _OPTIONS = ("cache", "workers", "progress")
+_OTHER_NAMES = {"out": "cache", "cache_dir": "cache", "n_jobs": "workers", "verbose": "progress"}
 
 
 @contextmanager
@@ -54,11 +55,26 @@ def _listed(value: Any) -> Any:
     return list(value) if isinstance(value, Iterator) else value
 
 
+@contextmanager
+def _suggesting_options(names: Iterable[str]) -> Iterator[None]:
+    """A config has no options, so its complaint about an unknown name cannot suggest one."""
+    try:
+        yield
+    except InputError as error:
+        for name in names:
+            mend = suggest(_OTHER_NAMES.get(name, name), _OPTIONS)
+            if str(error).startswith(f"{name}: is not a parameter") and mend.startswith("Did you mean"):
+                raise InputError(f"{name}: is not an argument. {mend}") from None
+        raise
+
+
 def _sweep(group: str, arguments: dict[str, Any]) -> tuple[Sweep, dict[str, Any]]:
     """The sweep that the arguments describe, and the options among them.
 
     A name that one of the user's functions has as a keyword is that function's, which only parsing can tell.
     """
+    if "grid" in arguments or (isinstance(arguments["time"], Mapping) and "grid" in arguments["time"]):
+        raise InputError("grid: is not an argument here. Pass its keys, as in **grid, or the config to learndyn.run.")
     if "compute" in arguments:
         raise InputError("compute: is not an argument here. For simulation and theory together, call learndyn.run.")
     arguments = {name: _listed(value) for name, value in arguments.items() if name != "time" or value is not None}
@@ -73,7 +89,7 @@ def _sweep(group: str, arguments: dict[str, Any]) -> tuple[Sweep, dict[str, Any]
 def _compute(group: str, arguments: dict[str, Any]) -> Any:
     from learndyn.runner.direct import compute_sweep
 
-    with _with_causes():
+    with _with_causes(), _suggesting_options(arguments):
         sweep, options = _sweep(group, arguments)
         cache = _path("cache", options["cache"], "results") if options.get("cache", False) is not False else None
         workers, progress = _workers(options.get("workers")), _switch("progress", options.get("progress"))

@@ -80,6 +80,19 @@ def test_phase_makes_the_result_a_tree(tmp_path):
     assert learndyn.query(tree, group="phase", var="lambda_ot")["lambda_ot"].dims == ("alpha",)
 
 
+def test_a_search_alone_needs_no_times_and_is_cached_for_a_run(tmp_path):
+    """The loss of on-line Adaline with linear labels falls as exp(-eta (2 - eta) t)."""
+    grid = {"mode": "online", "rule": "adaline", "labels": "linear"}
+    search = {"best": {"minimize": "loss", "over": "eta", "at": 2, "within": (0.1, 1.5)}}
+    tree = learndyn.solve(**grid, search=search, cache=tmp_path)
+    assert tree["search/best"]["value"].item() == pytest.approx(1, abs=1e-3)
+    assert counts(tree) == (1, 0)
+    assert counts(learndyn.solve(**grid, search=search)) == (1, 0)
+    stored = learndyn.run({"grid": grid, "search": search}, tmp_path, progress=False)
+    assert counts(stored) == (0, 1)
+    xr.testing.assert_equal(stored, tree)
+
+
 def test_a_keyword_named_like_an_option_stays_the_functions(tmp_path, monkeypatch):
     def scaled(x, label, cache=1.0, workers=1.0, progress=1.0, search=1.0):
         return label * cache * workers * progress * search
@@ -100,6 +113,9 @@ def test_a_keyword_named_like_an_option_stays_the_functions(tmp_path, monkeypatc
         ({"workers": "all"}, "workers: must be a whole number"),
         ({"progress": "no"}, "progress: must be True or False"),
         ({"compute": "theory"}, "call learndyn.run"),
+        ({"cahce": "results"}, "Did you mean 'cache'"),
+        ({"n_jobs": 2}, "Did you mean 'workers'"),
+        ({"time": {"grid": GRID}}, "or the config to learndyn.run"),
         ({"time": None}, "time: is missing"),
     ],
 )
@@ -200,6 +216,19 @@ def test_the_workers_end_with_a_caller_that_is_killed(tmp_path):
     process.kill()
     wait_for(lambda: all_ended(family))
     finish(process, -signal.SIGKILL)
+
+
+@pytest.mark.slow
+def test_a_callers_own_cluster_is_used_and_left_running(tmp_path):
+    from distributed import Client, LocalCluster
+
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, **addresses) as cluster, Client(cluster) as client:
+        config = {"grid": GRID, "time": TIME, "compute": "theory"}
+        tree = learndyn.run(config, tmp_path, scheduler=cluster.scheduler_address)
+        xr.testing.assert_allclose(tree["theory"].to_dataset(), learndyn.solve(TIME, **GRID))
+        assert any(client.run(lambda: "learndyn.execution.worker" in sys.modules).values())
+        assert client.submit(abs, -1).result() == 1
 
 
 @pytest.mark.slow

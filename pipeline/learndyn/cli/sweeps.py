@@ -20,6 +20,7 @@ def run(
     """Compute a sweep, and leave its store and plots.
 
     Points that are already in the cache are not computed again, so a run that was stopped goes on where it was.
+    A few seconds of work start no workers, unless one of --workers, --cluster and --scheduler asks for them.
     """
     from learndyn.cluster.choice import ClusterChoice
     from learndyn.runner.launch import launch
