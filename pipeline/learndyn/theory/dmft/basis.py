@@ -65,6 +65,31 @@ def _subtract(V: np.ndarray, weights: np.ndarray, vector: np.ndarray) -> np.ndar
     return sums
 
 
+@kernel(fastmath=_VECTORISED)
+def _rows_times(V: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    values = np.empty((len(weights), len(chosen)))
+    for i in range(len(chosen)):
+        row = V[chosen[i]]
+        for k in range(len(weights)):
+            own, x = weights[k], 0.0
+            for j in range(len(own)):
+                x += row[j] * own[j]
+            values[k, i] = x
+    return values
+
+
+@kernel(fastmath=_VECTORISED)
+def _times_rows(V: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, first: int, last: int) -> np.ndarray:
+    sums = np.zeros((len(vectors), last - first))
+    for i in range(len(chosen)):
+        row = V[chosen[i], first:last]
+        for k in range(len(vectors)):
+            own, f = sums[k], vectors[k, i]
+            for j in range(len(own)):
+                own[j] += f * row[j]
+    return sums
+
+
 def enlarged(array: np.ndarray, *shape: int) -> np.ndarray:
     """The array, padded with zeros to at least the given shape."""
     if all(have >= need for have, need in zip(array.shape, shape, strict=True)):
@@ -160,6 +185,14 @@ class Basis:
         """The values (..., sample) of the vectors with the given weights (..., stored vector)."""
         scale = np.abs(weights).max(axis=-1, keepdims=True) + 1e-300  # single precision has a narrow range
         return scale * ((weights / scale).astype(np.float32) @ self._V[examples, : weights.shape[-1]].T)
+
+    def values(self, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """`vectors` (vector, chosen example) in double precision."""
+        return _rows_times(self._V, chosen, weights)
+
+    def sums(self, chosen: np.ndarray, vectors: np.ndarray, first: int = 0) -> np.ndarray:
+        """The `sums` for `absorb` of several vectors (vector, chosen example), from the stored vector `first` on."""
+        return _times_rows(self._V, chosen, vectors, first, self.width)
 
     def kick(
         self, weights: np.ndarray, bias: float, label: np.ndarray, hits: Hits, gain: float, force: Force

@@ -63,45 +63,39 @@ def is_nearly_even(teacher: Component) -> bool:
     return min(np.abs(twin - right).mean() for twin in left) <= 0.2 * np.abs(right - right.mean()).mean()
 
 
-class Draws:
-    """The examples (z, S) of a replica, and the streams that its runs with different steps share."""
+class Streams:
+    """The random numbers that a replica's runs with different steps share.
 
-    def __init__(self, point: Point, replica: int, size: int) -> None:
-        self.point, self.replica, self.size = point, replica, size
-        self.mirrored = is_nearly_even(point.labels)
-        self.independent = size // 2 if self.mirrored else size
-        z, chance, *self._normals = sobol_normals(replica, self.independent)
-        noise, g = (
-            self._normals.pop(0).astype(float) if needed else 0.0 for needed in (point.labels.asks, point.teacher_noise)
-        )
-        z = z.astype(float)
-        self.z = ((z - z.mean()) / z.std()).astype(np.float32).astype(float)
-        self.label = labels(point, self.z, chance, noise, g)
-        self.holds_R = False  # whether symmetry keeps R at 0, where rounding alone would seed an escape
-        if self.mirrored:
-            twins = (labels(point, -self.z, chance, sign * noise, g) for sign in (1, -1))
-            twin = min(twins, key=lambda label: np.abs(label - self.label).sum())
-            self.holds_R = not point.start_overlaps[0] and np.allclose(twin, self.label, 1e-12, 1e-14)
-            self.z, self.label = np.c_[self.z, -self.z].ravel(), np.c_[self.label, twin].ravel()
-        if point.mode == "online":  # merged innovations would lose the evenness of Sobol points
-            del self._normals[1:]
+    Each of the `independent` examples has `copies` in the sample, side by side, which share these numbers.
+    `normals` are the Sobol coordinates that the examples have left over, and `units` counts the student's fields.
+    """
+
+    def __init__(
+        self, point: Point, replica: int, independent: int, copies: int, normals: list[np.ndarray], units: int = 1
+    ) -> None:
+        self.point, self.replica, self.units = point, replica, units
+        self.independent, self.copies, self.size = independent, copies, independent * copies
+        # On-line, merged innovations would lose the evenness of Sobol points.
+        self._normals = normals[:units] if point.mode == "online" else normals
         self._stream = _generator(replica, _NORMALS)
 
     def shared(self, numbers: np.ndarray) -> np.ndarray:
         """Numbers (..., independent example) for every example."""
-        return numbers.repeat(2, axis=-1) if self.mirrored else numbers
+        return numbers.repeat(self.copies, axis=-1) if self.copies > 1 else numbers
 
     def innovations(self, first: int, count: int, merged: int) -> np.ndarray:
-        """Standard normals (count, sample), from number `first` on.
+        """Standard normals (count, sample), from number `first` on. They are numbered by step, and then by unit.
 
-        Number 0 belongs to the start. Each later one stands for `merged` of the finest run's, as the
+        Step 0 is the start. Each later one stands for `merged` of the finest run's, as the
         increment of a Brownian path over a long step is the sum of those over the short ones.
         """
-        while len(self._normals) <= (first + count - 1) * merged:
-            self._normals.append(self._stream.standard_normal(self.independent, np.float32))
         block = np.zeros((count, self.independent), np.float32)
         for row, number in zip(block, range(first, first + count), strict=True):
-            parts = self._normals[max(0, (number - 1) * merged + 1) : number * merged + 1]
+            step, unit = divmod(number, self.units)
+            earliest, latest = (k * self.units + unit for k in (max(0, (step - 1) * merged + 1), step * merged))
+            while len(self._normals) <= latest:
+                self._normals.append(self._stream.standard_normal(self.independent, np.float32))
+            parts = self._normals[earliest : latest + 1 : self.units]
             for part in parts:
                 row += part
             row /= math.sqrt(len(parts))
@@ -125,12 +119,33 @@ class Draws:
         def mini_batch(_: float) -> Hits:
             count = int(point.batch_fraction * size + stream.random())
             chosen = np.sort(stream.choice(size, count, replace=False, shuffle=False))
-            chosen = everyone.reshape(size, -1)[chosen].ravel() if self.mirrored else chosen
+            chosen = everyone.reshape(size, -1)[chosen].ravel() if self.copies > 1 else chosen
             return chosen, once[: len(chosen)]
 
         if point.mode == "online":
             return online
         return mini_batch if point.batch_fraction < 1 else lambda _: (everyone, once)
+
+
+class Draws(Streams):
+    """The examples (z, S) of a perceptron's replica."""
+
+    def __init__(self, point: Point, replica: int, size: int) -> None:
+        copies = 2 if is_nearly_even(point.labels) else 1
+        z, chance, *normals = sobol_normals(replica, size // copies)
+        noise, g = (
+            normals.pop(0).astype(float) if needed else 0.0 for needed in (point.labels.asks, point.teacher_noise)
+        )
+        super().__init__(point, replica, size // copies, copies, normals)
+        z = z.astype(float)
+        self.z = ((z - z.mean()) / z.std()).astype(np.float32).astype(float)
+        self.label = labels(point, self.z, chance, noise, g)
+        self.holds_R = False  # whether symmetry keeps R at 0, where rounding alone would seed an escape
+        if copies == 2:
+            twins = (labels(point, -self.z, chance, sign * noise, g) for sign in (1, -1))
+            twin = min(twins, key=lambda label: np.abs(label - self.label).sum())
+            self.holds_R = not point.start_overlaps[0] and np.allclose(twin, self.label, 1e-12, 1e-14)
+            self.z, self.label = np.c_[self.z, -self.z].ravel(), np.c_[self.label, twin].ravel()
 
     def signs(self, steps: int) -> np.ndarray:
         """Random signs (sample, step) with which to probe the response."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from learndyn.engine.base import Cost
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Request, Status
 from learndyn.model.clock import nearest_step
 from learndyn.model.force import Force
@@ -12,7 +13,8 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft import work
 from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, is_decided_by_noise, replica
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
-from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run, ranks
+from learndyn.theory.dmft.pilot_run import PilotRun, Start, pilot_run, ranks, start_perceptron
+from learndyn.theory.dmft.process import hidden_units
 from learndyn.theory.dmft.run import Record
 
 BEYOND_REACH = (
@@ -65,18 +67,45 @@ def units(point: Point, values: Record) -> Record:
     return result
 
 
-def in_units(point: Point, values: Record, errors: Record) -> np.ndarray:
-    """The errors (observable, time) that the tolerance refers to. Those of a missing value are 0."""
-    return np.nan_to_num([errors[name] / unit for name, unit in units(point, values).items()])
+class Method:
+    """What the solver needs to know of a student. This one is for perceptrons."""
+
+    start: Start = staticmethod(start_perceptron)
+    seeded = SEEDED  # the reason for the times that are `decided_by_noise`
+
+    def replica(self, point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+        return replica(point, force, request, grid, size, number)
+
+    def combine(self, point: Point, replicas: list[Record], size: int) -> Estimate:
+        return combine(point, replicas, size)
+
+    def decided_by_noise(self, point: Point, replicas: list[Record]) -> np.ndarray:
+        """The times from which on the replicas have gone different ways."""
+        return is_decided_by_noise(replicas) & bool(point.labels.function)
+
+    def units(self, point: Point, values: Record) -> Record:
+        return units(point, values)
+
+    def in_units(self, point: Point, values: Record, errors: Record) -> np.ndarray:
+        """The errors (observable, time) that the tolerance refers to. Those of a missing value are 0."""
+        return np.nan_to_num([errors[name] / unit for name, unit in self.units(point, values).items()])
+
+    def cost(self, point: Point, request: Request, load: work.Load, size: int, replicas: int) -> Cost:
+        """The time of one replica, and the memory of all."""
+        return Cost(work.replica_seconds(point, request, load, size), memory=work.memory(request, load, size, replicas))
+
+
+PERCEPTRONS = Method()
 
 
 class _Solver:
     """The survey `rough` sets the pace. Only the uncertainties at the times `judged` must meet the tolerance."""
 
     def __init__(
-        self, point: Point, force: Force, request: Request, rough: PilotRun | None, budget: float, judged: slice
-    ) -> None:
-        self.point, self.force, self.request = point, force, request
+        self, method: Method, point: Point, force: Force, request: Request, rough: PilotRun | None, budget: float,
+        judged: slice,
+    ) -> None:  # fmt: skip
+        self.method, self.point, self.force, self.request = method, point, force, request
         self.pace = rough.times if rough else np.array([0.0, 1.0])
         self.breaks = rough.breaks if rough else np.zeros(0)
         self.budget, self.judged, self.spent = budget, judged, 0.0
@@ -89,9 +118,8 @@ class _Solver:
 
     def _seconds(self, load: work.Load, size: int, replicas: int = work.LEAST_REPLICAS) -> float:
         """Of one replica; inf if they cannot be run."""
-        if load.steps > work.MOST_STEPS or work.memory(self.request, load, size, replicas) > work.MEMORY_LIMIT:
-            return math.inf
-        return work.replica_seconds(self.point, self.request, load, size)
+        cost = self.method.cost(self.point, self.request, load, size, replicas)
+        return math.inf if load.steps > work.MOST_STEPS or cost.memory > work.MEMORY_LIMIT else cost.seconds
 
     def first_plan(self, rank: np.ndarray | None) -> _Plan | None:
         """The cheapest plan for as many of the times as the budget allows. The others leave the request."""
@@ -99,7 +127,7 @@ class _Solver:
         grid = self._grid(fineness)
         finest = grid if self.point.step else grid.divided(LEVELS[-1])
         if rank is None:
-            rank = ranks(self.point, self.force, finest.nodes[: work.MOST_STEPS + 1])[0]
+            rank = ranks(self.point, self.force, finest.nodes[: work.MOST_STEPS + 1], self.method.start)[0]
         plan, count = None, 0
         for reports, k in enumerate(finest.marks, 1):
             load = work.Load(int(k), int(rank[min(k, len(rank) - 1)]), finest.nodes[k], reports)
@@ -124,14 +152,16 @@ class _Solver:
         fineness = plan.fineness * np.where(self.pace[:-1] < until, factor, 1.0)
         grid, (before, rank, horizon, _) = self._grid(fineness), plan.load
         steps = grid.steps * LEVELS[-1]
-        saturated = rank < min(64, 0.8 * before)  # then the basis grows little with more steps
-        rank = rank + 4 if saturated else math.ceil(rank * (steps + 1) / (before + 1))
+        K = hidden_units(self.point)
+        saturated = rank < K * min(64, 0.8 * before)  # then the basis grows little with more steps
+        rank = rank + 4 * K if saturated else math.ceil(rank * (steps + 1) / (before + 1))
         return replace(plan, grid=grid, load=work.Load(steps, rank, horizon, len(grid.marks)), fineness=fineness)
 
     def next_plan(self, plan: _Plan, estimate: Estimate) -> _Plan | None:
         """A plan that should meet the tolerance, or the best that the budget allows. None if that gains little."""
         tolerance, left = self.point.tolerance, self.budget - self.spent
-        parts = np.array([in_units(self.point, estimate.values, part)[:, self.judged] for part in estimate[1:]])
+        parts = np.array([self.method.in_units(self.point, estimate.values, part) for part in estimate[1:]])
+        parts = parts[..., self.judged]
         sampling, step, bias = parts.max(axis=2)  # of each observable
         wanted, until = 1.0, 0.0
         if step.max() > 0.6 * tolerance:
@@ -156,17 +186,18 @@ class _Solver:
 
     def refine(self, plan: _Plan) -> tuple[Estimate, np.ndarray]:
         """The best estimate, and the times at which sampling noise has decided it."""
+        method, point = self.method, self.point
         replicas: list[Record] = []
         for _ in range(_MOST_ROUNDS):
             for number in range(len(replicas), plan.replicas):
-                replicas.append(replica(self.point, self.force, self.request, plan.grid, plan.size, number))
+                replicas.append(method.replica(point, self.force, self.request, plan.grid, plan.size, number))
                 self.spent += self._seconds(plan.load, plan.size)
-            estimate = combine(self.point, replicas, plan.size)
-            seeded = is_decided_by_noise(replicas) & bool(self.point.labels.function)
+            estimate = method.combine(point, replicas, plan.size)
+            seeded = method.decided_by_noise(point, replicas)
             for part in estimate[1:]:  # no effort is spent on those times
                 for errors in part.values():
                     errors[seeded] = 0.0
-            errors = in_units(self.point, estimate.values, estimate.uncertainties())
+            errors = method.in_units(point, estimate.values, estimate.uncertainties())
             if not (errors[:, self.judged] > self.point.tolerance).any():
                 break
             following = self.next_plan(plan, estimate)
@@ -178,11 +209,13 @@ class _Solver:
         return estimate, seeded
 
 
-def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.ndarray, list[float], np.ndarray]:
+def _descent_reach(
+    point: Point, force: Force, times: np.ndarray, start: Start
+) -> tuple[np.ndarray, list[float], np.ndarray]:
     """The times within the limit on steps, a further one at which to confirm a blow-up, and the rank by step."""
     marks = [nearest_step(min(time, 2 * work.MOST_STEPS * point.step), point.step) for time in times]
     last = min(marks[-1], work.MOST_STEPS)
-    rank, blow_up = ranks(point, force, point.step * np.arange(last + 1))
+    rank, blow_up = ranks(point, force, point.step * np.arange(last + 1), start)
     if blow_up:
         last = min(last, 2 * blow_up + 10)
     return times[np.array(marks) <= last], [last * point.step] if blow_up and marks[-1] > last else [], rank
@@ -190,7 +223,7 @@ def _descent_reach(point: Point, force: Force, times: np.ndarray) -> tuple[np.nd
 
 def solve(
     point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: PilotRun | None = None,
-    for_last: bool = False,
+    for_last: bool = False, method: Method = PERCEPTRONS,
 ) -> Solution:  # fmt: skip
     """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already.
 
@@ -199,16 +232,16 @@ def solve(
     times, rank = np.array(request.times), None
     further: list[float] = []
     if point.step:
-        times, further, rank = _descent_reach(point, force, times)
+        times, further, rank = _descent_reach(point, force, times, method.start)
     elif times[-1] > 0:
-        rough = rough or pilot_run(point, force, times[times > 0][0], times[-1])
+        rough = rough or pilot_run(point, force, times[times > 0][0], times[-1], method.start)
         times = times[(times <= rough.times[-1]) & (times < rough.blow_up_time)]
 
     solution = Solution(
         0, Status.UNSUPPORTED, BEYOND_REACH, blow_up_time=rough.blow_up_time if rough and not point.step else math.inf
     )
     judged = slice(-1, None) if for_last else slice(None)
-    solver = _Solver(point, force, replace(request, times=(*times, *further)), rough, budget, judged)
+    solver = _Solver(method, point, force, replace(request, times=(*times, *further)), rough, budget, judged)
     plan = solver.first_plan(rank) if solver.request.times else None
     finite = np.ones(0, bool)
     if plan and (not for_last or further or len(solver.request.times) == len(request.times)):
@@ -219,7 +252,7 @@ def solve(
         solution.count, solution.values = min(int((finite & ~seeded).sum()), len(times)), estimate.values
         solution.seconds = solver.spent
         if seeded.any():
-            return replace(solution, reason=SEEDED)
+            return replace(solution, reason=method.seeded)
     # A flow is taken to blow up only if the survey, whose steps adapt, also grows beyond all measure.
     if not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q)):
         solution.status, solution.reason = Status.DIVERGED, BLOWN_UP

@@ -1,8 +1,10 @@
 """The engine `dmft`."""
 
+import abc
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,7 +30,10 @@ _MOST_TIMES = 5000
 _MOST_TIMES_WITH_OUTPUTS = 300
 
 
-def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, when: range) -> None:
+def enter(
+    point: Point, curves: Curves, row: int, solution: dynamics.Solution, when: range,
+    method: dynamics.Method = dynamics.PERCEPTRONS,
+) -> None:  # fmt: skip
     """Put a solution for the times `when`."""
     good, count = slice(when.start, when.start + solution.count), solution.count
     uncertainties = {f"{name}_uncertainty": values for name, values in solution.uncertainties.items()}
@@ -40,7 +45,7 @@ def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, 
     if solution.status == Status.OK and solution.reason:
         curves.flag(row, Status.OK, solution.reason, good)
     if count:
-        errors = dynamics.in_units(point, solution.values, solution.uncertainties)[:, :count]
+        errors = method.in_units(point, solution.values, solution.uncertainties)[:, :count]
         if len(loose := np.flatnonzero(errors.max(axis=0) > point.tolerance)):
             curves.flag(row, Status.OK, dynamics.LOOSE, when.start + loose)
     if count < len(when):
@@ -49,18 +54,23 @@ def _enter(point: Point, curves: Curves, row: int, solution: dynamics.Solution, 
         curves.flag(row, Status.DIVERGED, BLOWN_UP, np.array(curves.request.times) >= solution.blow_up_time)
 
 
+def times_reached(point: Point, request: Request) -> np.ndarray:
+    reached, times = np.array(request.times), request.finite_times
+    if point.step:
+        reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
+    return reached
+
+
 def _solve(point: Point, curves: Curves, row: int) -> float:
     request, force, seconds = curves.request, Force(point), 0.0
     times = request.finite_times
     if "two_time" in request.outputs and point.averaging_time:
         curves.flag(row, Status.OK, UNAVERAGED)
-    reached = np.array(request.times)
+    reached = times_reached(point, request)
     if times:
         solution = dynamics.solve(point, force, replace(request, times=times))
-        _enter(point, curves, row, solution, range(len(times)))
+        enter(point, curves, row, solution, range(len(times)))
         seconds += solution.seconds
-        if point.step:
-            reached[: len(times)] = [point.step * nearest_step(min(t, 1e300 * point.step), point.step) for t in times]
     if reached[0] == 0:  # the start knows nothing of the training set
         start = measure(point._replace(alpha=math.inf), *point.start_overlaps, point.init_bias)
         if request.wants_train_loss(point):
@@ -72,16 +82,58 @@ def _solve(point: Point, curves: Curves, row: int) -> float:
             curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
         else:
             solution = steady.solve(point, force, request)
-            _enter(point, curves, row, solution, range(len(times), len(times) + 1))
+            enter(point, curves, row, solution, range(len(times), len(times) + 1))
             seconds += solution.seconds
     return seconds
 
 
-class Dmft(Engine):
+class SamplingEngine(Engine):
+    """What the engines of this package share: their limits, and how an obstacle is reported."""
+
+    kind = "theory"
+    at_infinity: ClassVar[str]  # the solver of the same models at α = inf
+
+    def refusal(self, point: Point, request: Request) -> str | None:
+        if point.complete_set:
+            return f"it needs a finite alpha; use solver '{self.at_infinity}' at alpha = inf"
+        if not SMALLEST_ALPHA <= point.alpha <= LARGEST_ALPHA:
+            return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
+        if "error" in point.rule.asks:
+            return "a rule that asks for 'error' has a theory only at alpha = inf"
+        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.has_large_outputs else _MOST_TIMES):
+            return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
+        return None
+
+    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
+        curves = Curves(len(points), request)
+        for row, point in enumerate(points):
+            self.fill(point, curves, row)
+        return curves
+
+    def fill(self, point: Point, curves: Curves, row: int) -> float:
+        """Compute one row. Returns the nominal seconds of its sampling, which `cost` can only guess."""
+        try:
+            if has_no_mean(point.labels, np.square):  # the uncertainties of its samples would never fall
+                raise Unsupported("the teacher's labels have no finite variance; clip them, or use the simulation")
+            return self.solve(point, curves, row)
+        except StepTooLong:
+            curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
+        except IllConditioned:
+            curves.flag(row, Status.UNSUPPORTED, _ROUNDED)
+        except Unsupported as obstacle:
+            curves.flag(row, Status.UNSUPPORTED, str(obstacle))
+        return 0.0
+
+    @abc.abstractmethod
+    def solve(self, point: Point, curves: Curves, row: int) -> float:
+        """`fill`, which may raise at an obstacle."""
+
+
+class Dmft(SamplingEngine):
     """Wong, Li & Tong's cavity equations 5-9 (Mace & Coolen's section 5.2), solved by sampling for any force."""
 
     name = "dmft"
-    kind = "theory"
+    at_infinity = "ode"
     summary = "Any rule at finite alpha, batch, mini-batch and on-line: two-time mean-field theory, with uncertainties"
     rank = 40
     outputs = frozenset({"two_time", "fields", "train_loss"})
@@ -96,17 +148,6 @@ class Dmft(Engine):
         constraint={"none", "decay", "normalize"},
     )
 
-    def refusal(self, point: Point, request: Request) -> str | None:
-        if point.complete_set:
-            return "it needs a finite alpha; use solver 'ode' at alpha = inf"
-        if not SMALLEST_ALPHA <= point.alpha <= LARGEST_ALPHA:
-            return f"it needs alpha between {SMALLEST_ALPHA:g} and {LARGEST_ALPHA:g}; for a larger set, use alpha: inf"
-        if "error" in point.rule.asks:
-            return "a rule that asks for 'error' has a theory only at alpha = inf"
-        if len(request.times) > (_MOST_TIMES_WITH_OUTPUTS if request.has_large_outputs else _MOST_TIMES):
-            return f"it takes at most {_MOST_TIMES} times, or {_MOST_TIMES_WITH_OUTPUTS} with further outputs"
-        return None
-
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
         if not (refused and request.wants_steady_state and cavity.is_gradient_descent(point)):
             return False
@@ -119,22 +160,5 @@ class Dmft(Engine):
         last = steady.forecast(point, request)
         return Cost(finite.seconds + last.seconds, memory=max(finite.memory, last.memory))
 
-    def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
-        curves = Curves(len(points), request)
-        for row, point in enumerate(points):
-            self.fill(point, curves, row)
-        return curves
-
-    def fill(self, point: Point, curves: Curves, row: int) -> float:
-        """Compute one row. Returns the nominal seconds of its sampling, which `cost` can only guess."""
-        try:
-            if has_no_mean(point.labels, np.square):  # the uncertainties of its samples would never fall
-                raise Unsupported("the teacher's labels have no finite variance; clip them, or use the simulation")
-            return _solve(point, curves, row)
-        except StepTooLong:
-            curves.flag(row, Status.UNSUPPORTED, STEP_TOO_LONG)
-        except IllConditioned:
-            curves.flag(row, Status.UNSUPPORTED, _ROUNDED)
-        except Unsupported as obstacle:
-            curves.flag(row, Status.UNSUPPORTED, str(obstacle))
-        return 0.0
+    def solve(self, point: Point, curves: Curves, row: int) -> float:
+        return _solve(point, curves, row)

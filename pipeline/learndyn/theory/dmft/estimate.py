@@ -9,9 +9,12 @@ for the step; and, for the O(1/M) bias of a finite sample, a third of the change
 """
 
 import dataclasses
-from typing import NamedTuple
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from learndyn.engine.curves import Request
 from learndyn.model.force import Force
@@ -26,7 +29,8 @@ from learndyn.theory.dmft.shape import shape_of
 LEVELS = (1, 2, 4)
 _RICHARDSON = np.array([[1 / 3, -2, 8 / 3], [0, -1, 2], [0, 0, 1]])  # A3, A2 and the finest run
 _ORDERS = (4, 3, 4)  # of the interpolation in time, whose error A3 − A2 thus includes
-_SHARES = ("train_error", "test_error")
+SHARES = ("train_error", "test_error")
+_Draws = TypeVar("_Draws")
 
 # A flow whose force jumps holds examples at the jump, and its error falls only about as √h. For that order,
 # A3 is off by 6 times A3 − A2.
@@ -45,42 +49,84 @@ class Estimate(NamedTuple):
         return np.sqrt(self.sampling[name] ** 2 + self.step[name] ** 2 + self.bias[name] ** 2)
 
     def uncertainties(self) -> Record:
-        return {name: self.uncertainty(name) for name in self.values}
+        return {name: self.uncertainty(name) for name in self.sampling}
+
+    def add_errors(self, name: str, values: np.ndarray, floor: ArrayLike, sliding: bool) -> None:
+        """Find the three parts for a variable, from its `four_estimates` in each replica."""
+        third, second, finest, small = np.moveaxis(values, 1, 0)
+        # (count − 3): the scatter is itself estimated, and this gives (value − truth)/uncertainty variance 1.
+        self.sampling[name] = np.hypot(np.sqrt(third.var(axis=0) / (len(values) - 3)), floor)
+        # A3 − A2 can pass through 0 where the error does not.
+        self.step[name] = np.maximum(resolved(third - second), 0.02 * resolved(third - finest))
+        self.step[name] *= SLIDING if sliding else 1.0
+        self.bias[name] = resolved(third - small) / 3
+
+    def clip(self, stack: Record) -> None:
+        """Bring back the means over the training set that extrapolation has taken just out of their range."""
+        for name in {*SHARES, "field_density"} & set(stack):
+            self.values[name] = np.clip(stack[name][:, 0].mean(axis=0), 0, 1 if name in SHARES else np.inf)
+        if "train_loss" in stack:
+            mean = stack["train_loss"][:, 0].mean(axis=0)
+            is_positive = (stack["train_loss"][:, 2] >= 0) & (mean > -3 * self.uncertainty("train_loss"))
+            self.values["train_loss"] = np.maximum(mean, np.where(is_positive.all(axis=0), 0, -np.inf))
 
 
-def _extrapolated(records: list[Record], grid: Grid, times: np.ndarray) -> Record:
+def richardson(runs: Record) -> Record:
+    """A3, A2 and the finest run (estimate, mark, ...), from the three runs (level, mark, ...)."""
+    return {name: values[-1] + np.tensordot(_RICHARDSON, values - values[-1], 1) for name, values in runs.items()}
+
+
+def interpolated(limits: Record, grid: Grid, times: np.ndarray) -> Record:
+    """The three estimates at the requested times, of which the grid may mark only some."""
+    if len(grid.marks) == len(times):
+        return limits
+    stencils = [interpolation(grid, times, order) for order in _ORDERS]
+    return {
+        name: np.array([(row[at].T * shares.T).T.sum(axis=1) for row, (at, shares) in zip(rows, stencils, strict=True)])
+        for name, rows in limits.items()
+    }
+
+
+def _extrapolated(runs: Record, grid: Grid, times: np.ndarray) -> Record:
     """A3, A2 and the finest run (estimate, time, ...), at the requested times."""
-    runs = {name: np.array([record[name] for record in records]) for name in records[0]}
     # In log |J| and the angle, growth and decay extrapolate well and Q stays positive.
     norm, angle = np.hypot(runs["R"], runs["P"]), np.arctan2(runs.pop("P"), runs.pop("R"))
     runs |= {"log_norm": np.log(np.maximum(norm, 1e-200)), "angle": angle}
-    limits = {name: values[-1] + np.tensordot(_RICHARDSON, values - values[-1], 1) for name, values in runs.items()}
-    vanished = (norm == 0).any(axis=0)
+    limits, vanished = richardson(runs), (norm == 0).any(axis=0)
     for name in ("log_norm", "angle"):
         limits[name][:, vanished] = runs[name][-1, vanished]
-    if len(grid.marks) < len(times):
-        stencils = [interpolation(grid, times, order) for order in _ORDERS]
-        limits = {
-            name: np.array([(row[at] * weights).sum(axis=1) for row, (at, weights) in zip(rows, stencils, strict=True)])
-            for name, rows in limits.items()
-        }
+    limits = interpolated(limits, grid, times)
     log_norm, angle = limits.pop("log_norm"), limits.pop("angle")
     norm = np.where(log_norm < -400, 0.0, np.exp(np.minimum(log_norm, 100)))
     return limits | {"R": norm * np.cos(angle), "P": norm * np.abs(np.sin(angle))}
 
 
-def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+def four_estimates(
+    point: Point, request: Request, grid: Grid, size: int, draw: Callable[[int], _Draws],
+    run: Callable[[_Draws, Grid, int], Record], extrapolated: Callable[[Record, Grid, np.ndarray], Record],
+) -> Record:  # fmt: skip
     """One replica's results (estimate, time, ...): A3, A2, the finest run, and A3 from a quarter of the samples."""
     results = []
-    for draws in (Draws(point, number, size), Draws(point, number, size // 4)):
+    for draws in (draw(size), draw(size // 4)):
         if point.step:
-            record = run(point, force, draws, grid, request)
-            results.append({name: np.array([values] * 3) for name, values in record.items()})
+            results.append({name: np.array([values] * 3) for name, values in run(draws, grid, 1).items()})
             continue
-        merged = [LEVELS[-1] // parts if point.mode == "online" else 1 for parts in LEVELS]
-        records = [run(point, force, draws, grid.divided(n), request, m) for n, m in zip(LEVELS, merged, strict=True)]
-        results.append(_extrapolated(records, grid, np.array(request.times)))
+        records = [run(draws, grid.divided(n), LEVELS[-1] // n if point.mode == "online" else 1) for n in LEVELS]
+        results.append(extrapolated(stacked_records(records), grid, np.array(request.times)))
     return {name: np.concatenate([values, results[1][name][:1]]) for name, values in results[0].items()}
+
+
+def stacked_records(records: list[Record]) -> Record:
+    return {name: np.array([record[name] for record in records]) for name in records[0]}
+
+
+def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+    """The `four_estimates` of a perceptron."""
+
+    def run_on(draws: Draws, steps: Grid, merged: int) -> Record:
+        return run(point, force, draws, steps, request, merged)
+
+    return four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
 
 
 def _observables(point: Point, record: Record) -> Record:
@@ -111,7 +157,7 @@ def resolved(differences: np.ndarray) -> np.ndarray:
 def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     """The mean of at least 4 replicas of `size` samples each."""
     count = len(replicas)
-    stack = {name: np.array([record[name] for record in replicas]) for name in replicas[0]}
+    stack = stacked_records(replicas)
     mean = {name: values[:, 0].mean(axis=0) for name, values in stack.items()}
     # The mean direction at the mean Q, so that a constraint holds exactly.
     length, norm = np.hypot(mean["R"], mean["P"]), np.sqrt((stack["R"] ** 2 + stack["P"] ** 2)[:, 0].mean(axis=0))
@@ -121,20 +167,9 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     scales = {"Q": norm**2, "loss": estimate.values["loss"], "R": norm, "bias": np.abs(mean["bias"]), "gen_error": 0.2}
     scales["train_loss"] = np.abs(mean.get("train_loss", 0.0)) + CUTOFF * norm**2
     for name, values in _scattered(point, stack, mean, estimate.values["loss"]).items():
-        third, second, finest, small = np.moveaxis(values, 1, 0)
-        # (count − 3): the scatter is itself estimated, and this gives (value − truth)/uncertainty variance 1.
-        sampling = np.sqrt(third.var(axis=0) / (count - 3))
-        floor = 1 / (count * size) if name in _SHARES else CUTOFF * scales.get(name, 0.0)
-        estimate.sampling[name] = np.hypot(sampling, floor)
-        # A3 − A2 can pass through 0 where the error does not.
-        estimate.step[name] = np.maximum(resolved(third - second), 0.02 * resolved(third - finest))
-        estimate.step[name] *= SLIDING if sliding else 1.0
-        estimate.bias[name] = resolved(third - small) / 3
-    for name in {*_SHARES, "field_density"} & set(mean):
-        estimate.values[name] = np.clip(mean[name], 0, 1 if name in _SHARES else np.inf)
-    if "train_loss" in mean:  # extrapolation can take a loss that vanishes just below 0
-        is_positive = (stack["train_loss"][:, 2] >= 0) & (mean["train_loss"] > -3 * estimate.uncertainty("train_loss"))
-        estimate.values["train_loss"] = np.maximum(mean["train_loss"], np.where(is_positive.all(axis=0), 0, -np.inf))
+        floor = 1 / (count * size) if name in SHARES else CUTOFF * scales.get(name, 0.0)
+        estimate.add_errors(name, values, floor, sliding)
+    estimate.clip(stack)
     return estimate
 
 

@@ -76,9 +76,9 @@ class Pair(Process):
         ]
         self.basis.stock(self.draws.shared(np.concatenate(blocks) / np.float32(math.sqrt(self._merged))))
 
-    def _new_gaussian(self) -> None:
+    def _new_gaussian(self, unit: int) -> None:
         if not (self.count and is_stochastic(self.point)):
-            return super()._new_gaussian()
+            return super()._new_gaussian(unit)
         self._gaussian = np.append(self._gaussian, self.basis.rank)
         self.basis.adopt_spare(self._lane * len(self._stocked) + self.count - self._stocked.start)
         self._register(1.0)

@@ -12,16 +12,13 @@ from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME
 from learndyn.theory.dmft.draws import Draws, is_nearly_even
-from learndyn.theory.dmft.process import Process, is_stochastic
-from learndyn.theory.dmft.shape import shape_of
-from learndyn.theory.tails import continued
+from learndyn.theory.dmft.process import BaseProcess, Process, hidden_units, is_stochastic
 
 STRIDE = 0.8  # a step is at most this over the fastest rate,
 GROWTH = 0.4  # and this share of the time since learning began
 
 _MOST_STEPS, _MOST_RANK = 3000, 300
 _LARGEST_ALPHA = 8.0  # time scales hardly depend on α beyond this, but the cost does
-_PROBED = slice(512)
 _REPLICA = 2**20  # none of those that give the result
 
 
@@ -39,25 +36,27 @@ class PilotRun(NamedTuple):
     breaks: np.ndarray  # those of the times at which a user's schedule needs a node
 
 
-def _trial(point: Point, force: Force, steps: int, pace: int = 1) -> Process:
+Start = Callable[[Point, Force, int, int, int], BaseProcess]  # from a replica's number, independent examples and steps
+
+
+def start_perceptron(point: Point, force: Force, replica: int, size: int, steps: int) -> BaseProcess:
+    size *= 2 if is_nearly_even(point.labels) else 1  # mirrored examples count half
+    return Process(point, force, Draws(point, replica, size), steps)
+
+
+def _trial(start: Start, point: Point, force: Force, steps: int, pace: int = 1) -> BaseProcess:
     if point.alpha > _LARGEST_ALPHA:
         reduction = point.reduction and "mean"
         point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction=reduction)
     size = pace * 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha)))
-    size *= 2 if is_nearly_even(point.labels) else 1  # mirrored examples count half
-    return Process(point, force, Draws(point, _REPLICA, size), steps)
+    return start(point, force, _REPLICA, size, min(steps, pace * _MOST_RANK // hidden_units(point)))
 
 
-def _rates(process: Process) -> Callable[[float], tuple[float, float]]:
+def _rates(process: BaseProcess) -> Callable[[float], tuple[float, float]]:
     """For any learning rate: the fastest rate of relaxation, and the rate at which J changes by its own length."""
     point, norm, alpha = process.point, process.norm, process.point.alpha
-    x = process.bias + process.basis.vectors(process.weights, _PROBED)
-    delta = 0.3 * (norm if shape_of(point).jumps else min(norm, 1.0)) or 0.3
-    shifted = x + delta * np.array([[-1], [0], [1]])
-    below, f, above = continued(process.force, shifted, process.draws.label[_PROBED], norm, process.time)[0]
-    slope = np.abs(above - below) / (2 * delta)
-    mean, square = slope.mean(), slope @ slope / len(x)
-    strength = math.sqrt(f @ f / len(x))
+    slope, strength, others = process.sensitivity()
+    mean, square = slope.mean(), slope @ slope / len(slope)
     # A force that grows faster than x is stiffest on a few examples, which overshoot for good in too long a step.
     steepest = 1.5 * slope.max() if point.is_extended and are_real(point) and slope.max() > 4 * mean else 0.0
 
@@ -69,7 +68,7 @@ def _rates(process: Process) -> Callable[[float], tuple[float, float]]:
         else:  # the edge of a Marchenko-Pastur band; the decay is integrated exactly
             stiffness = eta * (math.sqrt(mean) + math.sqrt(square / (mean * alpha))) ** 2 if mean else 0.0
             stiffness = max(stiffness, eta * steepest / alpha) + point.weight_decay * (1 if point.temperature else 0.25)
-        stiffness += eta * mean * point.bias_rate
+        stiffness += eta * others
         turning = eta * strength * math.sqrt(1 + 1 / alpha) / norm + diffusion / norm**2 if norm > 1e-100 else math.inf
         return stiffness + (turning if point.constraint != "none" else 0.0), turning
 
@@ -79,7 +78,7 @@ def _rates(process: Process) -> Callable[[float], tuple[float, float]]:
 class _Pacer:
     """Chooses the steps of a trial run, so that they resolve the time `first`."""
 
-    def __init__(self, process: Process, first: float, horizon: float, pace: int) -> None:
+    def __init__(self, process: BaseProcess, first: float, horizon: float, pace: int) -> None:
         self.process, self.first, self.horizon, self.pace = process, first, horizon, pace
         self.breaks: list[float] = []
         self._at_start = _rates(process)
@@ -132,11 +131,13 @@ def _blow_up_time(times: np.ndarray, norm: np.ndarray) -> float:
     return times[-1] * (1 + 1.5 * math.log(math.sqrt(LARGEST_Q) / norm[-1]) / (4 * rise.min()))
 
 
-def pilot_run(point: Point, force: Force, first: float, horizon: float, pace: int = 1) -> PilotRun:
+def pilot_run(
+    point: Point, force: Force, first: float, horizon: float, start: Start = start_perceptron, pace: int = 1
+) -> PilotRun:
     """Run past `horizon`, or as far as the limits allow, in steps that resolve the time `first`."""
-    process = _trial(point, force, pace * _MOST_RANK, pace)
+    process = _trial(start, point, force, pace * _MOST_RANK, pace)
     pacer, scheduled = _Pacer(process, first, horizon, pace), bool(point.schedule.function)
-    trace, blew_up = [(0.0, process.norm, process.R, process.bias, process.W[0])], False
+    trace, blew_up = [(0.0, process.norm, *process.summary())], False
     while process.time < horizon and process.count < pace * _MOST_STEPS and process.directions < pace * _MOST_RANK:
         end = process.time + pacer.next_step()
         if not end > process.time:
@@ -144,34 +145,35 @@ def pilot_run(point: Point, force: Force, first: float, horizon: float, pace: in
         # A user's schedule need not be defined beyond the horizon.
         step = process.advance(min(end, horizon) if scheduled else end)
         blew_up = step is None or process.norm**2 > LARGEST_Q
-        trace.append((end, process.norm, process.R, process.bias, process.W[0]))
+        trace.append((end, process.norm, *process.summary()))
         if step is None or blew_up:
             break
         process.rate.check_norms(step.norm, process.norm, step.time)
-    times, norm, R, bias, start = np.array(trace).T
+    times, norm, R, bias, memory = np.array(trace).T
     foreseeable = times[-1] < horizon and not scheduled
     blow_up_time = times[-1] if blew_up else _blow_up_time(times, norm) if foreseeable else math.inf
     if blow_up_time < math.inf and pace == 1:  # only shorter steps can tell the model's instability from the method's
-        return pilot_run(point, force, first, horizon, 2)
+        return pilot_run(point, force, first, horizon, start, 2)
     with np.errstate(all="ignore"):
         remaining = np.max([np.abs(part - part[-1]) for part in (norm, R, bias)], axis=0) / (norm[-1] or 1.0)
-    return PilotRun(times, norm, start / (start[0] or np.nan), remaining, blow_up_time, np.array(pacer.breaks))
+    return PilotRun(times, norm, memory / (memory[0] or np.nan), remaining, blow_up_time, np.array(pacer.breaks))
 
 
-def ranks(point: Point, force: Force, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+def ranks(point: Point, force: Force, nodes: np.ndarray, start: Start = start_perceptron) -> tuple[np.ndarray, int]:
     """About how many directions W has taken by each node, and the step at which the weights blew up, or 0.
 
     Smooth flows need few directions, however fine the steps.
     """
-    rank = np.arange(1, len(nodes) + 1)
+    units = hidden_units(point)
+    rank = units * np.arange(1, len(nodes) + 1)
     if is_stochastic(point) and not point.step:
         return rank, 0
     if point.step and point.alpha > _LARGEST_ALPHA:  # keep the fastest rate, so that stable steps stay stable
         point = point._replace(eta=point.eta * ((1 + point.alpha**-0.5) / (1 + _LARGEST_ALPHA**-0.5)) ** 2)
-    process = _trial(point, force, min(len(nodes), _MOST_RANK))
+    process = _trial(start, point, force, len(nodes))
     for k, time in enumerate(nodes[1:], 1):
         if process.directions >= _MOST_RANK or process.advance(time) is None:
-            rank[k:] -= k - process.directions
+            rank[k:] -= units * k - process.directions
             return rank, k if process.directions < _MOST_RANK else 0
         rank[k] = process.directions
     return rank, 0

@@ -19,6 +19,8 @@ sampling noise adds to |W|²; ρ_i² = 1 − α(m + 1)/M takes as much from the 
 share their e_m, which doubles that noise for the even part of a kick, and removes it for the odd part.
 """
 
+import abc
+import itertools
 import math
 from typing import NamedTuple
 
@@ -28,13 +30,17 @@ from learndyn.engine.curves import LARGEST_Q
 from learndyn.functions.compiled import NORM, TIME
 from learndyn.model.force import Force
 from learndyn.model.point import Point
+from learndyn.model.students import COMMITTEE
 from learndyn.theory.dmft.basis import Basis, enlarged
-from learndyn.theory.dmft.draws import Draws, Hits
+from learndyn.theory.dmft.draws import Draws, Hits, Streams
 from learndyn.theory.dmft.schedule import Rate
+from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.tails import continued
 
 CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
 ROUNDING = 1e-14  # once a student is at rest, kicks this small beside |J| are noise
 ONE, Z = 0, 1  # the first of the U_i
+PROBED = slice(512)  # the examples that give the `Sensitivity`
 
 
 class StepTooLong(Exception):
@@ -59,6 +65,11 @@ def is_stochastic(point: Point) -> bool:
     return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
 
 
+def hidden_units(point: Point) -> int:
+    """How many fields the student has. Each can take a new direction in every step."""
+    return point.hidden if point.network == COMMITTEE else 1
+
+
 def relaxation(point: Point, h: float) -> tuple[float, float, float]:
     """(a, the time for which the force acts, the variance of the heat) in a step of length h."""
     decay, T = point.weight_decay, point.temperature
@@ -68,49 +79,72 @@ def relaxation(point: Point, h: float) -> tuple[float, float, float]:
     return math.exp(-decay * h), -math.expm1(-decay * h) / decay, -T * math.expm1(-2 * decay * h) / decay
 
 
-class Process:
-    """The state (R, W, θ) of one replica, and the `weights` that give its examples' fields in the `basis`.
+class Sensitivity(NamedTuple):
+    """What sets the length of a step: each of some examples' |∂f/∂x|, the rms force, and the rate at which the other
+    parameters relax (a bias, a second layer), at a learning rate of 1."""
+
+    slopes: np.ndarray
+    strength: float
+    others: float
+
+
+class BaseProcess(abc.ABC):
+    """The bases U and O of one replica, and the vectors W in them: one, or a row for each hidden unit.
 
     `steps` sizes the arrays. `merged` says how many steps of the replica's finest run make one of this run.
+    `start` holds the coordinates of W that belong to the start. `fixed` are the first of the U_i: 1, the teachers'
+    fields and the label.
     """
 
-    def __init__(self, point: Point, force: Force, draws: Draws, steps: int, merged: int = 1) -> None:
+    def __init__(
+        self, point: Point, force: Force, draws: Streams, steps: int, merged: int, start: np.ndarray,
+        fixed: list[np.ndarray],
+    ) -> None:  # fmt: skip
         self.point, self.force, self.draws, self.rate = point, force, draws, Rate(point)
-        self._steps, self._merged, self._hits = steps, merged, draws.hits()
-        self._block = 16 if is_stochastic(point) else 8
-        capacity = 2 * steps + self._block + 5 if is_stochastic(point) else 64
+        self._last, self._merged, self._hits = draws.units * (steps + 1) - 1, merged, draws.hits()
+        self._block, self._teachers = 16 if is_stochastic(point) else 8, len(fixed) - 2
+        capacity = 2 * self._last + self._block + len(fixed) + 2 if is_stochastic(point) else 64
         self.basis = Basis(draws.size, capacity, CUTOFF)
         self.count, self.time = 0, 0.0
-        self.R, P = point.start_overlaps
-        self.bias = point.init_bias
-        self._W, self._length = np.zeros(capacity), 1  # coordinate 0 belongs to the start
-        self._W[0] = P
+        self._W, self._length = np.zeros((*start.shape[:-1], capacity)), start.shape[-1]
+        self.W[:] = start
         self._O, self.rank = np.zeros((capacity // 2, capacity * (3 if point.temperature else 2) // 2)), 0
         self._slot = np.zeros(0, np.int64)  # the coordinate of W that belongs to each U_i
         self._rho = np.zeros(0)
         self._gaussian = np.zeros(0, np.int64)  # which U_i is e_m
         self._stocked = range(0)
-        for vector in (np.ones(draws.size), draws.z, draws.label):
+        for vector in fixed:
             self.basis.absorb(np.arange(draws.size), vector.copy())
             self._register(1.0)
-        self._update_fields()
 
     @property
     def W(self) -> np.ndarray:
-        return self._W[: self._length]
+        return self._W[..., : self._length]
 
     @property
     def directions(self) -> int:
         """A measure of the size of the basis. A force with a kink gives it more vectors than W has directions."""
-        return max(self.rank, (self.basis.rank - 3) // 2)
+        return max(self.rank, (self.basis.rank - self._teachers - 2) // 2)
 
     @property
+    @abc.abstractmethod
     def norm(self) -> float:
-        return math.sqrt(self.R * self.R + self.W @ self.W)
+        """|J|."""
+
+    @abc.abstractmethod
+    def summary(self) -> tuple[float, float, float]:
+        """R, the bias and the first coordinate of W, or what stands for them. A pilot run follows these."""
+
+    @abc.abstractmethod
+    def sensitivity(self) -> Sensitivity: ...
+
+    @abc.abstractmethod
+    def advance(self, end: float) -> Step | None:
+        """Take one step, to the time `end`. None if the weights have blown up."""
 
     def _new_coordinate(self) -> int:
         self._length += 1
-        self._W = enlarged(self._W, self._length)
+        self._W = enlarged(self._W, *self._W.shape[:-1], self._length)
         return self._length - 1
 
     def _register(self, rho: float) -> None:
@@ -120,28 +154,27 @@ class Process:
 
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
         """The coordinates ⟨f U_i⟩ of the kicks, once the basis has grown to hold them."""
-        c = self.basis.absorb(hits[0], kicks, sums, floor)
-        noise = self.point.alpha * (self.rank + 1) / self.draws.size
-        if self.draws.mirrored and len(self._slot) < len(c):
-            newest = self.basis.vectors(self.basis.weights(np.arange(len(c)) == len(c) - 1), slice(1024))
-            noise *= 1 + 2 * (newest[::2] @ newest[1::2]) / (newest @ newest + 1e-300)
+        c, copies = self.basis.absorb(hits[0], kicks, sums, floor), self.draws.copies
+        noise = self.point.alpha * (self.rank + self._teachers) / self.draws.size
+        if copies > 1 and len(self._slot) < len(c):
+            newest = self.basis.vectors(self.basis.weights(np.arange(len(c)) == len(c) - 1), slice(512 * copies))
+            alike = sum(newest[i::copies] @ newest[j::copies] for i, j in itertools.combinations(range(copies), 2))
+            noise *= 1 + 2 * alike / (newest @ newest + 1e-300)
         self._register(math.sqrt(max(0.0, 1 - noise)))
-        if self.draws.holds_R:
-            c[Z] = 0.0
         return c
 
-    def _new_gaussian(self) -> None:
+    def _new_gaussian(self, unit: int) -> None:
         # On-line, innovations go by step, so that runs with different steps follow the same paths.
-        number = self.count if self.point.mode == "online" else self.rank
+        number = self.count * self.draws.units + unit if self.point.mode == "online" else self.rank
         if number not in self._stocked:
-            self._stocked = range(number, min(number + self._block, max(number, self._steps) + 1))
+            self._stocked = range(number, min(number + self._block, max(number, self._last) + 1))
             self.basis.stock(self.draws.innovations(number, len(self._stocked), self._merged))
         self._gaussian = np.append(self._gaussian, self.basis.rank)
         self.basis.adopt_spare(number - self._stocked.start)
         self._register(1.0)
 
-    def _update_fields(self) -> None:
-        W = self.W
+    def _span(self, W: np.ndarray, unit: int = 0) -> np.ndarray:
+        """O_m·W, once the O_m have grown to span W."""
         self._O = enlarged(self._O, self.rank + 1, len(W))
         spanned = self._O[: self.rank, : len(W)]
         along = spanned @ W
@@ -152,8 +185,64 @@ class Process:
             length = math.sqrt(rest @ rest)
             self._O[self.rank, : len(W)] = rest / length
             along = np.append(along, length)
-            self._new_gaussian()
+            self._new_gaussian(unit)
             self.rank += 1
+        return along
+
+    def _begin(self, end: float) -> tuple[float, float, float, float]:
+        """Tell the force of the step to `end`. Returns its `relaxation`, and the factor from force to kick."""
+        point, h, norm = self.point, end - self.time, self.norm
+        middle = self.time + h / 2
+        keep, duration, heat = relaxation(point, h)
+        gain = self.rate(norm, middle)
+        if point.mode == "batch":
+            gain *= duration * point.kappa / (point.alpha * point.batch_fraction)
+        self.force.state[NORM], self.force.state[TIME] = norm, middle
+        return keep, duration, heat, gain
+
+    def _move(self, c: np.ndarray) -> np.ndarray:
+        """What kicks with the coordinates c add to W."""
+        self._O = enlarged(self._O, self.rank, self._length)
+        move = self.point.alpha * c[..., self._gaussian] @ self._O[: self.rank, : self._length]
+        move[..., self._slot] += math.sqrt(self.point.alpha) * self._rho * c
+        return move
+
+
+class Process(BaseProcess):
+    """The state (R, W, θ) of a perceptron, and the `weights` that give its examples' fields in the `basis`."""
+
+    draws: Draws
+
+    def __init__(self, point: Point, force: Force, draws: Draws, steps: int, merged: int = 1) -> None:
+        self.R, P = point.start_overlaps
+        self.bias = point.init_bias
+        super().__init__(point, force, draws, steps, merged, np.array([P]), [np.ones(draws.size), draws.z, draws.label])
+        self._update_fields()
+
+    @property
+    def norm(self) -> float:
+        W = self.W
+        return math.sqrt(self.R * self.R + W @ W)
+
+    def summary(self) -> tuple[float, float, float]:
+        return self.R, self.bias, self.W[0]
+
+    def sensitivity(self) -> Sensitivity:
+        x, norm = self.bias + self.basis.vectors(self.weights, PROBED), self.norm
+        delta = 0.3 * (norm if shape_of(self.point).jumps else min(norm, 1.0)) or 0.3
+        shifted = x + delta * np.array([[-1], [0], [1]])
+        below, f, above = continued(self.force, shifted, self.draws.label[PROBED], norm, self.time)[0]
+        slopes = np.abs(above - below) / (2 * delta)
+        return Sensitivity(slopes, math.sqrt(f @ f / len(x)), slopes.mean() * self.point.bias_rate)
+
+    def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
+        c = super()._absorb(hits, kicks, sums, floor)
+        if self.draws.holds_R:
+            c[Z] = 0.0
+        return c
+
+    def _update_fields(self) -> None:
+        along = self._span(self.W)
         coordinates = self._rho * self._W[self._slot] / math.sqrt(self.point.alpha)
         coordinates[Z] += self.R
         coordinates[self._gaussian] += along
@@ -169,23 +258,15 @@ class Process:
         return math.sqrt(room) - along
 
     def advance(self, end: float) -> Step | None:
-        """Take one step, to the time `end`. None if the weights have blown up."""
         point, alpha, h, norm = self.point, self.point.alpha, end - self.time, self.norm
         middle = self.time + h / 2
-        keep, duration, heat = relaxation(point, h)
-        gain = self.rate(norm, middle)
-        if point.mode == "batch":
-            gain *= duration * point.kappa / (alpha * point.batch_fraction)
-        self.force.state[NORM], self.force.state[TIME] = norm, middle
+        keep, duration, heat, gain = self._begin(end)
         hits = self._hits(end)
         fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
         if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
             return None
         c = self._absorb(hits, kicks, sums, ROUNDING * norm)
-
-        self._O = enlarged(self._O, self.rank, self._length)
-        move = alpha * c[self._gaussian] @ self._O[: self.rank, : self._length]
-        move[self._slot] += math.sqrt(alpha) * self._rho * c
+        move = self._move(c)
         holds_by_decay = point.constraint == "decay" and point.step > 0  # in continuous time the two constraints agree
         if holds_by_decay:
             keep = self._holding_factor(alpha * c[Z], move, heat)

@@ -9,9 +9,10 @@ from learndyn.engine.curves import Request
 from learndyn.model.labels import are_real
 from learndyn.model.measures import loss_function
 from learndyn.model.point import Point
+from learndyn.model.students import COMMITTEE
 from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.estimate import LEVELS
-from learndyn.theory.dmft.process import is_stochastic
+from learndyn.theory.dmft.process import hidden_units, is_stochastic
 
 WORK_LIMIT = 120.0  # seconds on one core, for the finite times of a point; as much again for its steady state
 MEMORY_LIMIT = 1.5e9  # bytes
@@ -57,15 +58,18 @@ def least_size(point: Point, load: Load) -> int:
 
 def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float:
     steps, rank, horizon, reports = load
-    width = rank * (2 - min(1, rank / (steps + 1)))  # the mean number of stored vectors
+    units = hidden_units(point)
+    width = rank * (2 - min(1, rank / (units * (steps + 1))))  # the mean number of stored vectors
     kicked, forces = steps * point.batch_fraction, steps * point.batch_fraction
     if point.mode == "online":
         forces = horizon / point.alpha
         kicked = -steps * math.expm1(-forces / max(steps, 1))
     dense = steps if point.mode == "batch" and point.batch_fraction == 1 else 0
-    per_sample = 8 * forces + (kicked + dense) * (4 + 0.16 * width) + rank * (9 + 0.03 * width) + steps
+    per_sample = 8 * forces + units * (kicked + dense) * (4 + 0.16 * width) + rank * (9 + 0.03 * width) + steps
     per_sample += reports * (3 + 0.04 * width + 12 * (point.input_noise > 0) + 60 * ("fields" in request.outputs))
-    per_step = 7e4 + 2.2 * width**2
+    if point.network == COMMITTEE:  # the activations, and the fields at each report
+        per_sample += units * (8 * forces + reports * (6 + 0.05 * width))
+    per_step = units * (7e4 + 2.2 * width**2)
     if "two_time" in request.outputs:
         per_sample += 8 * forces + kicked * (4 + 0.2 * steps) + 3 * steps
         per_step += 2e4 + 0.1 * steps**2
@@ -77,7 +81,7 @@ def replica_seconds(point: Point, request: Request, load: Load, size: int) -> fl
     seconds = 0.0
     for parts in (LEVELS[-1],) if point.step else LEVELS:
         steps = load.steps * parts // LEVELS[-1]
-        level = Load(steps, min(load.rank, steps + 1), load.horizon, load.reports)
+        level = Load(steps, min(load.rank, hidden_units(point) * (steps + 1)), load.horizon, load.reports)
         seconds += _run_seconds(point, request, level, size) + _run_seconds(point, request, level, size // 4)
     measuring = len(request.times) * (1e-3 if point.rule.output == "tanh" else 8e-6)
     return seconds + measuring + 4e-3 + 8e-7 * size
@@ -94,9 +98,14 @@ def memory(request: Request, load: Load, size: int, replicas: int) -> float:
     return running + 80 * replicas * results
 
 
-def _guessed_load(point: Point, request: Request, reports: int) -> Load:
-    """The load up to the given number of times, without a trial run."""
-    slope, smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))
+def known_force(point: Point) -> tuple[float, bool]:
+    """A typical slope of the force, and whether it is smooth."""
+    return _KNOWN_FORCES.get(point.rule.name, (0.5, False))
+
+
+def guessed_load(point: Point, request: Request, reports: int, slope: float | None = None) -> Load:
+    """A perceptron's load up to the given number of times, without a trial run."""
+    slope, smooth = known_force(point)[0] if slope is None else slope, known_force(point)[1]
     eta, alpha, horizon = point.eta * point.kappa, point.alpha, request.times[reports - 1]
     if point.mode == "online":
         if point.rule.name == "perceptron" and eta:  # its slope goes as 1/|J|, and decay holds |J| near 0.3η/√λ
@@ -119,7 +128,7 @@ def forecast(point: Point, request: Request) -> Cost:
     """The cost of the finite times, guessed from the parameters alone."""
 
     def too_far(reports: int) -> bool:
-        load = _guessed_load(point, request, reports)
+        load = guessed_load(point, request, reports)
         return load.steps > MOST_STEPS or load.rank > _FAR_RANK
 
     reports, trial = len(request.finite_times), 0.02
@@ -127,8 +136,8 @@ def forecast(point: Point, request: Request) -> Cost:
         reports, trial = bisect.bisect(range(1, reports), False, key=too_far), 2.0
         if not reports:
             return Cost(trial, memory=1e8)
-    load, alpha, accuracy = _guessed_load(point, request, reports), point.alpha, 1e-3 / point.tolerance
-    smooth = _KNOWN_FORCES.get(point.rule.name, (0.5, False))[1]
+    load, alpha, accuracy = guessed_load(point, request, reports), point.alpha, 1e-3 / point.tolerance
+    smooth = known_force(point)[1]
 
     # Samples in all, for an uncertainty of 1e-3.
     if point.mode == "online":
