@@ -9,7 +9,7 @@ from learndyn.simulation.online.weights import Weights
 from learndyn.theory.dmft import ENGINES
 from tests.points import compute, point
 
-(DMFT,) = ENGINES
+DMFT, COMMITTEE_DMFT = ENGINES
 INF = float("inf")
 
 # Most tests make some tens of comparisons, with uncertainties from as few as 8 replicas or seeds.

@@ -1,0 +1,1 @@
+"""The same theory for committee machines."""
