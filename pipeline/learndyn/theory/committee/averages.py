@@ -54,7 +54,7 @@ def is_sampled(point: Point) -> bool:
 def seconds(point: Point, count: int, distinct: int) -> float:
     """Roughly what the averages take, from `count` Sobol points and with so many `distinct` entries of P."""
     K, M = point.units
-    total = 2e-5 + 4e-9 * K * K * (K + M)
+    total = 4e-5 + 4e-9 * K * K * (K + M)
     if has_tables(point):
         total += pairs.seconds(point) * (1.0 if pairs.has_closed_form(point) else min(1.0, 4 * distinct / (K * K + K)))
     if is_sampled(point):

@@ -30,7 +30,7 @@ TOO_LONG = "committee_ode reached its work limit; ask for earlier times, or fewe
 UNSETTLED = "no steady state was reached within the work limit: the student still moves; use finite times"
 GROWS = "no steady state: the weights grow for ever; lower eta, or set weight_decay above 0"
 _FADING = "committee_ode has a steady state only if the rule and the schedule become constant; use finite times"
-_ROUGH = "the rule or the schedule changes too abruptly to be integrated; smooth it, or ask for earlier times"
+_ROUGH = "the equations change too abruptly to be integrated; smooth the rule or schedule, or lower eta or init_norm"
 _DOUBLINGS = 30  # of the time, in search of the steady state. After more, rounding adds up to a drift
 _SETTLED = 1e-10
 
@@ -197,7 +197,8 @@ def follow(flow: Flow, times: Sequence[float], steady: bool, budget: float, loos
                 states += [y] * (time in wanted)
                 if time not in marks:
                     continue
-                if approach.has_settled(time, y):
+                # Sampling error can hide a slow drift, so a sampled flow is followed to every finite time.
+                if approach.has_settled(time, y) and (time >= horizon or not flow.count):
                     return Trajectory(states + [y] * (len(times) - len(states)), steady=y, earlier=approach.states[0])
                 if time < horizon:
                     continue
