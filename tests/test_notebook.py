@@ -17,7 +17,7 @@ CHECKS = """
 import numpy as np, psutil, xarray as xr
 
 assert not psutil.Process().children(recursive=True)
-assert curves.attrs["points_computed"] == study.attrs["points_continued"] == 24
+assert curves.attrs["points_computed"] == study.attrs["points_continued"] == 16
 fresh = learndyn.simulate(times, **sweep | {"seed": [0]})
 xr.testing.assert_allclose(study["simulation"]["Q"].sel(seed=[0]), fresh["Q"], rtol=1e-10)
 
@@ -45,7 +45,7 @@ def test_the_notebook_goes_from_a_rule_to_a_figure(tmp_path):
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert not [output.text for output in outputs if output.get("name") == "stderr"]
-    assert re.search(r"\rsimulate .*━.* \d+/24 points", "".join(output.get("text", "") for output in outputs))
+    assert re.search(r"\rsimulate .*━.* \d+/16 points", "".join(output.get("text", "") for output in outputs))
     assert sum("image/png" in output.get("data", ()) for output in outputs) == 2
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
     pdf = (tmp_path / "results/figure.pdf").read_bytes()

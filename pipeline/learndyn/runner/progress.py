@@ -139,7 +139,7 @@ class Display:
             parts.insert(0, f"{activity.done:,}/{activity.points:,} points")
             if self._lacks_workers():
                 parts.append("waiting for workers")
-            elif activity.expected_end > now:
+            elif activity.expected_end > now + 1:
                 parts.append(f"about {duration(activity.expected_end - now)} left")
         return ", ".join(parts)
 
