@@ -1,0 +1,105 @@
+"""Committee machines through configs, stores and searches."""
+
+import math
+import shutil
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import learndyn
+from learndyn import InputError
+from learndyn.config.parse import parse
+from learndyn.planning.plan import make_plan
+
+MACHINE = {
+    "network": "committee",
+    "mode": "online",
+    "rule": "adaline",
+    "labels": "linear",
+    "hidden": 2,
+    "teacher_hidden": 2,
+    "init_norm": 0.5,
+    "init_overlap": 0.2,
+}
+
+
+@learndyn.activation
+def scaled_erf(x, gain=1.0):
+    return math.erf(gain * x / math.sqrt(2))
+
+
+@learndyn.teacher(fields=3)
+def product(y):
+    return y[0] + y[1] * y[2]
+
+
+def plan(compute=("simulation", "theory"), **grid):
+    grid = {name: value for name, value in (MACHINE | grid).items() if value is not None}
+    return make_plan(parse({"grid": grid, "time": [1], "compute": list(compute)}))
+
+
+def test_units_are_axes_and_their_overlaps_are_padded(tmp_path):
+    def config(hidden):
+        grid = MACHINE | {"hidden": hidden, "teacher_hidden": [1, 2], "N": 100, "seed": [0, 1]}
+        return {"grid": grid, "time": [0, 2], "outputs": ["overlaps"]}
+
+    first = learndyn.run(config([1, 2]), tmp_path, name="units")
+    shutil.rmtree(tmp_path / "cache")
+    wider = learndyn.run(config([1, 2, 3]), tmp_path, name="units")
+    assert (wider.attrs["points_computed"], wider.attrs["points_reused"]) == (6, 12)
+    assert (tmp_path / "units_plots/overlaps.png").exists()
+    for group in ("simulation", "theory"):
+        data = wider[group].to_dataset()
+        assert ((data.unit < data.hidden) & (data.teacher_unit < data.teacher_hidden) == data.R_matrix.notnull()).all()
+        np.testing.assert_allclose(data.Q_matrix.sel(other_unit=data.unit).mean("unit"), data.Q)
+        xr.testing.assert_equal(data.R_matrix.sel(hidden=[1, 2], unit=[0, 1]), first[group]["R_matrix"])
+    alone = learndyn.solve([0, 2], **MACHINE | {"hidden": 3, "teacher_hidden": [1, 2]}, outputs=["overlaps"])
+    merged = learndyn.merge(first["theory"], alone)["theory"]
+    np.testing.assert_array_equal(merged["R_matrix"], wider["theory"]["R_matrix"].transpose(*merged["R_matrix"].dims))
+
+
+def test_an_activations_keyword_is_an_axis_and_reaches_the_teacher():
+    own = learndyn.solve(3, **MACHINE, activation=scaled_erf, gain=[1, 2])
+    built_in = learndyn.solve(3, **MACHINE)
+    errors = abs(own.loss - built_in.loss) / (own.loss_uncertainty + 1e-6)
+    assert errors[0] < 4 < errors[1]
+    assert "def scaled_erf" in own.attrs["rule_source"]
+
+
+def test_a_teacher_of_several_fields_sets_teacher_hidden():
+    sweep = plan(labels=product, teacher_hidden=None)
+    assert sweep.sweep.fixed["teacher_hidden"] == 3
+    (mixed,) = plan(["simulation"], labels=["linear", product], teacher_hidden=None).engine_plans()
+    assert [point.units for point in mixed.points] == [(2, 1), (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("grid", "message"),
+    [
+        ({"labels": product}, "teacher_hidden: must be 3 for product"),
+        ({"labels": product, "network": None, "hidden": None, "teacher_hidden": None}, "needs 'network: committee'"),
+        ({"hidden": 257}, "at most 256 hidden units"),
+        ({"teacher_hidden": 257}, "at most 256"),
+        ({"activation": lambda x: 1.0 if x > 0.3 else 0.0}, "jumps at x = 0.3"),
+        ({"activation": "sigmoid"}, "erf"),
+        ({"network": "perceptron", "hidden": None}, "teacher_hidden: has no effect"),
+    ],
+)
+def test_what_is_refused(grid, message):
+    with pytest.raises(InputError, match=message):
+        plan(**grid)
+
+
+def test_notes_on_the_plateau():
+    assert "never leaves the plateau" in " ".join(plan(init_overlap=None).notes)
+    assert "as small as 0.1/sqrt(N)" in " ".join(plan(init_overlap=[0.01, 0.5], N=[100, 10_000]).notes)
+    assert not plan(N=1000).notes
+
+
+def test_a_rules_keyword_keeps_a_name_of_ours():
+    def scaled(x, label, activation=1.0, head_rate=1.0):
+        return activation * head_rate * label
+
+    curves = learndyn.solve(2, mode="online", rule=scaled, activation=[0.5, 2], head_rate=2, init_norm=0)
+    np.testing.assert_allclose(curves.R, 2 * np.array([1, 4]) * math.sqrt(2 / math.pi), rtol=1e-6)
