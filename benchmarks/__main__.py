@@ -13,7 +13,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.row import Row
 
-MODULES = ("online", "batch", "longer", "ode", "spectral", "dmft", "phase", "replica", "pipeline", "scale")
+MODULES = (
+    "online",
+    "batch",
+    "longer",
+    "ode",
+    "spectral",
+    "dmft",
+    "phase",
+    "replica",
+    "committee_simulation",
+    "committee_ode",
+    "pipeline",
+    "scale",
+)
 
 
 def is_met(row: Row) -> bool | None:

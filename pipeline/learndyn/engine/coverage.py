@@ -10,6 +10,7 @@ from learndyn.engine.curves import Request
 from learndyn.model.components import Component
 from learndyn.model.parameters import ALLOWANCES, SEEDS
 from learndyn.model.point import Point
+from learndyn.model.students import PERCEPTRON
 
 _DEFAULTS = [(Point._fields.index(name), name, value) for name, value in Point._field_defaults.items()]
 _DEFAULTS = [entry for entry in _DEFAULTS if entry[1] not in ("rule_arguments", *SEEDS)]
@@ -42,10 +43,16 @@ def _refusal(engine: Engine, point: Point, request: Request, demanded: set[str])
     return reason or (f"does not cover {', '.join(sorted(unread))}" if unread else None)
 
 
+def for_network(engines: Sequence[Engine], network: Component) -> list[Engine]:
+    """Those that treat a kind of student."""
+    return [engine for engine in engines if network.name in engine.accepts.get("network", (PERCEPTRON.name,))]
+
+
 def first_covering(engines: Sequence[Engine], point: Point, request: Request) -> Engine | str:
     """The first engine that honours every parameter of the point, or else why none does."""
     demanded = settings(point).keys() - _NEVER_IGNORED
     for engine in engines:
         if demanded <= engine.reads and not (_unaccepted(engine, point) or engine.refusal(point, request)):
             return engine
-    return "; ".join(f"{engine.name}: {_refusal(engine, point, request, demanded)}" for engine in engines)
+    asked = for_network(engines, point.network) or engines  # the others' reasons would bury the useful one
+    return "; ".join(f"{engine.name}: {_refusal(engine, point, request, demanded)}" for engine in asked)

@@ -18,6 +18,7 @@ from learndyn.results import layout
 PICTURES: dict[str, tuple[Collection[str], PlotOptions]] = {
     "learning_curves": (QUANTITIES.keys() - MATRICES.keys(), PlotOptions()),
     "against_alpha": (("loss",), PlotOptions(kind="parameter", x="alpha", hue="time")),
+    "against_hidden": (("specialization",), PlotOptions(kind="parameter", x="hidden")),
     "phase_diagram": (BOUNDARIES, PlotOptions(kind="phase")),
     "field_density": (("field_density",), PlotOptions(var=("field_density",))),
     "two_time": (("correlation", "response"), PlotOptions(kind="two-time")),
@@ -32,6 +33,8 @@ def overview(tree: xr.DataTree) -> dict[str, PlotOptions]:
     sizes = tree[groups[0]].sizes
     if "best_by" not in tree.attrs or min(sizes.get("alpha", 1), sizes.get("time", 1)) < ENOUGH:
         found.pop("against_alpha", None)  # only regression is read along alpha as often as along time
+    if sizes.get("hidden", 1) < ENOUGH:
+        found.pop("against_hidden", None)
     found |= {group.replace("/", "_"): PlotOptions(group=group) for group in groups if group not in GROUPS}
     return found or {"plot": PlotOptions()}
 

@@ -94,7 +94,6 @@ def _usual_variables(tree: xr.DataTree, options: PlotOptions) -> tuple[str, ...]
         teacher = ~coords.get("labels", xr.DataArray("sign")).isin(untaught)
         shown = {"gen_error": ~two_layer & teacher, "loss": two_layer, "train_error": ~two_layer & ~teacher}
         wanted = [name for name, points in shown.items() if points.any()]
-    wanted += ["loss", "specialization"] * ("specialization" in stored)
     return tuple(name for name in dict.fromkeys(wanted) if name in stored) or (stored[0],)
 
 

@@ -174,6 +174,7 @@ class Audit:
                 kind: Any = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
                 if point.network == COMMITTEE:
                     kind += point.activation, point.teacher_activation, point.units[1] > 1, point.init_error, point.N
+                    kind += (point.complete_set,)
                 self._situations[cell // per_case, (*idle,), kind] = point
                 yield point
         if not self._situations:

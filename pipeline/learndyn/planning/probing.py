@@ -137,7 +137,9 @@ def judging_attributes(typical: Sequence[Point]) -> dict[str, str]:
     shown: list[str] = []
     for point, is_regression in zip(typical, regressions, strict=True):
         if point.network == COMMITTEE and point.has_teacher:
-            shown += ["loss" if point.rule.has_loss or labels.are_real(point) else "gen_error", "specialization"]
+            by_loss = point.rule.has_loss or labels.are_real(point)
+            fresh, on_set = ("loss", "train_loss") if by_loss else ("gen_error", "train_error")
+            shown += [fresh, *[on_set] * (not point.complete_set), "specialization"]
         elif point.network != PERCEPTRON or not point.has_teacher:
             shown += ["loss" if point.network != PERCEPTRON else "train_error"]
         else:

@@ -14,8 +14,6 @@ from learndyn.engine.groups import GROUPS, SEARCH, group_of
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, with_keywords
 from learndyn.model.variables import VARIABLES
-from learndyn.results.sources import Store as Store
-from learndyn.results.sources import as_tree as as_tree
 
 INNER = (*DIMENSIONS, "error")  # dimensions within one point of the grid
 SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed

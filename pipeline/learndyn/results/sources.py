@@ -5,10 +5,11 @@ import os
 import xarray as xr
 
 from learndyn.analysis.summary import summarise
-from learndyn.engine.groups import GROUPS, SEARCH
+from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import QUANTITIES
+from learndyn.results import layout
 from learndyn.storage.store import open_store
 
 Store = str | os.PathLike[str] | xr.DataTree | xr.Dataset
@@ -39,17 +40,13 @@ def _from_dataset(dataset: xr.Dataset) -> xr.DataTree:
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
 
 
-def _has_groups(tree: xr.DataTree) -> bool:
-    return not tree.children.keys().isdisjoint((*GROUPS, SEARCH))
-
-
 def as_tree(store: Store) -> xr.DataTree:
     """A store from its path or as it is; or a store around one group, which `solve`, `simulate` and `query` return."""
     if isinstance(store, str | os.PathLike):
         return open_store(store)
-    if isinstance(store, xr.DataTree) and _has_groups(store):
+    if isinstance(store, xr.DataTree) and layout.groups(store):
         return store
-    if isinstance(store, xr.DataTree) and store.data_vars and _has_groups(store.root):  # as in store["theory"]
+    if isinstance(store, xr.DataTree) and store.data_vars and layout.groups(store.root):  # as in store["theory"]
         return _from_dataset(store.to_dataset().assign_attrs(store.root.attrs, group=store.path.lstrip("/")))
     if isinstance(store, xr.Dataset) and "group" in store.attrs:
         return _from_dataset(store)

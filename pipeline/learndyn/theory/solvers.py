@@ -4,7 +4,7 @@ import functools
 import math
 
 from learndyn.engine.base import Engine
-from learndyn.engine.coverage import discover, first_covering
+from learndyn.engine.coverage import discover, first_covering, for_network
 from learndyn.engine.curves import Request
 from learndyn.model.components import Component
 from learndyn.model.point import Point
@@ -20,8 +20,9 @@ def solvers(name: str | None = None) -> tuple[Engine, ...]:
     return tuple(engine for engine in solvers() if engine.name == name or (name == "auto" and engine.exact))
 
 
+@functools.cache
 def _for_network(network: Component, name: str | None) -> list[Engine]:
-    return [engine for engine in solvers(name) if network.name in engine.accepts.get("network", (PERCEPTRON.name,))]
+    return for_network(solvers(name), network)
 
 
 def accepted_by_any_solver() -> dict[str, frozenset[str]]:
