@@ -67,7 +67,7 @@ def only(engine: Engine) -> str:
     """The values that an engine leaves out, of the choices that it reads."""
     own = {"labels": Trait.SINGLE_INDEX, "schedule": Trait.EXPLICIT}
     left_out = []
-    for name, accepted in engine.accepts.items():
+    for name, accepted in ((name, accepted) for name, accepted in engine.accepts.items() if name != "network"):
         left_out += [f"`{name}: {value}`" for value in PARAMETERS[name].choices if value not in accepted]
         left_out += [f"your own `{name}`"] * (name in own and own[name] not in accepted)
     return ", ".join(left_out)
@@ -75,6 +75,8 @@ def only(engine: Engine) -> str:
 
 def coverage(group: str) -> str:
     always = {"mode", "rule", "margin", "init_overlap", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
+    # An engine's summary names its network.
+    always |= {"network", *(name for name, p in PARAMETERS.items() if p.scope and "network" in p.scope.text)}
     relevant = [name for name, p in PARAMETERS.items() if p.side in ("both", group) and name not in always]
     rows = [
         (f"`{e.name}`", e.summary, code(n for n in relevant if n not in e.reads), only(e), code(sorted(e.outputs)))

@@ -43,3 +43,24 @@ def test_cosine_schedule(tmp_path):
     eta = last["eta"]
     np.testing.assert_allclose(last.sel(schedule="constant"), 0.125 * 2 / (2 - eta), rtol=1e-3)
     assert (last.sel(schedule="cosine") < last.sel(schedule="constant")).all()
+
+
+def test_plateau(tmp_path):
+    assert (study("plateau", tmp_path, "loss")["specialization"].isel(time=-1) > 0.9).all()
+    escape = learndyn.query(tmp_path / "plateau.zarr", group="escape")["value"]
+    delays = -np.diff(escape) / np.diff(np.log(escape["init_overlap"]))
+    assert delays[0] == pytest.approx(delays[1], rel=0.1)
+    assert (tmp_path / "plateau_plots/search_escape.png").exists()
+
+
+def test_overparameterization(tmp_path):
+    excess = study("overparameterization", tmp_path, "loss")["loss"].isel(time=-1) - 0.3**2 / 2
+    assert (excess > 0).all()
+    assert (excess.sel(case="fixed").diff("hidden") > 0).all()
+    assert (excess.sel(case="trained").diff("hidden") < 0).all()
+    assert (tmp_path / "overparameterization_plots/against_hidden.png").exists()
+
+
+def test_relu_overfitting(tmp_path):
+    last = study("relu_overfitting", tmp_path, "train_loss").isel(time=-1)
+    assert (last["train_loss"].diff("alpha") > 0).all() and (last["loss"].diff("alpha") < 0).all()

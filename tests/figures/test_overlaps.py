@@ -26,7 +26,7 @@ def committee(hidden, teachers=2, **coords):
     for data in (theory, simulation):
         data["status"] = data["reason"] = xr.zeros_like(data["loss"], int).assign_attrs(texts='[""]')
     groups = {"theory": theory, "simulation": simulation, "summary": summarise(simulation, theory)}
-    return xr.DataTree.from_dict(groups)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs={"overview": "loss,specialization"}), **groups})
 
 
 def test_the_overview_has_the_loss_the_specialization_and_the_overlaps():

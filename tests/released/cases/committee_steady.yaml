@@ -1,0 +1,8 @@
+# The engines of committee machines, with their steady states.
+grid: {network: committee, rule: adaline, labels: linear, hidden: 2, init_overlap: 0.5, weight_decay: 0.5, N: 30, tolerance: 0.05}
+time: [0.5, inf]
+cases:
+  online: {mode: online}
+  recycled: {mode: online, alpha: 2}
+  fresh: {mode: batch, step: 0.25}
+  batch: {mode: batch, step: 0.25, alpha: 2, reduction: mean}
