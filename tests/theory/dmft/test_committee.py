@@ -173,6 +173,12 @@ def test_an_unstable_step_diverges():
     assert curves.status.tolist() == [[Status.OK] + [Status.DIVERGED] * 3]
 
 
+def test_a_blow_up_by_rare_examples_is_not_blamed_on_the_plateau():
+    curves = solve(committee("batch", alpha=2.0, step=0.5, eta=3.0, activation="square", tolerance=0.1), [1, 5])
+    assert curves.status.tolist() == [[Status.UNSUPPORTED, Status.DIVERGED]]
+    assert reasons(curves)[0] == engine.OVERSHOT
+
+
 def test_the_start_is_exact_and_the_steady_state_is_unsupported():
     curves = solve(DESCENT, [0, 0.2, 1, INF])
     assert curves.status.tolist() == [[Status.OK] * 3 + [Status.UNSUPPORTED]]

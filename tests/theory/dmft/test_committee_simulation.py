@@ -14,7 +14,7 @@ from tests.theory.dmft.compare import LIMIT, assert_small, scores
 
 pytestmark = pytest.mark.slow
 NAMES = ("loss", "train_loss", "gen_error", "train_error", "Q_matrix", "R_matrix", "head_weights")
-N, SEEDS = 400, 16
+N, SEEDS = 500, 24
 
 CASES = {
     "flow": (committee("batch", alpha=2.0, weight_decay=0.05, head_rate=1.0), 4),

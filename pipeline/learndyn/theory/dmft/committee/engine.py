@@ -35,8 +35,8 @@ OVERSHOOTS = (
     "These values hold for training sets without such an example"
 )
 OVERSHOT = (
-    "the weights blew up in some of the runs of committee_dmft and not in others, as they would for some training "
-    "sets. Lower eta or step"
+    "the weights begin to blow up, sooner in some runs of committee_dmft than in others, as they would for different "
+    "training sets. Lower eta or step"
 )
 
 
@@ -83,7 +83,9 @@ def _trusted(point: Point, solution: dynamics.Solution, times: tuple[float, ...]
     blow_up_time = solution.blow_up_time
     if (blown_up == 1).any() and (point.step or solution.status == Status.DIVERGED):
         blow_up_time = min(blow_up_time, times[np.argmax(blown_up == 1)])
-    reason = OVERSHOT if (blown_up % 1).any() else PARTED if scatter[count] > MOST_SCATTER else dynamics.BEYOND_REACH
+    reason = OVERSHOT if blown_up.any() else PARTED
+    if blown_up[count] == 1 and blow_up_time == math.inf:  # the steps of a flow are to blame, not the model
+        reason = dynamics.BEYOND_REACH
     return replace(solution, count=count, status=Status.UNSUPPORTED, reason=reason, blow_up_time=blow_up_time)
 
 
