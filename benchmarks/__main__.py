@@ -24,6 +24,7 @@ MODULES = (
     "replica",
     "committee_simulation",
     "committee_ode",
+    "committee_dmft",
     "pipeline",
     "scale",
 )

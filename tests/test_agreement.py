@@ -24,6 +24,8 @@ RECYCLED = {"mode": "online", "alpha": 1.5, "N": 640, "inputs": "binary", "toler
 BATCH = {"mode": "batch", "reduction": "sum", "alpha": 1.5, "N": 300, "tolerance": 0.004}
 WARM = {"eta": 0.7, "weight_decay": 0.2, "temperature": 0.05, "init_norm": 0.8, "init_error": 0.35}
 BIASED = {"teacher_bias": 0.6, "bias_rate": 0.8, "init_bias": -0.2, "label_noise": 0.1, "input_noise": 0.5}
+COMMITTEE = {"network": "committee", "hidden": 3, "teacher_hidden": 2, "rule": "adaline", "labels": "linear"}
+COMMITTEE |= {"teacher_noise": 0.3, "head_rate": 0.5, "init_head": 0.6, "teacher_head": 0.8, "tolerance": 0.004}
 
 
 def user_rule(x, label, norm, time, reach=0.7):
@@ -85,6 +87,12 @@ CASES = [
     case("recycled", RECYCLED, WARM, rule=RULES[:3]),
     case("recycled-smooth", RECYCLED, WARM, BIASED, rule=RULES[3:], inputs="gaussian", N=400, slow=True),
     case("recycled-averaged", RECYCLED, WARM, rule="perceptron", averaging_time=1, schedule="inverse_time", slow=True),
+    case("committee-online", ONLINE, WARM, COMMITTEE),
+    case("committee-signs", ONLINE, WARM, COMMITTEE, rule="logistic", labels="sign", label_noise=0.1,
+         activation="relu", teacher_activation="tanh", schedule=warm_up, slow=True),
+    case("committee-fresh", FRESH, WARM, COMMITTEE, step=0.25, batch_size=600, batch_ratio=2, slow=True),
+    case("committee-batch", BATCH, WARM, COMMITTEE, step=0.125, batch_fraction=0.5),
+    case("committee-recycled", RECYCLED, WARM, COMMITTEE, slow=True),
 ]  # fmt: skip
 
 
@@ -98,7 +106,7 @@ def excess(settings, theory_settings=None):
     summary = summarise(simulation, theory)
     found = {}
     assert ("train_loss" in simulation) == ("train_loss" in theory)
-    for name in [*OBSERVABLES, *theory.data_vars.keys() & {"train_loss"}]:
+    for name in [*OBSERVABLES, *theory.data_vars.keys() & {"train_loss", "head"}]:
         mean, sem = summary[f"{name}_mean"], summary[f"{name}_sem"]
         if "error" in name or "loss" in name:
             assert (mean.isnull() == theory[name].isnull()).all(), name
