@@ -91,7 +91,7 @@ CASES = [
     case("committee-signs", ONLINE, WARM, COMMITTEE, rule="logistic", labels="sign", label_noise=0.1,
          activation="relu", teacher_activation="tanh", schedule=warm_up, slow=True),
     case("committee-fresh", FRESH, WARM, COMMITTEE, step=0.25, batch_size=600, batch_ratio=2, slow=True),
-    case("committee-batch", BATCH, WARM, COMMITTEE, step=0.125, batch_fraction=0.5),
+    case("committee-batch", BATCH, WARM, COMMITTEE, step=0.125, batch_fraction=0.5, slow=True),
     case("committee-recycled", RECYCLED, WARM, COMMITTEE, slow=True),
 ]  # fmt: skip
 

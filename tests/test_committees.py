@@ -39,6 +39,7 @@ def plan(compute=("simulation", "theory"), **grid):
     return make_plan(parse({"grid": grid, "time": [1], "compute": list(compute)}))
 
 
+@pytest.mark.slow
 def test_units_are_axes_and_their_overlaps_are_padded(tmp_path):
     def config(hidden):
         grid = MACHINE | {"hidden": hidden, "teacher_hidden": [1, 2], "N": 100, "seed": [0, 1]}
@@ -59,6 +60,7 @@ def test_units_are_axes_and_their_overlaps_are_padded(tmp_path):
     np.testing.assert_array_equal(merged["R_matrix"], wider["theory"]["R_matrix"].transpose(*merged["R_matrix"].dims))
 
 
+@pytest.mark.slow
 def test_an_activations_keyword_is_an_axis_and_reaches_the_teacher():
     own = learndyn.solve(3, **MACHINE, activation=scaled_erf, gain=[1, 2])
     built_in = learndyn.solve(3, **MACHINE)
@@ -83,6 +85,7 @@ def test_a_teacher_of_several_fields_sets_teacher_hidden():
         ({"teacher_hidden": 257}, "at most 256"),
         ({"activation": lambda x: 1.0 if x > 0.3 else 0.0}, "jumps at x = 0.3"),
         ({"activation": "sigmoid"}, "erf"),
+        ({"labels": lambda y: y[0] * y[1], "teacher_hidden": None}, r"@teacher\(fields=2\)"),
         ({"network": "perceptron", "hidden": None}, "teacher_hidden: has no effect"),
     ],
 )
@@ -94,7 +97,36 @@ def test_what_is_refused(grid, message):
 def test_notes_on_the_plateau():
     assert "never leaves the plateau" in " ".join(plan(init_overlap=None).notes)
     assert "as small as 0.1/sqrt(N)" in " ".join(plan(init_overlap=[0.01, 0.5], N=[100, 10_000]).notes)
-    assert not plan(N=1000).notes
+    assert "never leaves the plateau" in " ".join(plan(init_overlap=None, teacher_hidden=1, activation="square").notes)
+    assert "no random start" in " ".join(plan(init_overlap=None, start="random").notes)
+    assert not plan(N=1000).notes and not plan(init_overlap=None, teacher_hidden=1).notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", [{}, {"mode": "batch", "alpha": 2, "step": 0.5, "reduction": "mean"}])
+def test_noisy_signs_of_a_positive_output_are_not_taken_for_even(mode):
+    model = MACHINE | {"hidden": 1, "teacher_hidden": 1, "init_overlap": 0, "labels": "sign", "teacher_noise": 1} | mode
+    model |= {"teacher_activation": lambda x: math.log1p(math.exp(x)), "outputs": ["overlaps"]}
+    theory, runs = learndyn.solve(2, **model).squeeze(), learndyn.simulate(2, **model, N=500, seed=range(24)).R_matrix
+    error = math.hypot(runs.std(ddof=1) / math.sqrt(24), theory.R_matrix_uncertainty)
+    assert abs(runs.mean() - theory.R_matrix) < 5 * error < runs.mean() / 2
+
+
+def test_the_error_of_measuring_a_simulation_differs_between_seeds():
+    runs = learndyn.simulate(0, **MACHINE | {"rule": "perceptron", "labels": "sign"}, N=10, seed=range(4))
+    assert np.ptp(runs.Q.values) < 1e-12 < np.ptp(runs.gen_error.values) < 0.01
+
+
+def test_a_keyword_called_unit_is_an_axis_like_any_other():
+    def scaled(x, label, unit=1.0):
+        return unit * label
+
+    parts = [learndyn.solve([1, 2], mode="online", rule=scaled, unit=unit, init_norm=0) for unit in ([1, 2], 3)]
+    merged = learndyn.merge(parts)
+    np.testing.assert_allclose(learndyn.query(merged, time=1).R, np.array([1, 2, 3]) * math.sqrt(2 / math.pi), 1e-6)
+    assert learndyn.info(merged)["groups"]["theory"]["points"] == 3
+    with pytest.raises(InputError, match="'unit', which is also your keyword"):
+        learndyn.solve(1, **MACHINE | {"rule": scaled}, outputs=["overlaps"])
 
 
 def test_a_rules_keyword_keeps_a_name_of_ours():

@@ -105,7 +105,7 @@ def simulate(
     ----------
     time
         A time, a list, or a range such as ``{"start": 0, "stop": 10, "num": 11}``. ``inf`` is the steady state.
-        It may be left out if only a `search` is wanted.
+        `solve` needs none if only a `search` is wanted.
     cache : path, optional
         An output folder, shared with `run`. Points found there are reused, and new ones are kept as they finish.
     workers : int, optional

@@ -235,6 +235,26 @@ def test_with_a_solver_that_samples_the_uncertainty_is_the_scatter(pretend, kind
 
 
 @pytest.mark.slow
+def test_a_shallow_noisy_valley_has_steady_and_honest_uncertainties(pretend):
+    pretend(lambda x: 0.2 + 0.02 * np.log(x / 0.85) ** 2, noise=3e-4)
+    found = search(ADALINE | {"init_norm": np.arange(1.0, 101)}, **LEAST, over="eta", at=1, within=[0.1, 2])
+    low, high = np.percentile(found.value_uncertainty, [10, 90])
+    assert high < 5 * low
+    assert (abs(found.value - 0.85) > 3 * found.value_uncertainty).mean() <= 0.05
+
+
+def test_an_equality_that_is_only_passed_is_not_said_to_hold_nowhere():
+    found = search(ADALINE, threshold="loss = 0.2", over="time", within=[0, 100])
+    assert "Write 'loss < 0.2'" in found.reason.item()
+
+
+def test_a_simulation_speaks_only_of_what_it_has_simulated():
+    grid = ADATRON | {"N": 50, "seed": range(8), "time": [1, 1.5, 2]}
+    found = search(grid, compute=learndyn.simulate, threshold="gen_error < 0.1", over="time", within=[0, 100])
+    assert "nowhere in the simulated time, from 1 to 2. Add values" in found.reason.item()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "definition",
     [

@@ -6,8 +6,9 @@ from scipy.special import erf
 
 from learndyn.exceptions import RuleError
 from learndyn.model import committee
-from learndyn.model.activations import ACTIVATIONS, Activation, activation, as_activation
+from learndyn.model.activations import ACTIVATIONS, activation, as_activation
 from learndyn.model.teachers import teacher
+from learndyn.model.units import Activation
 from tests.points import point
 
 X = np.linspace(-4.03, 4.1, 41)

@@ -7,12 +7,13 @@ import pytest
 from scipy.integrate import quad
 
 from learndyn.model import pairs
-from learndyn.model.activations import Activation, activation
+from learndyn.model.activations import activation
 from learndyn.model.committee import unflipped
 from learndyn.model.committee_measures import measure
 from learndyn.model.force import compiled_loss
 from learndyn.model.rules import rule
 from learndyn.model.teachers import teacher
+from learndyn.model.units import Activation
 from tests.points import point
 
 

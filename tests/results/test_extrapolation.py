@@ -26,7 +26,7 @@ def sizes():
 
 
 def test_the_fit_is_weighted_least_squares():
-    values = samples(3)[0][0]
+    N, values = np.array([50.0, 100, 200, 400, 800]), np.array([0.35, 0.31, 0.32, 0.3, 0.304])
     (slope, limit), covariance = np.polyfit(1 / N, values, 1, w=np.sqrt(N), cov=True)
     fit = fit_inverse(N, values)
     np.testing.assert_allclose([fit.limit, fit.slope, fit.uncertainty], [limit, slope, covariance[1, 1] ** 0.5])
@@ -43,7 +43,7 @@ def test_the_stated_error_is_the_scatter_of_the_limit(seeds):
 def test_a_curve_that_is_no_line_is_noticed():
     fit = fit_inverse(N, *samples(16, curvature=1e4), 16)
     assert fit.is_poor.all()
-    np.testing.assert_array_equal(fit.uncertainty, fit_inverse(N, samples(16, curvature=1e4)[0]).uncertainty)
+    assert (fit.uncertainty > fit_inverse(N, *samples(16), 16).uncertainty).all()
 
 
 def test_a_missing_value_is_left_out_and_one_value_is_no_fit():
@@ -58,6 +58,7 @@ def test_the_limit_of_a_simulation_is_the_theory():
         assert (abs(limit[name] - limit[f"{name}_theory"]) < 4 * limit[f"{name}_uncertainty"]).all()
     by_hand = learndyn.query(sizes(), group="simulation", var="Q", reduce=["mean:seed", "extrapolate"])
     np.testing.assert_allclose(by_hand.Q, limit.Q)
+    assert learndyn.query(sizes(), var="Q_mean", reduce="extrapolate").Q_uncertainty.equals(limit.Q_uncertainty)
 
 
 def test_further_reductions_follow():
@@ -68,10 +69,12 @@ def test_further_reductions_follow():
     assert "gen_error_uncertainty" not in learndyn.query(sizes(), var="gen_error", reduce=["extrapolate", "mean:t"])
 
 
-def test_two_sizes_of_one_seed_have_no_error(caplog):
-    limit = learndyn.query(sizes(), var="Q", N=[40, 80], seed=0, reduce="extrapolate:N")
+@pytest.mark.parametrize("question", [{"seed": 0, "reduce": "extrapolate"}, {"reduce": ["min:time", "extrapolate"]}])
+def test_the_scatter_of_few_sizes_gives_no_error(question, caplog):
+    limit = learndyn.query(sizes(), var="Q", **question)
+    assert "Q_theory_slope" not in limit
     assert limit.Q.notnull().all() and limit.Q_uncertainty.isnull().all()
-    assert "has no error without several seeds" in caplog.text
+    assert "has no error. That takes 5" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -216,6 +216,7 @@ def test_unrelated_grids_are_refused_before_anything_is_made():
 
 
 def test_a_grid_beyond_memory_is_refused(monkeypatch):
+    store = main_job()
     monkeypatch.setattr("learndyn.cluster.allocation.memory", lambda: 1e4)
     with pytest.raises(InputError, match="the limit here is 5e-06 GB"):
-        learndyn.merge(main_job(), main_job())
+        learndyn.merge(store, store)

@@ -1,12 +1,13 @@
 """Read a minimum or a threshold off the values that a variable has at some places, solved or simulated."""
 
 import math
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from learndyn.analysis.phase.reasons import joined
-from learndyn.analysis.search import Missing, locate
+from learndyn.analysis.search import Missing, locate, smoothed
 from learndyn.config.searches import STATUSES, Search
 from learndyn.config.values import number
 from learndyn.engine.curves import Status
@@ -43,6 +44,7 @@ class Scan(NamedTuple):
     missing: dict[float, Missing]
     significance: float = 3.0  # in standard errors
     is_discrete: bool = False  # whether the places are steps, with nothing between them
+    is_independent: bool = False  # whether each value has a sample of its own
 
 
 def size(search: Search, place: float) -> float:
@@ -178,6 +180,8 @@ def extremum(search: Search, scan: Scan, scale: Scale | None = None) -> Result:
         found = Result(places[best], 0.0 if scan.is_discrete else spread, scan.values[best])
     else:
         optimum = locate(places, levels, scatter, scan.significance)
+        if scan.is_independent:
+            optimum = smoothed(optimum, places, levels, np.linalg.norm(scatter, axis=0))
         found = Result(optimum.place, optimum.uncertainty, scale.value(optimum.weights @ levels))
     return found.saying(others, _left_out(scan.missing))
 
@@ -201,6 +205,16 @@ def _interpolated(places: np.ndarray, excess: np.ndarray, scatter: np.ndarray, i
     return place, math.hypot(misfit, noise / slope if slope else np.ptp(places))
 
 
+def _passes_by(search: Search, scan: Scan) -> str:
+    """The mend for a condition such as gen_error = 0.2, if the values lie on both sides of that number."""
+    name, relation = search.condition.name, search.condition.relation
+    with suppress(ValueError):  # a list, a range or a word
+        bound = number(search.condition.value)
+        if relation in ("=", "!=") and scan.values.min() < bound < scan.values.max():
+            return f"{name} passes {bound:g} without resting there. Write '{name} < {bound:g}'"
+    return ""
+
+
 def crossing(search: Search, scan: Scan) -> Result:
     """The first place at which the condition changes."""
     if not len(scan.places):
@@ -208,6 +222,8 @@ def crossing(search: Search, scan: Scan) -> Result:
     held = meets(search, scan.values)
     if not len(changes := np.flatnonzero(held[1:] != held[:-1])):
         verdict = f"the condition holds {'everywhere' if held[0] else 'nowhere'}"
+        if reason := _passes_by(search, scan):
+            return Result(status=Status.UNSUPPORTED, reason=reason)
         if scan.missing:
             status, reason = scan.missing[min(scan.missing)]
             return Result(status=status, reason=f"{verdict} in the part of the range that has a value ({reason})")

@@ -111,6 +111,28 @@ def locate(places: np.ndarray, values: np.ndarray, scatter: np.ndarray, signific
     return Optimum("both", best, weights, place, float(np.linalg.norm(shifts)), abs(misfit))
 
 
+def smoothed(optimum: Optimum, places: np.ndarray, values: np.ndarray, errors: np.ndarray) -> Optimum:
+    """What `locate` found, mended for independent errors, which its polynomial would follow from place to place.
+
+    A cubic is fitted to the widest window that it describes within the errors, and `misfit` is the shift to a quartic.
+    """
+    used = np.flatnonzero(optimum.weights)
+    for more in (2, 1, 0) if optimum.bracket == "both" else ():
+        window = slice(max(used[0] - more, 0), used[-1] + 1 + more)
+        near, heights = places[window], values[window]
+        if (freedom := len(near) - 4) < 1:
+            break
+        fit = _Fit(near, 3)
+        residuals = (np.array([*map(fit.weights, near)]) @ heights - heights) / errors[window]
+        if residuals @ residuals <= freedom + 2 * math.sqrt(2 * freedom):  # χ² within two standard deviations
+            place, weights = fit.minimum(heights), np.zeros(len(places))
+            weights[window] = fit.weights(place)
+            noise = np.linalg.norm([fit.minimum(heights + row) - place for row in np.diag(errors[window])])
+            misfit = abs(_Fit(near, 4).minimum(heights) - place)
+            return Optimum("both", optimum.best, weights, place, float(noise), misfit)
+    return optimum
+
+
 class Minimum(NamedTuple):
     """The outcome of `minimum`. The value falls towards an end for "low" and "high", and does not vary for "flat".
 

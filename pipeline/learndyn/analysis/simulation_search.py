@@ -43,7 +43,11 @@ def _estimate(
     mean = samples[:, known].mean(axis=0)
     jackknife = (mean - samples[:, known]) / np.sqrt(seeds * (seeds - 1))
     scan = Scan(places[known], mean, jackknife, missing, -stdtrit(seeds - 1, _FALSE_RISE))
-    return (crossing if search.kind == "threshold" else extremum)(search, scan).saying(SIMULATED)
+    found = (crossing if search.kind == "threshold" else extremum)(search, scan)
+    if found.status == Status.UNBOUNDED and (places[0], places[-1]) != search.within:  # the rest was not looked at
+        reason = found.reason.replace("the range", f"the simulated {search.over}, from {places[0]:g} to {places[-1]:g}")
+        found = found._replace(reason=reason.replace("Widen it", "Add values to that axis"))
+    return found.saying(SIMULATED)
 
 
 def estimate_search(search: Search, simulation: xr.Dataset) -> xr.Dataset:

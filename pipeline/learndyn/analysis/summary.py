@@ -77,7 +77,10 @@ def summarise(
     add("best_error", best, f"least mean {VARIABLES[best_by].long_name} over time")
     add("best_time", when, "time of best_error")
     variables = {name: values for name, values in variables.items() if name not in simulation.coords}
-    summary = xr.Dataset(variables).transpose(..., *(dim for dim in DIMENSIONS if dim in simulation.dims))
+    grid = set(simulation["status"].dims) - {"time"}  # a keyword may have the name of a dimension
+    summary = xr.Dataset(variables).transpose(
+        ..., *(dim for dim in DIMENSIONS if dim in simulation.sizes.keys() - grid)
+    )
     for source in filter(None, (simulation, theory)):
         summary = summary.assign_coords(
             {name: source[name].variable for name in summary.coords if name in source.coords}

@@ -175,7 +175,7 @@ class _Searcher:
         return self._seen[place]
 
     def _scanned(self) -> Scan:
-        return _scan(list(self._seen.values()))
+        return _scan(list(self._seen.values()))._replace(is_independent=self._search.over != "time")
 
     def _extremum(self, rungs: list[float]) -> Result:
         search, scan = self._search, self._scanned()

@@ -68,7 +68,7 @@ def query(store: Path, format: str | None, out: Path | None, **question: Any) ->
     tree = as_tree(store)
     answer = queries.query(tree, **question)
     fixed = [name for name, values in tree[answer.attrs["group"]].coords.items() if not values.ndim]
-    hidden = [name for name in fixed if name not in layout.INNER]
+    hidden = [name for name in fixed if name not in layout.inner(layout.keywords(tree))]
     if out:
         export.write_file(answer, out, format, hidden)
     else:

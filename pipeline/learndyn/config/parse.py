@@ -15,7 +15,7 @@ from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_functions
 from learndyn.config.searches import parse_searches
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
-from learndyn.engine.curves import Request
+from learndyn.engine.curves import DIMENSIONS, Request
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.components import Component
 from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter, with_keywords
@@ -158,6 +158,8 @@ def _with_units(sweep: Sweep) -> Sweep:
         sweep = dataclasses.replace(sweep, fixed=sweep.fixed | {"teacher_hidden": min(fields)})
     if "overlaps" not in sweep.request.outputs:
         return sweep
+    for name in sweep.keywords.keys() & DIMENSIONS.keys():
+        raise sweep.error("outputs", f"overlaps have the dimension '{name}', which is also your keyword. Rename that.")
     K, M = (min(max(sweep.values_of(name)), MOST_UNITS) for name in ("hidden", "teacher_hidden"))
     return dataclasses.replace(sweep, request=dataclasses.replace(sweep.request, units=(K, max(M, *fields, 1))))
 

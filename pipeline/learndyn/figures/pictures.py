@@ -113,7 +113,7 @@ def _abscissa(axes: dict[str, np.ndarray], options: PlotOptions, kind: str, laye
     if times < 2 and (other := longest(axes, options.roles)) and other != "error":
         return other
     spare = [name for name in ("time", "temperature", "alpha", "rule") if name in layers[0].data.coords]
-    spare += [name for name in layout.fixed(layers[0].data) if name not in layout.INNER]
+    spare += [name for name in layout.fixed(layers[0].data) if name not in layout.inner(())]
     if not (free := [name for name in spare if name not in options.roles]):
         raise InputError("Nothing is left to draw this against: it is a single number. Reduce less.")
     return free[0]

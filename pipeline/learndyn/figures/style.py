@@ -139,6 +139,8 @@ def style(chosen: Style = OURS) -> Iterator[None]:
         mpl.rcParams.update(_ALWAYS)
         if mpl.rcParams["text.usetex"] and not shutil.which("latex"):
             raise InputError("style: text.usetex is set, and LaTeX is not installed. Install it, or unset that.")
+        if isinstance(shades := mpl.rcParams["image.cmap"], str) and shades not in mpl.colormaps:
+            raise InputError(f"style: image.cmap '{shades}' is no colour map. {suggest(shades, list(mpl.colormaps))}")
         yield
 
 

@@ -83,9 +83,10 @@ def _compile_failure(definition: UserFunction, error: Exception) -> RuleError:
     cause = " ".join(causes[:2]) if causes[0].endswith(":") else causes[0]
     where, source = _place(definition, text)
     quoted = f", '{source}'" if source else ""
-    return RuleError(
-        f"{definition.origin} does not compile{where}{quoted}: {cause.rstrip('.')}. {advice(f'{source} {cause}')}"
-    )
+    mend = advice(f"{source} {cause}")
+    if definition.signature.kind == "teacher" and not definition.signature.fields and "getitem(float64" in text:
+        mend = "A teacher gets an array of fields only if it says so, as in @teacher(fields=2)."
+    return RuleError(f"{definition.origin} does not compile{where}{quoted}: {cause.rstrip('.')}. {mend}")
 
 
 def _arguments(definition: UserFunction, x: Any, label: Any, state: Any) -> list[Any]:

@@ -98,7 +98,7 @@ class Decorated:
             raise RuleError(f"'{function.name}' is a {function.signature.kind}, not a {signature.kind}.")
         if not inspect.isfunction(plain):
             inputs = ", ".join(signature.inputs[: signature.positional])
-            raise RuleError(f"A {signature.kind} must be a plain function f({inputs}), not {function!r}.")
+            raise RuleError(f"Your {signature.kind} must be a plain function f({inputs}), not {function!r}.")
         functools.update_wrapper(self, plain)
         self.py_func: Any = plain
         self.name: str = plain.__name__.strip("<>")

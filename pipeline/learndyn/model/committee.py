@@ -14,11 +14,12 @@ The state at N = ∞ is R_km = J_k·B_m, P = J Jᵀ − R Rᵀ and a. A function
 import numpy as np
 from numpy.typing import ArrayLike
 
-from learndyn.model.activations import SAME, Activation
+from learndyn.model.activations import SAME
 from learndyn.model.components import Component
 from learndyn.model.force import compiled
 from learndyn.model.point import Point
-from learndyn.model.teachers import SIGN
+from learndyn.model.teachers import LINEAR, SIGN
+from learndyn.model.units import Activation
 
 
 def teacher_activation(point: Point) -> Component:
@@ -44,6 +45,12 @@ def unflipped(point: Point, y: np.ndarray, noise: ArrayLike = 0.0, nu: ArrayLike
         return compiled(point.labels)(y if function.signature.fields else y[..., 0], noise) + added
     S = point.teacher_head * Activation.of(teacher_activation(point))(y).sum(axis=-1) + added
     return np.where(S > 0, 1.0, -1.0) if point.labels == SIGN else S
+
+
+def without_noise(point: Point) -> Point:
+    """A teacher with the symmetries of the point's. Under noise, a sign tells of the size of the output too."""
+    is_graded = point.labels == SIGN and point.teacher_noise
+    return point._replace(labels=LINEAR if is_graded else point.labels, teacher_noise=0.0)
 
 
 def specialization(R: np.ndarray, P: np.ndarray) -> np.ndarray:

@@ -17,11 +17,11 @@ from scipy.special import ndtr, ndtri
 from learndyn.functions.compiled import call_at, call_on_fields
 from learndyn.functions.jit import kernel
 from learndyn.model import labels, pairs
-from learndyn.model.activations import Activation, value_at
 from learndyn.model.committee import specialization, teacher_activation, unflipped
 from learndyn.model.force import compiled, compiled_loss
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
+from learndyn.model.units import Activation, value_at
 
 POINTS = 2**14
 LINES = 2**10

@@ -15,20 +15,11 @@ from scipy.special import roots_legendre
 
 from learndyn.functions.jit import kernel
 from learndyn.model import panels
-from learndyn.model.activations import (
-    ACTIVATIONS,
-    ERF,
-    IDENTITY,
-    RELU,
-    SLOPE_STEP,
-    SQUARE,
-    Activation,
-    slope_at,
-    value_at,
-)
+from learndyn.model.activations import ACTIVATIONS, ERF, IDENTITY, RELU, SQUARE
 from learndyn.model.committee import teacher_activation
 from learndyn.model.components import Component
 from learndyn.model.point import Point
+from learndyn.model.units import SLOPE_STEP, Activation, slope_at, value_at
 
 CLOSED = (ERF, RELU, SQUARE, IDENTITY)
 _ERF, _RELU, _SQUARE, _IDENTITY = (list(ACTIVATIONS).index(one.name) for one in CLOSED)

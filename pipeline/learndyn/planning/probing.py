@@ -9,13 +9,13 @@ import numpy as np
 
 from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
-from learndyn.model import labels
-from learndyn.model.activations import Activation
+from learndyn.model import committee, labels
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.components import Component
 from learndyn.model.force import Force, compiled_loss
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE, PERCEPTRON
+from learndyn.model.units import Activation
 
 _FIELDS = np.sinh(np.linspace(-2.013, 2.071, 41))[:, None]  # off the round numbers, at which kinks like to lie
 _ASKED = 1.0, 1.0, 0.25  # norm, time and error
@@ -47,15 +47,26 @@ def _slope_note(point: Point) -> str | None:
 
 
 def _can_specialize(point: Point) -> bool:
-    return point.network == COMMITTEE and point.has_teacher and point.units[1] > 1
+    """Whether the units have a choice: of several teacher's units, or between B and −B."""
+    if point.network != COMMITTEE or not point.has_teacher:
+        return False
+    with suppress(RuleError):
+        return point.units[1] > 1 or np.allclose(
+            *committee.unflipped(committee.without_noise(point), np.array([_FIELDS, -_FIELDS]))
+        )
+    return False
 
 
 def plateau_notes(typical: Sequence[Point]) -> Iterator[str]:
     """For simulated points that have a theory beside them."""
+    typical = [point for point in typical if point.network == COMMITTEE]
+    if any(point.start == "random" for point in typical):
+        yield "the theory has no random start. To compare with it, use 'start: exact' and an init_overlap such as 0.1"
+        return
     leads = [
         abs(p.start_overlaps[0]) / p.init_norm * math.sqrt(p.N) for p in typical if _can_specialize(p) and p.init_norm
     ]
-    if leads and min(leads) < _CLEAR_ASYMMETRY:
+    if leads and 0 < min(leads) < _CLEAR_ASYMMETRY:  # at 0 the theory's own note says more
         yield (
             f"init_overlap is as small as {min(leads):.2g}/sqrt(N), so chance ends a simulation's plateau before the "
             f"theory's. To compare them, raise N or init_overlap until that factor is {_CLEAR_ASYMMETRY:g} or more"
@@ -75,7 +86,7 @@ def _check_continuity(activation: Component) -> None:
         assert activation.function
         raise RuleError(
             f"{activation.function.origin} jumps at x = {round(middle[jumps.argmax()], 6) + 0:g}, where it has no "
-            "slope for the gradient. Smooth the step, as math.tanh(x / width) does."
+            "slope. Smooth the step, as math.tanh(x / width) does. A teacher with steps is a @teacher(fields=...)."
         )
 
 
@@ -85,8 +96,8 @@ def _doubts(point: Point, is_solved: bool) -> Iterator[str]:
     is_unaligned = is_solved and point.has_teacher and not point.start_overlaps[0]
     if is_unaligned and _can_specialize(point):
         yield (
-            "at init_overlap 0 no unit prefers one teacher's unit to another, so the theory never leaves the plateau. "
-            "Set init_overlap above 0, such as 0.1"
+            "at init_overlap 0 the units have no preferred direction, so the theory never leaves the plateau, which a "
+            "simulation leaves by chance. To compare them, start from an init_overlap such as 0.1"
         )
     elif is_unaligned and point.network == PERCEPTRON and _ignores_sign(point):
         yield (

@@ -29,12 +29,12 @@ def _flag_counts(flags: xr.DataArray) -> dict[str, int]:
     return {word: count for code, word in enumerate(layout.words(flags)) if (count := int(np.sum(codes == code)))}
 
 
-def _group(dataset: xr.Dataset) -> dict[str, Any]:
+def _group(dataset: xr.Dataset, inner: list[str]) -> dict[str, Any]:
     dims = ordered_dims(dataset)
     names = layout.in_order(dataset.data_vars)
     by_case = [n for n, c in dataset.coords.items() if c.dims == ("case",) and n not in ("case", *layout.SOLVED_BY)]
     facts: dict[str, Any] = {
-        "points": math.prod(dataset.sizes[dim] for dim in dims if dim == "error" or dim not in layout.INNER),
+        "points": math.prod(dataset.sizes[dim] for dim in dims if dim == "error" or dim not in inner),
         "axes": {dim: dataset[dim].values.tolist() for dim in dims},
         "fixed": {name: value for name, value in layout.fixed(dataset).items() if not dataset[name].ndim},
         "cases": {name: dataset[name].values.tolist() for name in by_case},
@@ -142,8 +142,9 @@ def info(store: Store) -> Description:
     tree = as_tree(store)
     if isinstance(store, str | os.PathLike):
         CheckedFiles.of(Path(store).expanduser().absolute()).verify()
+    inner = layout.inner(layout.keywords(tree))
     return Description(
-        groups={group: _group(tree[group].to_dataset()) for group in layout.groups(tree)},
+        groups={group: _group(tree[group].to_dataset(), inner) for group in layout.groups(tree)},
         defaults=layout.defaults(tree),
         provenance={key: json.loads(value) if key in _AS_JSON else value for key, value in tree.attrs.items()},
     )

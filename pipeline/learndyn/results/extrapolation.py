@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 MISFIT_CHANCE = 1e-3  # that good data are taken for a misfit
+LEAST_FOR_SCATTER = 5  # sizes. From three, a fifth of the limits would lie more than 3 errors off
 
 
 class Fit(NamedTuple):
@@ -39,4 +40,5 @@ def fit_inverse(N: np.ndarray, values: np.ndarray, sem: np.ndarray | None = None
         ratio = scatter * count / (w * variance).sum(axis=-1)
         is_rounding = from_scatter <= 1e-12 * abs(limit)
         is_poor = (fdtrc(count - 2, (known * (seeds - 1)).sum(axis=-1), ratio) < MISFIT_CHANCE) & ~is_rounding
-    return Fit(limit, np.where(is_poor | np.isnan(from_errors), from_scatter, from_errors), slope, is_poor)
+    needs_scatter = is_poor | (np.isnan(from_errors) & (count >= LEAST_FOR_SCATTER))
+    return Fit(limit, np.where(needs_scatter, from_scatter, from_errors), slope, is_poor)

@@ -30,6 +30,10 @@ class Source:
     tree: xr.DataTree
     keywords: Collection[str]  # of the functions of all the stores
 
+    @property
+    def inner(self) -> list[str]:
+        return layout.inner(self.keywords)
+
     def datasets(self) -> dict[str, xr.Dataset]:
         """All groups but `summary`, which is computed afresh."""
         return {group: self.tree[group].to_dataset() for group in layout.groups(self.tree) if group != "summary"}
@@ -49,7 +53,7 @@ class Source:
         for dataset in datasets.values():
             if name in dataset.coords:
                 return dataset[name].variable.to_base_variable()
-        if name in ("case", *layout.INNER) or all(self.lacks(name, group) for group in datasets):
+        if name in ("case", *self.inner) or all(self.lacks(name, group) for group in datasets):
             return None
         return xr.Variable((), self._default(name))
 
@@ -123,7 +127,7 @@ def joint_coordinates(sources: Sequence[Source]) -> dict[str, xr.Variable]:
     if "case" in attrs and without:
         raise InputError(f"{without[0]}: has no cases, and another store has. Give its config a case and run it again.")
 
-    order = {"case": -1} | {name: place for place, name in enumerate((*SEEDS, *layout.INNER), 1)}
+    order = {"case": -1} | {name: place for place, name in enumerate((*SEEDS, *sources[0].inner), 1)}
     joint: dict[str, xr.Variable] = {}
     for name in sorted(attrs.keys() - set(layout.SOLVED_BY), key=lambda n: (order.get(n, 0), list(attrs).index(n))):
         found = [c for source in sources if (c := source.coordinate(name)) is not None]
@@ -166,11 +170,11 @@ def check_size(sources: Sequence[Source], coords: dict[str, xr.Variable]) -> Non
         for group, dataset in source.datasets().items():
             grid = {n: c.size for n, c in coords.items() if c.dims == (n,) and not source.lacks(n, group)}
             axes[group] = {
-                n: size for n, size in grid.items() if n not in layout.INNER or n in dataset["status"].coords
+                n: size for n, size in grid.items() if n not in source.inner or n in dataset["status"].coords
             }
             for name, variable in dataset.data_vars.items():
                 dims = {*variable.dims, *dataset["status"].coords}
-                counts[group, name] = math.prod(s for n, s in grid.items() if n not in layout.INNER or n in dims)
+                counts[group, name] = math.prod(s for n, s in grid.items() if n not in source.inner or n in dims)
                 given += variable.size
     values = sum(counts.values())
     needed = sum(n * (_BYTES_WITH_SUMMARY if group == "simulation" else _BYTES) for (group, _), n in counts.items())

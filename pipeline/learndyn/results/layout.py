@@ -15,13 +15,18 @@ from learndyn.exceptions import InputError, suggest
 from learndyn.model.parameters import PARAMETERS, with_keywords
 from learndyn.model.variables import VARIABLES
 
-INNER = (*DIMENSIONS, "error")  # dimensions within one point of the grid
+_INNER = (*DIMENSIONS, "error")
 SOLVED_BY = ("solver_used", "approximate", "method")  # coordinates that say how a point was computed
 STATISTICS = ("mean", "sem", "theory", "z")  # what a variable's bare name stands for in `summary`
 
 # "" is the place of all that is in no table, such as a rule's keywords.
-_NAMES = ("case", *PARAMETERS, *VARIABLES, "", *INNER, *SOLVED_BY, "status", "reason")
+_NAMES = ("case", *PARAMETERS, *VARIABLES, "", *_INNER, *SOLVED_BY, "status", "reason")
 _ORDER = {name: place for place, name in enumerate(_NAMES)}
+
+
+def inner(own: Collection[str]) -> list[str]:
+    """The dimensions within one point of the grid. The name of a keyword, such as `unit`, is not one."""
+    return [name for name in _INNER if name not in own]
 
 
 def groups(tree: xr.DataTree) -> list[str]:

@@ -57,7 +57,7 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     values = {name: coordinate.values.tolist() for name, coordinate in coords.items()}
     by_case = [name for name, coordinate in coords.items() if coordinate.dims == ("case",) and name != "case"]
     config = {key: value for one in reversed(configs) for key, value in one.items()}
-    config["grid"] |= {n: v for n, v in values.items() if n not in (*layout.INNER, "case", *by_case)}
+    config["grid"] |= {n: v for n, v in values.items() if n not in (*sources[0].inner, "case", *by_case)}
     if "time" in values:  # a config with only searches has none
         config |= {"time": values["time"], "compute": [group for group in groups if group in ("simulation", "theory")]}
     if searches := {name: search for one in configs for name, search in one.get("search", {}).items()}:
@@ -199,7 +199,7 @@ def merge(
     groups |= {name: with_overlaps(groups[name], keywords) for name in ("simulation", "theory") if name in groups}
     if "simulation" in groups:
         groups["summary"] = _summary(groups["simulation"], groups.get("theory"), attrs.get("best_by", "gen_error"))
-    scalars = [name for name in layout.INNER if name in coords and not coords[name].ndim]
+    scalars = [name for name in sources[0].inner if name in coords and not coords[name].ndim]
     groups = {name: data.squeeze([dim for dim in scalars if dim in data.dims]) for name, data in groups.items()}
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
     if target:

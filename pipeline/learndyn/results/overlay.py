@@ -46,11 +46,13 @@ def _search_rank(rank: np.ndarray, method: np.ndarray) -> np.ndarray:
 class _Overlay:
     """The arrays of the merged group, to which the stores are added in turn."""
 
-    def __init__(self, group: str, kind: Group, coords: dict[str, xr.Variable], same_boundaries: bool) -> None:
+    def __init__(
+        self, group: str, kind: Group, coords: dict[str, xr.Variable], inner: list[str], same_boundaries: bool
+    ) -> None:
         self.group, self.kind, self.same_boundaries = group, kind, same_boundaries
         self.coords = coords
-        self.axes = {n: np.atleast_1d(c.values) for n, c in self.coords.items() if c.dims == (n,) or n in layout.INNER}
-        self.grid = tuple(name for name in self.axes if name not in layout.INNER)
+        self.axes = {n: np.atleast_1d(c.values) for n, c in self.coords.items() if c.dims == (n,) or n in inner}
+        self.grid = tuple(name for name in self.axes if name not in inner)
         self.values: dict[str, np.ndarray] = {}
         self.attrs: dict[str, dict[str, Any]] = {}
         self.texts = [ABSENT, OUTDATED]
@@ -199,7 +201,9 @@ def overlay(group: str, sources: Sequence[Source], coords: dict[str, xr.Variable
     attrs = sources[0].tree[group].attrs
     sought = {tuple(source.phase_settings()["find"]) for source in sources}
     coords = {name: c for name, c in coords.items() if not sources[0].lacks(name, group)}
-    merged = _Overlay(group, group_of(group, attrs), coords, same_boundaries=group != "phase" or len(sought) == 1)
+    merged = _Overlay(
+        group, group_of(group, attrs), coords, sources[0].inner, same_boundaries=group != "phase" or len(sought) == 1
+    )
     for source in sources:
         merged.add(source)
     return merged.dataset().assign_attrs(attrs)

@@ -2,14 +2,13 @@
 
 import dataclasses
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
 
 from learndyn.analysis.summary import least_over_time
 from learndyn.config.conditions import Condition, gather
-from learndyn.engine.curves import DIMENSIONS
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.variables import QUANTITIES, SPREADS, output_for
 from learndyn.results import layout, reductions, selection
@@ -21,7 +20,6 @@ logger = logging.getLogger("learndyn")
 _PREFERRED = ("summary", "theory", "simulation", "phase")
 _ALONE = ("z", "sem", "mean")  # statistics that a condition may name without their variable
 _SPREADS = tuple(f"{name}_spread" for name in SPREADS)
-_WITHIN_A_TIME = DIMENSIONS.keys() - {"time"}
 _BEST = ("best_error", "best_time")
 
 
@@ -92,11 +90,12 @@ def _in_full(dataset: xr.Dataset, condition: Condition, variables: Sequence[str]
     return dataclasses.replace(condition, name=full) if name not in dataset.variables and full in dataset else condition
 
 
-def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition]) -> list[str]:
+def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition], own: Collection[str]) -> list[str]:
     """The variables if none is named: those that conditions test, or else all that have one value per time."""
     tested = [test.name for test in tests if test.name in dataset.data_vars]
     tested = [name.rpartition("_")[0] if name.rpartition("_")[2] in layout.STATISTICS else name for name in tested]
-    flat = [name for name, variable in dataset.data_vars.items() if _WITHIN_A_TIME.isdisjoint(variable.dims)]
+    within = {*layout.inner(own)} - {"time", "error"}
+    flat = [name for name, variable in dataset.data_vars.items() if within.isdisjoint(variable.dims)]
     return tested or layout.in_order(flat)
 
 
@@ -156,12 +155,13 @@ def query(
     family: Sequence[str] = layout.STATISTICS if all(step.locates for step in steps) else ("mean", "theory")
     if steps and steps[0].extrapolates:
         family = ("mean", "sem", "theory")
+        variables = [name.removesuffix("_mean") for name in variables]  # the fit needs its errors too
     chosen = []
-    for name in variables or _unnamed(dataset, tests):
+    for name in (names := variables or _unnamed(dataset, tests, layout.keywords(tree))):
         if not (meanings := _meanings(dataset, name, family)):
             raise _no_variable(tree, group, name)
         chosen += meanings
-    if not variables and any(step.locates for step in steps) and len(_unnamed(dataset, tests)) > 1:
+    if not variables and any(step.locates for step in steps) and len(names) > 1:
         raise InputError("reduce: argmin and argmax need the variable to go by. Name it with --var, such as gen_error.")
     if any(name.endswith("_sem") and name not in variables for name in chosen):
         chosen.append("n_seeds")

@@ -11,7 +11,7 @@ import xarray as xr
 
 from learndyn.config.conditions import axis_name
 from learndyn.exceptions import InputError, suggest
-from learndyn.results.extrapolation import fit_inverse
+from learndyn.results.extrapolation import LEAST_FOR_SCATTER, fit_inverse
 from learndyn.results.layout import is_coded
 from learndyn.results.selection import ordered_dims
 
@@ -182,7 +182,10 @@ def _limit(name: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, 
             "within their errors, so the scatter sets their uncertainty. Leave out the smallest N"
         )
     if (np.isnan(fit.uncertainty) & ~np.isnan(fit.limit)).any():
-        logger.warning(f"learndyn query: the limit of {base} has no error without several seeds, or three values of N")
+        logger.warning(
+            f"learndyn query: the limit of {base} has no error. That takes {LEAST_FOR_SCATTER} values of N, or a mean "
+            "over several seeds in the group summary, extrapolated before any other reduction"
+        )
     what = dataset[name].attrs.get("long_name", name)
     found = {
         base: (fit.limit, f"limit at N = inf of: {what}"),
@@ -191,7 +194,7 @@ def _limit(name: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, 
     }
     results = {full: xr.Variable(cells.left, array, {"long_name": text}) for full, (array, text) in found.items()}
     if (theory := f"{base}_theory") in dataset:
-        results[theory] = dataset.variables[theory]
+        results[theory] = dataset.variables[theory].isel(N=0, missing_dims="ignore")
     return results | _counted(base, missing, cells)
 
 
@@ -199,7 +202,7 @@ def _extrapolate(dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip:
     if dataset.sizes["N"] < 2:
         raise InputError(f"reduce {reduction}: needs at least two values of N. Add more to the grid, or select more.")
     names = [str(name) for name, values in dataset.data_vars.items() if "N" in values.dims and not is_coded(values)]
-    names = [name for name in names if not name.endswith(("_sem", "_z", "_missing", "n_seeds"))]
+    names = [name for name in names if not name.endswith(("_sem", "_z", "_theory", "_missing", "n_seeds"))]
     if not names:
         raise InputError(f"reduce {reduction}: needs a simulated value. Name one with --var, such as gen_error.")
     return {full: v for name in names for full, v in _limit(name, dataset, cells, reduction, skip).items()}

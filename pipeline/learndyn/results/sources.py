@@ -52,5 +52,5 @@ def as_tree(store: Store) -> xr.DataTree:
         return _from_dataset(store)
     raise InputError(
         f"This {type(store).__name__} is not a store. Give a store's path, or the whole of what a function of "
-        "learndyn returned, and select from that with var and where."
+        "learndyn returned, or a group of it such as store['theory']. Select from that with var and where."
     )

@@ -67,6 +67,11 @@ def only_in_store(job: Job) -> Iterator[Restored]:
         yield from lost_results(job.store, job.cache, job.plan.sweep.user_functions())
 
 
+def _engine_label(engine_plan: EnginePlan) -> str:
+    units = " (K = {}, M = {})".format(*engine_plan.request.units)
+    return engine_plan.engine.name + units * ("overlaps" in engine_plan.request.outputs)
+
+
 def _label(group_plan: GroupPlan) -> str:
     return f"phase of {group_plan.name}" if group_plan.group == "phase" else group_plan.name
 
@@ -192,7 +197,7 @@ class Report:
             counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
             seconds, memory = sum(b.seconds for b in tasks), max((b.memory for b in tasks), default=0)
             needs = (duration(seconds), size(memory)) if tasks else ("-", "-")
-            rows.append((_label(group_plan), engine_plan.engine.name, *counts, *needs))
+            rows.append((_label(group_plan), _engine_label(engine_plan), *counts, *needs))
         store = sum(
             bytes_per_point(group_plan) * group_plan.cell_count * group_plan.seed_count
             for group_plan in self.job.plan.group_plans
@@ -220,6 +225,6 @@ class Report:
             failed = find_failures(self.job.cache, engine_plan, mask, failures)
             reasons.update(failed.values())
             counts = (len(mask), (~mask).sum(), mask.sum() - len(failed), len(failed))
-            rows.append((_label(group_plan), engine_plan.engine.name, *(f"{count:,}" for count in counts)))
+            rows.append((_label(group_plan), _engine_label(engine_plan), *(f"{count:,}" for count in counts)))
         tallies = [Tally(Status.FAILED, reason, count) for reason, count in reasons.most_common()]
         return [*table(rows, 2), *abridged(tallies, 10), *self._remarks()], reasons.total()

@@ -16,7 +16,7 @@ from learndyn.config.functions import KINDS
 from learndyn.config.parse import parse
 from learndyn.config.values import number
 from learndyn.engine.base import MENDS
-from learndyn.engine.curves import DIMENSIONS, Curves, Status
+from learndyn.engine.curves import Curves, Status
 from learndyn.engine.groups import Group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
@@ -127,7 +127,7 @@ def _from_group(
     rows = np.full((group_plan.cell_count, group_plan.seed_count), -1)
     rows[engine_plan.points.cells] = np.where(wanted, np.arange(len(wanted)), -1).reshape(-1, group_plan.seed_count)
     widest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
-    dims = [dim for dim in widest.dims if dim not in DIMENSIONS]
+    dims = [dim for dim in widest.dims if dim in axes]
     places = xr.Variable(tuple(axes), rows.reshape([*map(len, axes.values())])).transpose(*dims).values
     for index in blocks(widest.dims, widest.shape):
         here = np.ravel(places[index[: len(dims)]])

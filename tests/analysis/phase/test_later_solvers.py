@@ -26,6 +26,7 @@ class Later(HebbExact):
 def add_solver(monkeypatch):
     def forget():
         solvers.solvers.cache_clear()
+        solvers._for_network.cache_clear()
         engines.cache_clear()
 
     def add():

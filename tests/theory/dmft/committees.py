@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 import learndyn
-from learndyn.model.activations import Activation, activation
+from learndyn.model.activations import activation
 from learndyn.model.committee import aligned_start
 from learndyn.model.force import Force
+from learndyn.model.units import Activation
 from tests.points import compute, point
 from tests.theory.dmft.compare import COMMITTEE_DMFT
 

@@ -65,6 +65,12 @@ def test_no_steady_state(mode, name, parameters, words):
     assert solution.status == [Status.OK, Status.DIVERGED] and words in solution.reasons[1]
 
 
+@pytest.mark.slow
+def test_an_oscillation_that_dies_down_slowly_is_not_called_diverged():
+    solution = Solution("batch", "adaline", [np.inf], labels="linear", step=1.999)
+    assert solution.status == [Status.UNSUPPORTED] and "settles too slowly" in solution.reasons[0]
+
+
 def test_a_start_at_rest_is_followed_to_late_times():
     solution = Solution("batch", "adatron", [1e6], eta=0.5, labels="random", bias_rate=1, constraint="decay")
     assert_allclose([solution["Q"], solution["bias"]], [[1], [0]], atol=1e-9)

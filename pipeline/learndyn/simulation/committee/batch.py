@@ -18,10 +18,11 @@ from learndyn.engine.base import Context, Cost, Engine, Unsupported
 from learndyn.engine.curves import Curves, Request
 from learndyn.engine.reasons import DIFFUSES
 from learndyn.exceptions import RuleError
-from learndyn.model.activations import RELU, Activation
+from learndyn.model.activations import RELU
 from learndyn.model.components import Component
 from learndyn.model.point import Point
 from learndyn.model.teachers import PARITY
+from learndyn.model.units import Activation
 from learndyn.simulation.batch.fixed_set import expected_evaluations, is_single, stepper_of
 from learndyn.simulation.batch.fresh_batch import fresh_run, longest_step
 from learndyn.simulation.batch.fresh_samples import batch_size

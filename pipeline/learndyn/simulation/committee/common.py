@@ -75,7 +75,8 @@ def variables(
     point: Point, request: Request, R: np.ndarray, P: np.ndarray, a: np.ndarray, of_set: Mapping[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     """All that is reported of some states, one row each."""
-    return committee_measures.measure(point, R, P, a, "overlaps" in request.outputs) | dict(of_set)
+    scrambling = 1 + point.seed + 2**32 * point.noise_seed  # so that the integrals' error is part of the runs' scatter
+    return committee_measures.measure(point, R, P, a, "overlaps" in request.outputs, scrambling) | dict(of_set)
 
 
 def measuring_seconds(point: Point) -> float:

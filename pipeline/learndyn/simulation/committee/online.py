@@ -10,10 +10,10 @@ from learndyn.engine.base import Context
 from learndyn.engine.curves import Curves, Request
 from learndyn.functions.compiled import NAN_X
 from learndyn.functions.jit import kernel
-from learndyn.model.activations import Activation, slope_at, value_at
 from learndyn.model.committee import teacher_activation
 from learndyn.model.force import force_at
 from learndyn.model.point import Point
+from learndyn.model.units import Activation, slope_at, value_at
 from learndyn.simulation.committee import common
 from learndyn.simulation.online.kernel_parameters import FUNCTION, fresh_label
 from learndyn.simulation.online.simulator import Simulator

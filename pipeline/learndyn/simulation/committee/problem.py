@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from learndyn.model.activations import Activation
 from learndyn.model.committee import aligned_start, teacher_activation
 from learndyn.model.point import Point
+from learndyn.model.units import Activation
 from learndyn.simulation import problem
 from learndyn.simulation.problem import Stream
 

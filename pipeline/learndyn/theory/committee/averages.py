@@ -16,12 +16,13 @@ import numpy as np
 
 from learndyn.functions.jit import kernel
 from learndyn.model import pairs
-from learndyn.model.activations import ERF, IDENTITY, SQUARE, Activation
+from learndyn.model.activations import ERF, IDENTITY, SQUARE
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.committee_measures import flip_chance, labels_of, noises, root, sobol_normals
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
+from learndyn.model.units import Activation
 
 
 class Averages(NamedTuple):

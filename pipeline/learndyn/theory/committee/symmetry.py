@@ -11,6 +11,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from learndyn.model.committee import without_noise
 from learndyn.model.committee_measures import labels_of
 from learndyn.model.point import Point
 
@@ -25,7 +26,7 @@ def _fields(point: Point) -> tuple[list[int], list[bool]]:
     M = point.units[1]
     normals = 1.5 * np.random.default_rng(0).standard_normal((1024, M + 2))
     y, noise = normals[:, :M], normals[:, M:] * [1, 0]
-    point = point._replace(teacher_noise=0.0)
+    point = without_noise(point)
     S = labels_of(point, y, noise)
 
     def keeps_labels(moved: np.ndarray) -> bool:

@@ -22,8 +22,8 @@ BEYOND_REACH = (
     "Ask for earlier or fewer times, or lower eta or alpha; for a very large set, use alpha: inf"
 )
 LOOSE = (
-    f"dmft did not reach the tolerance within its work limit (about {work.WORK_LIMIT:.0f} s a point); "
-    "the uncertainties say how far it got"
+    "dmft did not reach the tolerance with the samples and the work that it allows "
+    f"(at most about {work.WORK_LIMIT:.0f} s a point); the uncertainties say how far it got"
 )
 SEEDED = (
     "the student leaves R = 0 only by the sampling noise of dmft, as a finite one would by its own. "

@@ -26,6 +26,7 @@ from learndyn.theory.ode.trajectory import Trajectory
 MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"
 _STILL_CHANGING = f"the schedule still changes after {MOST_STEPS:,} steps; use finite times, or set step to 0"
+_STILL_SETTLING = "gradient descent oscillates, and settles too slowly to follow; lower step or eta a little"
 _PATIENCE = 100_000  # steps
 
 
@@ -157,6 +158,8 @@ class Descent:
                     self.collapsed = True  # the force cancels, to rounding, while the student shrinks
                     return Limit(Status.OK, "", np.array([-np.inf, 0, 0, bias[-1] * math.exp(shift[-1])])), math.nan
         if self.status == Status.OK:
+            if self.steps >= patience and self._swing(self.steps) < 0.9 * self._swing(self.steps // 2):
+                return Limit(Status.UNSUPPORTED, _STILL_SETTLING), math.nan
             return Limit(Status.DIVERGED, OSCILLATES), math.nan
         return Limit(self.status, GROWS if self.reason == BLOWN_UP else self.reason), math.nan
 
@@ -165,6 +168,11 @@ class Descent:
         recent = self._columns(slice(-16, None))[:4]
         distances = np.abs(recent[:, :-1] - recent[:, -1:]).max(axis=0) / np.abs(recent[:3]).max()
         return bool(distances[-1] > 1e-4 and distances.min() < 1e-12) and "time" not in self.flow.point.rule.asks
+
+    def _swing(self, step: int) -> float:
+        """The size of the oscillation over the last quarter of so many steps."""
+        R, P, bias, shift, _ = self._columns(slice(step - step // 4, step))
+        return float(np.abs(np.diff(np.array([R, P, bias]) * np.exp(shift), 2)).max())
 
     def _longest(self) -> float:
         return float(np.hypot(*self._columns(slice(None))[:2]).max())

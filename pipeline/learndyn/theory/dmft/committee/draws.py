@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from learndyn.model.committee import unflipped
+from learndyn.model.committee import unflipped, without_noise
 from learndyn.model.committee_measures import root
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Streams, sobol_normals
@@ -45,7 +45,7 @@ def _symmetry(teacher: Point) -> Symmetry:
 
 def symmetry(point: Point) -> Symmetry:
     names = ("labels", "teacher_hidden", "activation", "teacher_activation", "teacher_head")
-    return _symmetry(Point("batch", point.rule, **{name: getattr(point, name) for name in names}))
+    return _symmetry(Point("batch", point.rule, **{name: getattr(without_noise(point), name) for name in names}))
 
 
 def asymmetry(point: Point) -> float:

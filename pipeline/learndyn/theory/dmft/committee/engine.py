@@ -9,12 +9,13 @@ from learndyn.engine.base import Cost, choices
 from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.functions.compiled import NORM, TIME
 from learndyn.model import committee_measures
-from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS, Activation
+from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS
 from learndyn.model.committee import unflipped
 from learndyn.model.components import Trait
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
+from learndyn.model.units import Activation
 from learndyn.model.variables import VARIABLES
 from learndyn.theory.dmft import dynamics
 from learndyn.theory.dmft.committee import draws, estimate
@@ -134,7 +135,7 @@ class CommitteeDmft(SamplingEngine):
         if reason := super().refusal(point, request):
             return reason
         if max(point.units) > MOST_UNITS:
-            return f"it takes at most {MOST_UNITS} hidden units, in the student and in the teacher; use the simulation"
+            return f"it takes at most {MOST_UNITS} units in each network; lower hidden, or use the simulation"
         if not request.finite_times:
             return "it has no steady state; ask for a late finite time"
         return _unresolved_start(point)

@@ -17,13 +17,13 @@ import numpy as np
 from learndyn.engine.curves import LARGEST_Q
 from learndyn.functions.compiled import NORM, TIME
 from learndyn.functions.jit import kernel
-from learndyn.model.activations import Activation, slope_at, value_at
 from learndyn.model.committee import aligned_start
 from learndyn.model.committee_measures import root
 from learndyn.model.force import Force, force_at
 from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
+from learndyn.model.units import Activation, slope_at, value_at
 from learndyn.theory.dmft.committee.draws import CommitteeDraws
 from learndyn.theory.dmft.process import PROBED, ROUNDING, BaseProcess, Sensitivity, Step
 from learndyn.theory.dmft.run import stacked
