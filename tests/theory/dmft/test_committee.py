@@ -202,8 +202,8 @@ def test_a_time_out_of_reach_leaves_the_earlier_ones(one):
 @pytest.mark.parametrize(
     ("one", "times", "words"),
     [
-        (DESCENT._replace(hidden=9), (1,), "at most 8 hidden units"),
-        (DESCENT._replace(teacher_hidden=9), (1,), "at most 8 hidden units"),
+        (DESCENT._replace(hidden=9), (1,), "at most 8 units"),
+        (DESCENT._replace(teacher_hidden=9), (1,), "at most 8 units"),
         (DESCENT._replace(alpha=math.inf), (1,), "committee_ode"),
         (DESCENT, (INF,), "no steady state"),
         (committee("batch", alpha=2.0, init_overlap=1e-6), (1,), "at least 1e-05"),
