@@ -36,29 +36,11 @@ class CommitteeOde(Engine):
     summary = "Committee machines at alpha = inf, on-line and batch, with any activation, teacher and rule"
     rank = 12
     outputs = frozenset({"train_loss", "overlaps"})
-    uses = frozenset(
-        {
-            "eta",
-            "weight_decay",
-            "temperature",
-            "init_norm",
-            "init_error",
-            "solver",
-            "tolerance",
-            "label_noise",
-            "teacher_noise",
-        }
-        | {
-            "schedule_offset",
-            "step",
-            "batch_ratio",
-            "hidden",
-            "teacher_hidden",
-            "init_head",
-            "teacher_head",
-            "head_rate",
-        }
-    )
+    uses = frozenset({
+        "eta", "weight_decay", "temperature", "init_norm", "init_error", "solver", "tolerance", "label_noise",
+        "teacher_noise", "schedule_offset", "step", "batch_ratio", "hidden", "teacher_hidden", "init_head",
+        "teacher_head", "head_rate",
+    })  # fmt: skip
     accepts = choices(
         network={"committee"},
         labels={"sign", "linear", "random", Trait.SINGLE_INDEX, Trait.MULTI_INDEX},
