@@ -26,7 +26,7 @@ from learndyn.model.units import Activation, value_at
 POINTS = 2**14
 LINES = 2**10
 _SCAN = 16  # intervals of a line, at whose ends the signs are first compared
-_PARTS = 16
+_PARTS = 15.5  # a whole number would tie with the bisection's own lengths, and let rounding decide
 _NETWORK, _ONE_FIELD, _FIELDS = range(3)
 
 
