@@ -7,7 +7,7 @@ Kernels call it through its address, so each kernel is compiled once and serves 
     force.check()
 
 A kernel keeps state[NORM], state[TIME] and state[ERROR] up to date if a rule asks for them.
-A function of several fields reads them from the end of `state`, where `call_on_fields` puts them.
+A function of several fields reads them from the end of `state`, where `put_fields` puts them.
 """
 
 import ctypes
@@ -229,11 +229,17 @@ def _apply(address: int, state: np.ndarray, x: np.ndarray, label: np.ndarray, ou
 
 
 @kernel(inline="always")
-def call_on_fields(address: int, state: np.ndarray, y: np.ndarray, label: float) -> float:
-    """`call_at` for a function whose first input is an array."""
+def put_fields(state: np.ndarray, y: np.ndarray, count: int) -> None:
+    """Hand so many fields to a function whose first input is an array."""
     if math.isnan(state[NAN_X]):  # or else the fields of the fault stay, for its message
-        for m in range(len(y)):
-            state[len(state) - len(y) + m] = y[m]
+        for m in range(count):
+            state[len(state) - count + m] = y[m]
+
+
+@kernel(inline="always")
+def call_on_fields(address: int, state: np.ndarray, y: np.ndarray, label: float) -> float:
+    """`call_at` for such a function."""
+    put_fields(state, y, len(y))
     return call_at(address, state, y[0], label)
 
 

@@ -38,12 +38,17 @@ def aligned_start(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return R, np.diag(across**2 + (along**2 - leaning**2)), np.full(K, point.init_head)
 
 
+def teacher_input(point: Point, y: np.ndarray) -> np.ndarray:
+    """What a label is made from: the teacher network's output, or the field or fields that a user's teacher takes."""
+    if function := point.labels.function:
+        return y if function.signature.fields else y[..., 0]
+    return point.teacher_head * Activation.of(teacher_activation(point))(y).sum(axis=-1)
+
+
 def unflipped(point: Point, y: np.ndarray, noise: ArrayLike = 0.0, nu: ArrayLike = 0.0) -> np.ndarray:
     """S before `label_noise`, for a point that has a teacher. The last axis of y runs over the M fields."""
-    added = point.teacher_noise * np.asarray(nu)
-    if function := point.labels.function:
-        return compiled(point.labels)(y if function.signature.fields else y[..., 0], noise) + added
-    S = point.teacher_head * Activation.of(teacher_activation(point))(y).sum(axis=-1) + added
+    z = teacher_input(point, y)
+    S = (compiled(point.labels)(z, noise) if point.labels.function else z) + point.teacher_noise * np.asarray(nu)
     return np.where(S > 0, 1.0, -1.0) if point.labels == SIGN else S
 
 

@@ -1,6 +1,5 @@
 """What the two on-line simulators of committee machines share, inside their kernels and around them."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from learndyn.engine.base import Context
 from learndyn.engine.curves import Curves, Request
-from learndyn.functions.compiled import NAN_X
+from learndyn.functions.compiled import put_fields
 from learndyn.functions.jit import kernel
 from learndyn.model.committee import teacher_activation
 from learndyn.model.force import force_at
@@ -35,9 +34,8 @@ def label(
         z = 0.0
         for m in range(len(y)):
             z += network.teacher_head * value_at(network.teacher_activation, teacher_unit, y[m])
-    elif math.isnan(teacher[NAN_X]):  # as in `call_on_fields`
-        for m in range(network.fields):
-            teacher[len(teacher) - network.fields + m] = y[m]
+    else:
+        put_fields(teacher, y, network.fields)
     return fresh_label(point, teacher, step, z, parity)
 
 

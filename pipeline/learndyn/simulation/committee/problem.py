@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from learndyn.model.committee import aligned_start, teacher_activation
+from learndyn.model.committee import aligned_start, teacher_input
 from learndyn.model.point import Point
-from learndyn.model.units import Activation
 from learndyn.simulation import problem
 from learndyn.simulation.problem import Stream
 
@@ -52,8 +51,4 @@ def labels(
     point: Point, y: np.ndarray, parity: np.ndarray | None = None, fresh: np.random.Generator | None = None
 ) -> np.ndarray:
     """`problem.labels` for the fields y (examples, M). The teacher network's output takes the place of z."""
-    if function := point.labels.function:
-        z = y if function.signature.fields else y[:, 0]
-    else:
-        z = point.teacher_head * Activation.of(teacher_activation(point))(y).sum(axis=1)
-    return problem.labels(point, z, parity, fresh)
+    return problem.labels(point, teacher_input(point, y), parity, fresh)
