@@ -6,6 +6,7 @@ from learndyn.config.functions import KINDS
 from learndyn.engine.base import Context
 from learndyn.engine.curves import Request
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Component
 from learndyn.model.parameters import COMPONENTS
 from learndyn.model.point import Point
 
@@ -17,7 +18,8 @@ def point(mode, rule, **parameters):
         return tuple(float(parameters.pop(name, default)) for name, default in choice.keywords.items())
 
     for name in COMPONENTS.keys() & parameters.keys():
-        value = parameters[name]
+        if isinstance(value := parameters[name], Component):
+            continue
         component = COMPONENTS[name][value] if isinstance(value, str) else KINDS[name].as_choice(value.freeze())
         parameters[name] = dataclasses.replace(component, arguments=arguments(component))
     frozen = BUILTIN_RULES[rule] if isinstance(rule, str) else rule.freeze()

@@ -44,6 +44,7 @@ PHASE_SETTINGS = {
     "find": Parameter("find", "boundaries to find; lambda_opt and lambda_ot by default", str, choices=BOUNDARIES),
     "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=1e6),
 }
+_MOMENTUM = ("momentum", "momentum_time")
 TOP_KEYS = ("grid", *SETTINGS, "search", "rules", "cases")
 
 
@@ -176,6 +177,9 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     for name in sweep.given():
         if (sets := sweep.parameters[name].sets) and sweep.is_given_with(name, sets[0]):
             raise sweep.error(name, f"is another spelling of {sets[0]}, which is set too. Keep one.")
+    # These two stay apart in a Point, since a search over `step` must hold fixed the one that was given.
+    if sweep.is_given_with(*_MOMENTUM) and sweep.keywords.keys().isdisjoint(_MOMENTUM):
+        raise sweep.error("momentum_time", "is another spelling of momentum, which is set too. Keep one.")
     for name in ("field_bins", "field_range"):
         if name in settings and "fields" not in sweep.request.outputs:
             raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")

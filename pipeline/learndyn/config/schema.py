@@ -17,7 +17,8 @@ def _value(parameter: Parameter) -> dict[str, Any]:
         return {"type": "string", "examples": list(KINDS[parameter.name].builtins)}
     if parameter.kind is str:
         return {"enum": list(parameter.choices)}
-    bounds = {"exclusiveMinimum" if parameter.above else "minimum": parameter.low, "maximum": parameter.high}
+    bounds = {"exclusiveMinimum" if parameter.above else "minimum": parameter.low}
+    bounds["exclusiveMaximum" if parameter.below else "maximum"] = parameter.high
     number = {"type": "integer" if parameter.kind is int else "number"}
     number |= {name: bound for name, bound in bounds.items() if math.isfinite(bound)}  # type: ignore[misc]
     return {"anyOf": [number, {"const": "inf"}]} if parameter.infinite else number

@@ -91,8 +91,9 @@ def scalar(parameter: Parameter, raw: Any) -> Any:
     if value < parameter.low or (parameter.above and value == parameter.low):
         bound = "above" if parameter.above else "at least"
         raise ValueError(f"{value:g} is too small. It must be {bound} {parameter.low:g}.")
-    if value > parameter.high:
-        raise ValueError(f"{value:g} is too large. It must be at most {parameter.high:.10g}.")
+    if value > parameter.high or (parameter.below and value == parameter.high):
+        bound = "below" if parameter.below else "at most"
+        raise ValueError(f"{value:g} is too large. It must be {bound} {parameter.high:.10g}.")
     return parameter.kind(value)
 
 

@@ -9,6 +9,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 
 from learndyn.engine.curves import Curves, Request
+from learndyn.model.components import Trait
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 
@@ -85,6 +86,14 @@ class Context:
 def choices(**values: Iterable[str]) -> dict[str, frozenset[str]]:
     """An engine's `accepts`."""
     return {name: frozenset(accepted) for name, accepted in values.items()}
+
+
+# For the `uses` and `accepts` of engines that go beyond white inputs and plain gradients.
+MOMENTUM = frozenset({"momentum", "momentum_time"})
+ANY_MOMENTUM = choices(momentum_kind={"heavy_ball", "nesterov"})
+SPECTRUM = frozenset({"modes", "spectrum_exponent", "teacher_exponent"})
+ANY_SPECTRUM = choices(spectrum={"flat", "power_law", Trait.TABLE})
+CLUSTER_SHAPE = frozenset({"separation", "class_fraction"})
 
 
 class Engine(abc.ABC):

@@ -6,7 +6,12 @@ A component holds a definition and no method of solution. An engine lists the na
 from __future__ import annotations
 
 import enum
+import functools
+import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from learndyn.functions.definition import UserFunction
 
@@ -20,6 +25,9 @@ class Trait(enum.StrEnum):
     ACTIVATION = "an activation of your own"
     EXPLICIT = "a function of time"
     FROM_THEORY = "a rate that the theory supplies"
+    MIXTURE = "labels that are drawn together with the inputs"
+    TABLE = "a table of your own"
+    CLASSES = "data with two classes"
 
 
 @dataclass(frozen=True)
@@ -56,3 +64,31 @@ class Component:
     def is_among(self, accepted: frozenset[str]) -> bool:
         """Whether it is one of some names and traits."""
         return (self.function is None and self.name in accepted) or not self.traits.isdisjoint(accepted)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tabulated(Component):
+    """A spectrum or a data set of the user's. `read` gives its checked numbers, and can be pickled.
+
+    A spectrum's columns are the variance and the teacher's power. Those of data are the inputs that vary, and then the
+    label, which is ±1 for classes.
+    """
+
+    digest: str  # of those numbers
+    shape: tuple[int, int]
+    read: Callable[[], np.ndarray] = field(compare=False, repr=False)
+
+    @property
+    def key(self) -> object:
+        return self.digest
+
+    def is_among(self, accepted: frozenset[str]) -> bool:
+        return not self.traits.isdisjoint(accepted)
+
+    @classmethod
+    def in_memory(cls, name: str, numbers: np.ndarray, *traits: Trait) -> Tabulated:
+        numbers = np.ascontiguousarray(numbers, "<f8")
+        digest = hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes()).hexdigest()
+        rows, columns = numbers.shape
+        read = functools.partial(np.asarray, numbers)
+        return cls(name, frozenset({Trait.TABLE, *traits}), digest=digest, shape=(rows, columns), read=read)

@@ -16,8 +16,9 @@ from scipy.special import erf
 from learndyn.exceptions import RuleError
 from learndyn.functions.compiled import Compiled
 from learndyn.model import panels
-from learndyn.model.components import Component
+from learndyn.model.components import Component, Trait
 from learndyn.model.force import compiled
+from learndyn.model.inputs import mixture_of
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
 
@@ -27,7 +28,7 @@ _NOISES = np.linspace(-5, 5, 21)
 
 
 def unflipped(point: Point, z: np.ndarray, noise: ArrayLike = 0.0, g: ArrayLike = 0.0) -> np.ndarray:
-    """S before `label_noise`, for a point that has a teacher."""
+    """S before `label_noise`, for a point that has a teacher and is no mixture."""
     y, added = z + point.teacher_bias, point.teacher_noise * np.asarray(g)
     if point.labels == SIGN:
         return np.where(y + added > 0, 1.0, -1.0)
@@ -56,6 +57,8 @@ def gives_zero_or_one(teacher: Component) -> bool:
 
 def are_real(point: Point) -> bool:
     """Whether the labels take other values than ±1."""
+    if point.data:
+        return Trait.CLASSES not in point.data.traits
     return not gives_signs(point.labels) or bool(point.teacher_noise and point.labels.function)
 
 
@@ -153,6 +156,9 @@ def moments(point: Point) -> tuple[float, float, float]:
         return kept * erf(phi / np.sqrt(2)), kept * np.sqrt(2 / np.pi) * np.exp(-(phi**2) / 2) / width, 1.0
     if not point.has_teacher:
         return 0.0, 0.0, 1.0
+    if point.is_mixture:
+        z, S, chance, _ = mixture_of(point)
+        return kept * (chance @ S), kept * (chance @ (S * z)), chance @ S**2
     mean, overlap, square = _moments(point.labels, phi)
     return kept * mean, kept * overlap, square + sigma**2
 

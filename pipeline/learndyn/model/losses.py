@@ -13,6 +13,7 @@ from learndyn.functions.compiled import NAN_X, RAISED, Compiled, call_at
 from learndyn.functions.definition import UserFunction
 from learndyn.functions.jit import kernel
 from learndyn.model import labels, panels
+from learndyn.model.inputs import mixture_of
 from learndyn.model.panels import EDGES, LAST_COEFFICIENTS, NODES, WEIGHTS
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
@@ -167,5 +168,11 @@ def mean_loss(point: Point, loss: UserFunction, R: np.ndarray, P: np.ndarray, bi
         groups = np.array_split(np.arange(len(R)), -(-len(R) // 8))  # nested integrals take memory
         return np.concatenate([panels.means(functools.partial(given_z, g), len(g), _TOLERANCE, edges) for g in groups])
 
+    def of_mixture(turn: int) -> np.ndarray:
+        z, S, chance, width = mixture_of(point)
+        students = zip(R, np.hypot(P, width * R), bias, strict=True)
+        return np.array([chance @ along(1e-10, theta + r * z, spread, turn * S) for r, spread, theta in students])
+
     mean = of_function if point.labels.function else linear if point.labels == LINEAR else signs
+    mean = of_mixture if point.is_mixture else mean
     return np.sum([chance * mean(turn) for turn, chance in ((1, 1 - flip), (-1, flip)) if chance], axis=0)

@@ -2,6 +2,7 @@
 
 The student enters through R = J·B, P = √(Q − R²) and its bias θ: x = Rz + Pw + θ and y = z + φ, with z
 and w standard normal. Taking P, not Q, keeps small errors accurate. A field of exactly 0 is half an error.
+With a spectrum, J and B are whitened. For clusters and data, z is a mixture (`model.inputs`).
 """
 
 import functools
@@ -16,6 +17,7 @@ from learndyn.functions.definition import UserFunction
 from learndyn.functions.jit import kernel
 from learndyn.model import labels
 from learndyn.model.costs import TANH_COST
+from learndyn.model.inputs import mixture_of
 from learndyn.model.losses import mean_loss
 from learndyn.model.panels import series
 from learndyn.model.point import Point
@@ -78,9 +80,17 @@ def _of_finite(function: Callable[..., np.ndarray], R: np.ndarray, P: np.ndarray
     return found
 
 
+def _mixture_error(point: Point, R: float, P: float, bias: float) -> float:
+    z, S, chance, width = mixture_of(point)
+    stability, spread = np.sign(S) * (R * z + bias), math.hypot(P, width * R)
+    return chance @ (ndtr(-stability / spread) if spread else 0.5 - 0.5 * np.sign(stability))
+
+
 def _error(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray, sigma: float | None) -> np.ndarray:
     """The chance that x and the label differ in sign, before any flip. With `sigma` None there is no noise at all."""
     phi = point.teacher_bias
+    if point.is_mixture:
+        return np.vectorize(functools.partial(_mixture_error, point), otypes=[float])(R, P, bias)
     if point.labels.function and (sigma is not None or labels.gives_signs(point.labels)):
         table = labels.mean_sign(point.labels, phi, sigma if sigma or point.labels.asks else None)
         return _of_finite(lambda *student: _mismatch(*table, np.column_stack(student)).clip(0, 1), R, P, bias)
@@ -120,20 +130,27 @@ def loss(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray) -> np.nda
         return _of_finite(functools.partial(mean_loss, point, function), R, P, bias)
     if point.rule.output == "linear":
         mean, overlap, square = labels.moments(point)
-        return 0.5 * (square - 2 * (overlap * R + mean * bias) + R**2 + P**2 + bias**2)
+        loss = 0.5 * (square - 2 * (overlap * R + mean * bias) + R**2 + P**2 + bias**2)
+        if point.is_mixture:  # whose z may have a mean, and a mean square other than 1
+            z, _, chance, width = mixture_of(point)
+            loss = loss + R * bias * (chance @ z) + 0.5 * R**2 * (chance @ z**2 + width**2 - 1)
+        return loss
     if point.rule.output == "tanh":
         return np.vectorize(lambda *student: _tanh_loss(point, *student), otypes=[float])(R, P, bias)
     return np.full(R.shape, np.nan)
 
 
 def measure(point: Point, R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0) -> dict[str, np.ndarray]:
-    """Every observable that (R, P, θ) fixes. At α = inf these include `train_error` and `test_error`."""
+    """Every observable that (R, P, θ) fixes. At α = inf these include `train_error` and `test_error`.
+
+    R is the overlap with the unit vector B̂, also for clusters, whose reported R is `teacher_length` times that.
+    """
     R, P, bias = np.broadcast_arrays(*(np.asarray(a, float) for a in (R, P, bias)))
 
     kept, sigma = 1 - 2 * point.label_noise if point.has_teacher else 0.0, point.teacher_noise
     with np.errstate(over="ignore", invalid="ignore"):
         clean = _error(point, R, P, bias, None)
-        values = {"Q": R**2 + P**2, "R": R, "bias": bias, "loss": loss(point, R, P, bias)}
+        values = {"Q": R**2 + P**2, "R": point.teacher_length * R, "bias": bias, "loss": loss(point, R, P, bias)}
         values["gen_error"] = clean if point.has_teacher else np.full(R.shape, np.nan)
         if point.complete_set:
             train = test = _error(point, R, P, bias, sigma) if sigma or point.labels.function else clean

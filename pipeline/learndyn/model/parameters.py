@@ -9,8 +9,9 @@ from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS
 from learndyn.model.components import Component, Trait
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME, SCHEDULES
+from learndyn.model.spectra import MOST_MODES, POWER_LAW, SPECTRA
 from learndyn.model.students import COMMITTEE, MOST_UNITS, PERCEPTRON, STUDENTS
-from learndyn.model.teachers import TEACHERS, fields_of
+from learndyn.model.teachers import CLUSTERS, TEACHERS, fields_of
 
 Side = Literal["both", "simulation", "theory"]
 
@@ -25,7 +26,7 @@ class Scope:
 
 @dataclass(frozen=True)
 class Parameter:
-    """One parameter of the grid. `kind` is str for a choice; bounds are inclusive unless `above`."""
+    """One parameter of the grid. `kind` is str for a choice; bounds are inclusive unless `above` or `below`."""
 
     name: str
     meaning: str
@@ -36,6 +37,7 @@ class Parameter:
     low: float = -math.inf
     high: float = math.inf
     above: bool = False
+    below: bool = False
     infinite: bool = False
     side: Side = "both"
     scope: Scope | None = None
@@ -61,14 +63,17 @@ _FRESH_STEPS = Scope(f"{_FRESH_BATCH.text} with step > 0", lambda p: _FRESH_BATC
 _FLOW = Scope(f"{_BATCH_ON_SET.text} with step = 0", lambda p: _BATCH_ON_SET.holds(p) and p.step == 0)
 _FREE_LENGTH = Scope("learning without a constraint", lambda p: p.constraint == "none")
 _NONZERO_START = Scope("a start with init_norm > 0", lambda p: p.init_norm > 0)
-_TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher)
+_TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher and not p.is_mixture)
+_MOMENTUM = Scope("learning with momentum", lambda p: p.has_momentum)
+_POWER_LAW = Scope("spectrum: power_law", lambda p: p.spectrum == POWER_LAW)
+_CLUSTERS = Scope("labels: clusters", lambda p: p.labels == CLUSTERS)
 _INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
 _TWO_LAYERS = Scope("network: two_layer and committee", lambda p: p.network != PERCEPTRON)
 _COMMITTEE = Scope("network: committee", lambda p: p.network == COMMITTEE)
-_COMMITTEE_TEACHER = Scope("network: committee with a teacher", lambda p: p.network == COMMITTEE and p.has_teacher)
+_COMMITTEE_TEACHER = Scope("network: committee with a teacher", lambda p: p.network == COMMITTEE and _TEACHER.holds(p))
 _TEACHER_NETWORK = Scope(
     "network: committee with labels: linear or sign",
-    lambda p: p.network == COMMITTEE and p.has_teacher and not p.labels.function,
+    lambda p: _COMMITTEE_TEACHER.holds(p) and not p.labels.function,
 )
 
 _LARGEST_SEED = 2**32 - 1
@@ -136,6 +141,21 @@ _TABLE = (
     Parameter("init_head", "every weight of the second layer at t = 0", symbol="a_0", scope=_COMMITTEE),
     Parameter("teacher_head", "every weight of the teacher's second layer", symbol="b", scope=_TEACHER_NETWORK),
     Parameter("head_rate", "learning rate of the second layer, relative to eta", low=0, scope=_COMMITTEE),
+    Parameter("momentum", "share of the last batch step that the next one keeps", symbol=r"\beta", aliases=("β",),
+              low=0, high=1, below=True),
+    Parameter("momentum_time", "time for which momentum remembers, in place of momentum", symbol=r"\tau_\mathrm{m}",
+              low=0, high=1e12),
+    Parameter("momentum_kind", "whether the force is taken at the weights, or ahead of them", str,
+              choices=("heavy_ball", "nesterov"), scope=_MOMENTUM),
+    Parameter("spectrum", "variances of the inputs: built in, or a table of your own", str, choices=(*SPECTRA,)),
+    Parameter("modes", "number of modes of a power law", int, symbol="L", low=1, high=MOST_MODES, scope=_POWER_LAW),
+    Parameter("spectrum_exponent", "power with which the modes' variances fall", symbol="a",
+              low=0, high=12, scope=_POWER_LAW),
+    Parameter("teacher_exponent", "power with which the teacher's share in the modes falls", symbol="b",
+              low=-12, high=12, scope=_POWER_LAW),
+    Parameter("separation", "distance of each cluster from the origin, in units of its width", symbol="d",
+              low=0, high=1e6, scope=_CLUSTERS),
+    Parameter("class_fraction", "share of the cluster with the label +1", symbol="p_+", low=0, high=1, scope=_CLUSTERS),
     Parameter("tolerance", "uncertainty that a sampling solver aims for, in gen_error or a regression's loss",
               low=1e-6, high=0.1, side="theory"),
     Parameter("flow_tolerance", "error in gen_error allowed in integrating a simulated gradient flow",
@@ -152,6 +172,7 @@ COMPONENTS = {  # the built-in values, by name
     "labels": TEACHERS,
     "schedule": SCHEDULES,
     "network": STUDENTS,
+    "spectrum": SPECTRA,
     "activation": ACTIVATIONS,
     "teacher_activation": TEACHER_ACTIVATIONS,
 }
@@ -166,8 +187,19 @@ def with_keywords(keywords: Iterable[str]) -> dict[str, Parameter]:
     return PARAMETERS | {name: Parameter(name, f"keyword {name}", infinite=True, is_keyword=True) for name in own}
 
 
-def contradiction(point: Point) -> tuple[str, str] | None:
+def contradiction(point: Point, is_simulated: bool = False) -> tuple[str, str] | None:
     """The parameter to blame and the message, if the point defines no model."""
+    if point.momentum and not (point.mode == "batch" and point.step):
+        return "momentum", (
+            "is a factor for each batch step, so it needs 'mode: batch' and a 'step' above 0. "
+            "For a flow or on-line learning, set 'momentum_time' instead."
+        )
+    if point.spectrum == POWER_LAW:
+        for name, example in (("modes", 100), ("spectrum_exponent", 1), ("teacher_exponent", 1.5)):
+            if getattr(point, name) is None:
+                return name, f"is missing, and a power law needs it. Add it, as in '{name}: {example}'."
+    if is_simulated and point.N % (L := point.mode_count):
+        return "N", f"must be a multiple of the spectrum's {L} modes. Use {L * max(round(point.N / L), 1)}, for one."
     if point.mode == "batch":
         if point.complete_set and point.reduction == "sum":
             return "reduction", "'sum' makes the force infinite at alpha = inf. Use 'mean', or finite alpha."

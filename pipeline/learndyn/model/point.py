@@ -1,14 +1,15 @@
 """One setting of every parameter: what an engine computes."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from learndyn.model.activations import ERF, SAME
-from learndyn.model.components import Component, Trait
+from learndyn.model.components import Component, Tabulated, Trait
 from learndyn.model.rules import Rule
 from learndyn.model.schedules import CONSTANT
+from learndyn.model.spectra import FLAT
 from learndyn.model.students import COMMITTEE, PERCEPTRON
-from learndyn.model.teachers import SIGN, fields_of
+from learndyn.model.teachers import CLUSTERS, SIGN, fields_of
 
 
 class Point(NamedTuple):
@@ -54,6 +55,16 @@ class Point(NamedTuple):
     init_head: float = 1.0
     teacher_head: float = 1.0
     head_rate: float = 0.0
+    momentum: float = 0.0
+    momentum_time: float = 0.0
+    momentum_kind: str = "heavy_ball"
+    spectrum: Component = FLAT
+    modes: int | None = None
+    spectrum_exponent: float | None = None
+    teacher_exponent: float | None = None
+    separation: float = 1.0
+    class_fraction: float = 0.5
+    data: Tabulated | None = None  # which has taken in `label_column`
     tolerance: float = 1e-3
     flow_tolerance: float = 1e-4
     precision: str = "float64"
@@ -79,7 +90,54 @@ class Point(NamedTuple):
     def is_extended(self) -> bool:
         """Whether the first release could not write this model, so that no cached row of it lacks a variable."""
         own_functions = self.labels.function or self.schedule.function or self.rule.loss
-        return bool(self.teacher_noise or own_functions or self.network == COMMITTEE)
+        is_beyond = self.has_momentum or self.is_structured or self.network == COMMITTEE
+        return bool(self.teacher_noise or own_functions or is_beyond)
+
+    @property
+    def has_spectrum(self) -> bool:
+        """Whether the inputs' variances may differ."""
+        return self.data is not None or self.spectrum != FLAT
+
+    @property
+    def is_mixture(self) -> bool:
+        """Whether the label is no function of a Gaussian field, as for clusters and data."""
+        return Trait.MIXTURE in self.labels.traits
+
+    @property
+    def is_structured(self) -> bool:
+        """Whether the inputs are anything but white noise."""
+        return self.has_spectrum or self.is_mixture
+
+    @property
+    def input_settings(self) -> dict[str, Any]:
+        """The parameters that decide the spectrum."""
+        names = "spectrum", "modes", "spectrum_exponent", "teacher_exponent", "data"
+        return {name: getattr(self, name) for name in names}
+
+    @property
+    def mode_count(self) -> int:
+        """L, of which a simulation's N is a multiple. It is 1 for data, whose N is their own."""
+        if isinstance(self.spectrum, Tabulated):
+            return self.spectrum.shape[0]
+        return 1 if self.spectrum == FLAT else self.modes or 1
+
+    @property
+    def teacher_length(self) -> float:
+        """The R that is reported, over the overlap with the unit vector B̂. For clusters it is J·μ."""
+        return self.separation if self.labels == CLUSTERS else 1.0
+
+    @property
+    def has_momentum(self) -> bool:
+        return bool(self.momentum or self.momentum_time)
+
+    @property
+    def memory_time(self) -> float:
+        """τ, from either spelling."""
+        return self.momentum_time or self.momentum * self.step / (1 - self.momentum)
+
+    def beta(self, step: float) -> float:
+        """β for steps that take this time: V ← βV + (1 − β)Δ and J ← J + V, where Δ is the step without momentum."""
+        return self.memory_time / (self.memory_time + step) if self.has_momentum else 0.0
 
     @property
     def units(self) -> tuple[int, int]:

@@ -85,6 +85,8 @@ SIGN = Component("sign", frozenset({Trait.HAS_TEACHER}))
 LINEAR = Component("linear", frozenset({Trait.HAS_TEACHER}))
 RANDOM = Component("random")
 PARITY = Component("parity")
+CLUSTERS = Component("clusters", frozenset({Trait.HAS_TEACHER, Trait.MIXTURE}))
+FROM_DATA = Component("data", CLUSTERS.traits)  # no config names it: a point with `data` has it
 
 # A further one, written as a function and passed through `as_teacher`, needs no other file.
-TEACHERS = {one.name: one for one in (SIGN, LINEAR, RANDOM, PARITY)}
+TEACHERS = {one.name: one for one in (SIGN, LINEAR, RANDOM, PARITY, CLUSTERS)}

@@ -157,7 +157,7 @@ class Audit:
         grid, per_case = self.grid, self.grid.size // len(self.grid.cases)
         for start in range(0, grid.size, SLAB):
             for cell, point in enumerate(grid.as_written(np.arange(start, min(start + SLAB, grid.size))), start):
-                if problem := contradiction(point):
+                if problem := contradiction(point, self.simulated):
                     if problem[0] == "reduction" and point.reduction is None:  # not stated, so no cell is at fault
                         raise self.sweep.error(*problem)
                     self._undefined[problem] = None
@@ -172,6 +172,7 @@ class Audit:
                 idle = grid.idle(point)
                 point = grid.plain(point) if idle else point
                 kind: Any = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
+                kind += point.is_extended, point.spectrum, point.data
                 if point.network == COMMITTEE:
                     kind += point.activation, point.teacher_activation, point.units[1] > 1, point.init_error, point.N
                     kind += (point.complete_set,)

@@ -1,12 +1,15 @@
 """Measurements on a simulated perceptron."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from learndyn.engine.curves import Request
+from learndyn.model.data import rows_of
 from learndyn.model.force import compiled_loss
-from learndyn.model.measures import loss_function
+from learndyn.model.measures import loss_function, measure
 from learndyn.model.point import Point
+from learndyn.simulation import problem
 
 
 def overlaps(J: np.ndarray, B: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -40,6 +43,27 @@ def on_set(point: Point, request: Request, x: np.ndarray, S: np.ndarray, norm: n
     """`set_errors`, and `train_loss` where it is wanted."""
     errors = set_errors(point, x, S, norm)
     return errors | {"train_loss": mean_loss(point, x, S)} if request.wants_train_loss(point) else errors
+
+
+def held_out(point: Point, x: np.ndarray) -> dict[str, np.ndarray]:
+    """`gen_error` and `loss` on the rows that were left out, from the outputs x (..., rows) on all of the data."""
+    assert point.data
+    rows, flip = problem.split(point)[1], point.label_noise
+    x, S = x[..., rows], rows_of(point.data).labels[rows]
+    loss = np.full(x.shape[:-1], np.nan)
+    if point.rule.has_loss:
+        loss = sum(chance * mean_loss(point, x, turn * S) for turn, chance in ((1, 1 - flip), (-1, flip)) if chance)
+    return {"gen_error": 0.5 - 0.5 * np.sign(S * x).mean(axis=-1), "loss": loss}
+
+
+def measure_weights(point: Point, J: np.ndarray, B: np.ndarray, bias: ArrayLike = 0.0) -> dict[str, np.ndarray]:
+    """`measure` for weights (..., N). Data have no formula for their errors, but rows to test on."""
+    R, P = overlaps(J, B)
+    if not point.data:
+        return measure(point, R, P, bias)
+    bias = np.broadcast_to(np.asarray(bias, float), R.shape)
+    x = J @ rows_of(point.data).inputs.T + bias[..., None]
+    return {"Q": R**2 + P**2, "R": R, "bias": bias} | held_out(point, x)
 
 
 def loss_seconds(point: Point) -> float:

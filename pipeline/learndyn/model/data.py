@@ -1,0 +1,76 @@
+"""A real data set as it is learnt from, and the Gaussian model of it that the theory solves.
+
+The columns are centred, and all are divided by one number so that their mean variance is 1. A real target is
+standardised. The teacher is the least-squares fit of the label, and z its fitted value at variance 1.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from learndyn.model.components import Tabulated, Trait
+from learndyn.model.spectra import Spectrum
+
+
+class Rows(NamedTuple):
+    """All rows, whitened along their principal axes. A direction without variance is a column of zeros."""
+
+    inputs: np.ndarray  # (rows, N)
+    labels: np.ndarray
+    variances: np.ndarray  # of the axes, descending
+    fit: np.ndarray  # the covariance of each whitened input with the label
+
+    @property
+    def teacher(self) -> np.ndarray:
+        return self.fit / np.linalg.norm(self.fit)
+
+
+class GaussianModel(NamedTuple):
+    """The rows' own pairs (z, S), with Gaussian inputs across the teacher."""
+
+    spectrum: Spectrum
+    z: np.ndarray
+    labels: np.ndarray
+
+
+def size_of(data: Tabulated) -> tuple[int, int]:
+    """The number of rows, and N."""
+    return data.shape[0], data.shape[1] - 1
+
+
+@functools.lru_cache(2)
+def rows_of(data: Tabulated) -> Rows:
+    table = data.read()
+    X, S = table[:, :-1] - table[:, :-1].mean(axis=0), table[:, -1].copy()
+    if Trait.CLASSES not in data.traits:
+        S = (S - S.mean()) / S.std()
+    U, singular, _ = np.linalg.svd(X, full_matrices=False)
+    rank = np.count_nonzero(singular > 1e-12 * singular[0])
+    inputs, variances = np.zeros(X.shape), np.zeros(X.shape[1])
+    inputs[:, :rank], variances[:rank] = math.sqrt(len(X)) * U[:, :rank], singular[:rank] ** 2
+    inputs *= np.where(S @ inputs < 0, -1.0, 1.0)  # an axis has no sign of its own
+    return Rows(inputs, S, variances / variances.mean(), S @ inputs / len(S))
+
+
+@functools.lru_cache(8)
+def gaussian_model(data: Tabulated) -> GaussianModel:
+    """Write S = mean + c z + σ r. The fit overstates c, since each mode explains σ²/(rows − rank − 1) by chance.
+
+    That much is taken from the powers in each decade of the variance, and z is turned away from r to match.
+    """
+    rows = rows_of(data)
+    S, s, explained = rows.labels, rows.variances, rows.fit**2
+    rank, width = np.count_nonzero(s), S.std()
+    z, c = rows.inputs @ rows.teacher, math.sqrt(explained.sum())
+    residual = S - S.mean() - c * z
+    if residual.std() < 1e-9 * width:
+        return GaussianModel(Spectrum.scaled(s, explained), z, S)
+    decade = np.log10(s[0] / s[:rank]).astype(int)
+    chance = np.bincount(decade) * residual.var() / (len(S) - rank - 1)
+    powers, found = np.zeros(len(s)), np.bincount(decade, explained[:rank])
+    powers[:rank] = explained[:rank] * np.maximum(1 - chance[decade] / found[decade], 0)
+    turn = math.acos(math.sqrt(powers.sum()) / width) - math.acos(c / width)
+    z = z * math.cos(turn) - residual / residual.std() * math.sin(turn)
+    return GaussianModel(Spectrum.scaled(s, powers if powers.any() else explained), z, S)

@@ -1,0 +1,68 @@
+"""Sums over a spectrum's modes as sums over a few nodes.
+
+What learning makes of a mode is smooth in ln s. So each decade of s is replaced by the Gauss rule of its own
+measure, which Lanczos's recursion finds. A decade with few distinct variances stays as it is.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh_tridiagonal
+
+from learndyn.model.inputs import spectrum_of
+from learndyn.model.point import Point
+
+
+class Nodes(NamedTuple):
+    variances: np.ndarray  # ascending, and above 0
+    weights: np.ndarray
+
+
+class Binned(NamedTuple):
+    """Σ w f(s) over the modes is a sum over `teacher`, and the mean of s f(s) a sum over `noise`. Both weigh 1."""
+
+    teacher: Nodes
+    noise: Nodes
+
+
+def _gauss_rule(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    total, centre = weights.sum(), np.average(x, weights=weights)
+    basis, diagonal, beside = [np.sqrt(weights / total)], [], []
+    for _ in range(count):
+        following = (x - centre) * basis[-1]
+        diagonal.append(following @ basis[-1])
+        for earlier in (*basis, *basis):  # twice, since once leaves the rounding of a nearly exhausted measure
+            following -= (following @ earlier) * earlier
+        if len(diagonal) == count or (length := np.linalg.norm(following)) < 1e-9:
+            break
+        beside.append(length)
+        basis.append(following / length)
+    nodes, vectors = eigh_tridiagonal(np.array(diagonal), np.array(beside))
+    return centre + nodes, total * vectors[0] ** 2
+
+
+def nodes(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
+    """The nodes of any measure on the modes."""
+    kept = (variances > 0) & (weights > 0)
+    s, same = np.unique(variances[kept], return_inverse=True)
+    weights = np.bincount(same, weights[kept])
+    cuts = np.flatnonzero(np.diff(np.floor(np.log10(s[-1] / s)))) + 1
+    found = []
+    for part, mass in zip(np.split(s, cuts), np.split(weights, cuts), strict=True):
+        if len(part) > per_decade:
+            logarithms, mass = _gauss_rule(np.log(part), mass, per_decade)
+            part = np.exp(logarithms)
+        found.append((part, mass))
+    return Nodes(*map(np.concatenate, zip(*found, strict=True)))
+
+
+@functools.lru_cache(32)
+def _binned(point: Point, per_decade: int) -> Binned:
+    s, w = spectrum_of(point)
+    return Binned(nodes(s, w, per_decade), nodes(s, s / len(s), per_decade))
+
+
+def binned(point: Point, per_decade: int) -> Binned:
+    """The nodes of a point's spectrum. Callers share them, and must not change them."""
+    return _binned(Point("", point.rule, **point.input_settings), per_decade)
