@@ -1,5 +1,7 @@
 """Measurements on a simulated perceptron."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
@@ -50,7 +52,7 @@ def held_out(point: Point, x: np.ndarray) -> dict[str, np.ndarray]:
     assert point.data
     rows, flip = problem.split(point)[1], point.label_noise
     x, S = x[..., rows], rows_of(point.data).labels[rows]
-    loss = np.full(x.shape[:-1], np.nan)
+    loss: Any = np.full(x.shape[:-1], np.nan)
     if point.rule.has_loss:
         loss = sum(chance * mean_loss(point, x, turn * S) for turn, chance in ((1, 1 - flip), (-1, flip)) if chance)
     return {"gen_error": 0.5 - 0.5 * np.sign(S * x).mean(axis=-1), "loss": loss}
