@@ -34,7 +34,7 @@ def allowed(entry: dict[str, Any]) -> str:
     value = options[0]
     if "enum" in value:
         return code(value["enum"])
-    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤"}
+    signs = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
     bounds = [f"{sign} {value[key]:.10g}" for key, sign in signs.items() if key in value]
     kind = {"string": "a name", "object": "a mapping"}.get(value["type"], value["type"])
     return " ".join([kind, ", ".join(bounds)]).strip() + ", or `inf`" * ({"const": "inf"} in options)

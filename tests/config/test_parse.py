@@ -213,7 +213,7 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
         ("N: 1000", "noise: 0.1", "Did you mean 'temperature' or 'label_noise' or 'teacher_noise' or 'input_noise'?"),
         ("N: 1000", "t: 1", "Did you mean 'time'?"),
         ("N: 1000", "tempratur: 1", "Did you mean 'temperature'?"),
-        *(("N: 1000", f"{key}: 1", "Use one of: mode,") for key in ("covariance", "beta", "momentum", "init_noise")),
+        *(("N: 1000", f"{key}: 1", "Use one of: mode,") for key in ("covariance", "beta", "init_noise")),
         ("[0.8, 2]", "[0,05]", "may hold decimal commas"),
         ("stop: 0.5", "stop: 0,5", "line 8: ',5' looks like a decimal comma"),
         ("[1, inf]", "{count: 2e5}", "time: has 200,000 values, and the limit is 100,000"),

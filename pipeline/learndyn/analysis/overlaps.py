@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def overlaps(arrays: Mapping[Any, Any]) -> dict[str, Any]:
     """Both, with their uncertainties if R and Q have any. They are NaN at J = 0, which has no direction."""
     Q = np.where(arrays["Q"] > 0, arrays["Q"], np.nan)
-    overlap = (arrays["R"] / Q**0.5).clip(-1, 1)
+    overlap = arrays["R"] / Q**0.5
+    overlap = np.where(abs(overlap) < 1 + 1e-9, overlap.clip(-1, 1), overlap)  # for clusters it reaches `separation`
     found = {"overlap": overlap, "abs_overlap": abs(overlap)}
     if "R_uncertainty" in arrays:  # how the errors of R and Q go together is not known, so this is the worst case
         error = arrays["R_uncertainty"] / Q**0.5 + abs(overlap) * arrays["Q_uncertainty"] / (2 * Q)

@@ -11,6 +11,8 @@ from learndyn.exceptions import InputError, RunError, reraise_interrupt
 from learndyn.model.point import Point
 from learndyn.planning.engines import shared_schedule_table
 from learndyn.planning.tasks import Call, Task
+from learndyn.simulation import dominant_modes
+from learndyn.simulation.caveats import add_caveat
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -40,12 +42,20 @@ def _copy_fresh_loss(curves: Curves, points: Sequence[Point]) -> None:
             curves[f"train_{name}"][rows] = curves[name][rows]
 
 
+def _warn_of_dominant_modes(curves: Curves, points: Sequence[Point]) -> None:
+    for row, point in enumerate(points):
+        for caveat in dominant_modes.caveats(point) if point.has_spectrum else ():
+            add_caveat(curves, row, caveat)
+
+
 def _isolating(engine: Engine, points: Sequence[Point], request: Request, context: Context) -> Curves:
     """Halve a list that raises until the culprits stand alone."""
     try:
         curves = engine.compute(points, request, context).seal()
         warn_of_explosions(curves, request.times, lambda rows: map(points.__getitem__, rows))
         _copy_fresh_loss(curves, points)
+        if engine.kind == "simulation":
+            _warn_of_dominant_modes(curves, points)
         return curves
     except RunError:
         raise
