@@ -8,7 +8,18 @@ from typing import ClassVar
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, Engine, Unsupported, choices
+from learndyn.engine.base import (
+    ANY_MOMENTUM,
+    ANY_SPECTRUM,
+    CLUSTER_SHAPE,
+    MOMENTUM,
+    SPECTRUM,
+    Context,
+    Cost,
+    Engine,
+    Unsupported,
+    choices,
+)
 from learndyn.engine.curves import BLOWN_UP, Curves, Request, Status
 from learndyn.engine.reasons import STEP_TOO_LONG, UNAVERAGED
 from learndyn.model.clock import nearest_step
@@ -140,12 +151,16 @@ class Dmft(SamplingEngine):
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
         "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step",
-        "batch_fraction", "input_noise", "averaging_time", "solver", "tolerance",
+        "batch_fraction", "input_noise", "averaging_time", "solver", "tolerance", "data", *MOMENTUM, *SPECTRUM, *CLUSTER_SHAPE,
     })  # fmt: skip
-    accepts = choices(
-        labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX},
-        schedule={"constant", "inverse_time", Trait.EXPLICIT},
-        constraint={"none", "decay", "normalize"},
+    accepts = (
+        ANY_MOMENTUM
+        | ANY_SPECTRUM
+        | choices(
+            labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX, Trait.MIXTURE},
+            schedule={"constant", "inverse_time", Trait.EXPLICIT},
+            constraint={"none", "decay", "normalize"},
+        )
     )
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
