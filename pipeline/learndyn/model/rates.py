@@ -44,10 +44,12 @@ class ScheduleTable:
     norm_power: float
 
 
+def takes_decay_from_theory(point: Point) -> bool:
+    """Whether a simulation of `constraint: decay` follows eq. 36. Otherwise each step finds its own λ."""
+    is_plain = not (point.has_momentum or point.is_structured)
+    return point.constraint == "decay" and point.mode == "online" and point.complete_set and is_plain
+
+
 def needs_schedule_table(point: Point) -> bool:
     """Whether a simulation of the point needs the theory's ScheduleTable."""
-    return (
-        Trait.FROM_THEORY in point.schedule.traits
-        or "error" in point.rule.asks
-        or (point.constraint == "decay" and point.mode == "online" and point.complete_set)
-    )
+    return Trait.FROM_THEORY in point.schedule.traits or "error" in point.rule.asks or takes_decay_from_theory(point)

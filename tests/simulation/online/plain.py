@@ -71,17 +71,31 @@ def examples(point, steps):
     S = labels.get(point.labels.name, signs(words(point, "label", steps)))
     if point.labels.function:
         S = compiled(point.labels)(y, noise) + added
+    if point.labels.name == "clusters":
+        S = np.where(uniforms(words(point, "label", steps)) < point.class_fraction, 1.0, -1.0)
+        X = X + point.separation * np.outer(S, problem.teacher(point))
     return X, np.where(uniforms(words(point, "flip", steps)) < point.label_noise, -S, S)
 
 
+def unwhitened(weights, s):
+    """A weight whose input has no variance is of no account, and is taken as 0."""
+    return weights / np.sqrt(np.where(s > 0, s, np.inf))
+
+
 def iterates(point, steps, table=None):
-    """J and θ after 0, 1, ..., `steps` steps."""
-    N, T, force = point.N, point.temperature, Force(point)
-    J, theta = problem.start(point, problem.teacher(point)), point.init_bias
-    heat = words(point, "heat", steps)
-    path = [np.append(J, theta)]
-    for k, (xi, S) in enumerate(zip(*examples(point, steps), strict=True)):
-        t, norm = (k + 0.5) / N, np.linalg.norm(J)
+    """√s J and θ after 0, 1, ..., `steps` steps. The loop runs in the original coordinates, where ξ has variances s."""
+    N, T, force, s = point.N, point.temperature, Force(point), problem.variances(point)
+    beta = point.momentum_time / (point.momentum_time + 1 / N)
+    lookahead = beta if point.momentum_kind == "nesterov" else 0.0
+    holds = point.constraint == "decay" and (not point.complete_set or point.is_structured or beta)
+    J, theta = unwhitened(problem.start(point, problem.teacher(point)), s), point.init_bias
+    V, theta_velocity = np.zeros(N), 0.0
+    (X, labels), heat = examples(point, steps), words(point, "heat", steps)
+    heated = np.searchsorted(np.cumsum(s), uniforms(heat) * N, "right")
+    path = [np.append(np.sqrt(s) * J, theta)]
+    for k, (xi, S) in enumerate(zip(np.sqrt(s) * X, labels, strict=True)):
+        Y = J + lookahead * V
+        t, norm = (k + 0.5) / N, np.sqrt(s @ Y**2)
         eta, decay, error = point.eta, point.weight_decay, np.nan
         if point.schedule.name == "inverse_time":
             eta *= 2 * np.sqrt(2 * np.pi) * norm / (t + point.schedule_offset)
@@ -91,15 +105,18 @@ def iterates(point, steps, table=None):
             eta *= np.interp(t, table.times, table.rate) * norm**table.norm_power
             decay += np.interp(t, table.times, table.decay)
             error = np.interp(t, table.times, table.error)
-        a = eta * float(force(J @ xi + theta, S, norm, t, error)) / N
-        d = 1 - decay / N
-        if point.constraint == "decay" and not point.complete_set:
-            d = np.roots([J @ J, 2 * a * J @ xi, a * a * xi @ xi + 2 * T / N - point.init_norm**2]).max()
-        J, theta = d * J + a * xi, theta + point.bias_rate * a
-        J[int(uniforms(heat[k]) * N)] += np.sqrt(2 * T / N) * signs(heat[k])
+        a = eta * float(force(Y @ xi + theta + lookahead * theta_velocity, S, norm, t, error)) / N
+        if holds:
+            free, pull = J + beta * V + (1 - beta) * a * xi, (1 - beta) * Y / N
+            excess = s @ free**2 + (1 - beta) ** 2 * 2 * T / N - point.init_norm**2
+            decay = np.roots([s @ pull**2, -2 * s @ (free * pull), excess]).real.min()
+        delta = a * xi - decay / N * Y
+        delta[heated[k]] += np.sqrt(2 * T / N / s[heated[k]]) * signs(heat[k])
+        V, theta_velocity = beta * V + (1 - beta) * delta, beta * theta_velocity + (1 - beta) * point.bias_rate * a
+        J, theta = J + V, theta + theta_velocity
         if point.constraint == "normalize":
-            J *= point.init_norm / np.linalg.norm(J)
-        path.append(np.append(J, theta))
+            J *= point.init_norm / np.sqrt(s @ J**2)
+        path.append(np.append(np.sqrt(s) * J, theta))
     return np.array(path)
 
 

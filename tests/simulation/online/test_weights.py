@@ -68,7 +68,7 @@ def assert_follows_plain_loop(p, table=None):
     path = plain.iterates(p, steps[-1], table)
     students = np.array([path[max(0, k - window) : k + 1].mean(axis=0) for k in steps])
     J, theta, B = students[:, :-1], students[:, -1], problem.teacher(p)
-    expected = {"Q": (J**2).sum(axis=1), "R": J @ B, "bias": theta, "time_reached": steps / p.N}
+    expected = {"Q": (J**2).sum(axis=1), "R": J @ B * p.teacher_length, "bias": theta, "time_reached": steps / p.N}
     expected["correlation"] = path[steps, :-1] @ path[steps, :-1].T
     for name, value in expected.items():
         np.testing.assert_allclose(curves[name][0], value, rtol=1e-9, atol=1e-12, err_msg=name)

@@ -6,9 +6,10 @@ import numpy as np
 
 from learndyn.functions.jit import kernel
 from learndyn.model.point import Point
-from learndyn.model.teachers import PARITY
+from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.simulation import problem
 from learndyn.simulation.online import packed
+from learndyn.simulation.online.kernel_parameters import is_packed
 from learndyn.simulation.online.packed import BLOCK
 
 
@@ -23,23 +24,26 @@ def _packed_fields(words: np.ndarray, vector: np.ndarray, block: np.ndarray, out
 
 def set_bytes(point: Point) -> float:
     """The memory that the training set takes, with the numbers kept or made for each example."""
-    per_input = point.N / 8 + 8 if point.inputs == "binary" else 8 * point.N
+    per_input = point.N / 8 + 8 if is_packed(point) else 8 * point.N
     return 0.0 if point.complete_set else point.alpha * point.N * (per_input + 96)
 
 
 class Examples:
-    """The teacher B and the training set: `words` for binary inputs, `reals` for Gaussian ones.
+    """The teacher B and the training set: `words` for binary inputs, `reals` for all others.
 
-    The other of the two has no rows, and at α = inf neither has.
+    The other of the two has no rows, and at α = inf neither has. Bits cannot hold the centre of a cluster, so a binary
+    input is its bits plus `shifts` times B. Everything is whitened, as in `problem`.
     """
 
     def __init__(self, point: Point) -> None:
-        self.N, self.binary = point.N, point.inputs == "binary"
-        self.B = problem.teacher(point)
+        self.N, self.binary = point.N, is_packed(point)
+        self.point, self.B, self.shifts = point, problem.teacher(point), np.empty(0)
         self.words, self.reals = np.empty((0, -(-self.N // 64)), np.uint64), np.empty((0, self.N))
         if not point.complete_set:
             if self.binary:
                 self.words = problem.packed_inputs(point)
+                if point.labels == CLUSTERS:
+                    self.shifts = point.separation * problem.classes(point, len(self.words))
             else:
                 self.reals = problem.inputs(point)
 
@@ -49,7 +53,22 @@ class Examples:
             return self.reals @ vector
         out = np.empty(len(self.words) + BLOCK)
         _packed_fields(self.words, packed.padded(vector), packed.empty_block(self.N), out)
-        return out[: len(self.words)]
+        fields = out[: len(self.words)]
+        return fields + self.shifts * (self.B @ vector) if len(self.shifts) else fields
+
+    @functools.cached_property
+    def variances(self) -> np.ndarray:
+        """s for each weight."""
+        return problem.variances(self.point)
+
+    @functools.cached_property
+    def heat_table(self) -> tuple[np.ndarray, np.ndarray]:
+        """For `sgd_kernel.heated`: the running sum of s, and where it first exceeds 0, 1, ... Empty if white."""
+        if not self.point.has_spectrum:
+            return np.empty(0), np.empty(0, np.int64)
+        sums = np.cumsum(self.variances)
+        sums = self.N * (sums / sums[-1])
+        return sums, np.searchsorted(sums, np.arange(self.N), "right")
 
     @functools.cached_property
     def z(self) -> np.ndarray:

@@ -11,24 +11,25 @@ from learndyn.engine.curves import LARGEST_Q
 from learndyn.functions.compiled import ERROR, NORM, TIME, call_at
 from learndyn.model.force import Force, compiled
 from learndyn.model.point import Point
-from learndyn.model.rates import ScheduleTable, inverse_time, needs_schedule_table
+from learndyn.model.rates import ScheduleTable, inverse_time, needs_schedule_table, takes_decay_from_theory
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME
 from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
 from learndyn.simulation.problem import Stream, generator
 
-SIGN, LINEAR, RANDOM, PARITY, FUNCTION = range(5)
-FREE, DECAY, NORMALIZE = range(3)
-_LABELS = {"sign": SIGN, "linear": LINEAR, "random": RANDOM, "parity": PARITY}
+SIGN, LINEAR, RANDOM, PARITY, FUNCTION, CLUSTERS, DATA = range(7)
+FREE, DECAY, NORMALIZE = range(3)  # DECAY finds a λ at each step. One that the table gives counts as FREE
+_LABELS = {"sign": SIGN, "linear": LINEAR, "random": RANDOM, "parity": PARITY, "clusters": CLUSTERS, "data": DATA}
 _CONSTRAINTS = {"none": FREE, "decay": DECAY, "normalize": NORMALIZE}
 
 # How a kernel's run ends. Below the smallest Q, products of weights would soon underflow and falsify the errors.
 GOOD, BLEW_UP, VANISHED, RATE_INFINITE = range(4)
 SMALLEST_Q = 1e-240
+SMALLEST_VELOCITY = 1e-150  # below this it is set to 0, as arithmetic with subnormal numbers is very slow
 
 _COPIED: tuple[str, ...] = ("eta", "weight_decay", "temperature", "bias_rate", "schedule_offset", "init_norm")
-_COPIED += ("label_noise", "teacher_noise", "teacher_bias")
+_COPIED += ("label_noise", "teacher_noise", "teacher_bias", "separation", "class_fraction")
 _RECORD = np.dtype(
-    [(name, np.float64) for name in (*_COPIED, "norm_power")]
+    [(name, np.float64) for name in (*_COPIED, "norm_power", "beta", "lookahead")]
     + [(name, np.int64) for name in ("N", "labels", "constraint", "binary", "inverse_time", "varying")]
     + [(name, np.int64) for name in ("teacher_address", "schedule_address", "asks_noise")]
     + [(f"{name}_key", np.uint64) for name in ("input", "rest", "label", "flip", "heat")]
@@ -41,6 +42,11 @@ def _keys(seed: int, noise_seed: int, N: int) -> tuple[int, ...]:
     seeds = Point("online", None, N=N, seed=seed, noise_seed=noise_seed)  # type: ignore[arg-type]
     examples, heat = (generator(seeds, stream).bit_generator for stream in (Stream.EXAMPLES, Stream.HEAT))
     return *examples.random_raw(4).tolist(), heat.random_raw()
+
+
+def is_packed(point: Point) -> bool:
+    """Whether the inputs are kept as bits."""
+    return point.inputs == "binary" and not point.data
 
 
 def schedule_table(point: Point, steps: int, context: Context) -> ScheduleTable | None:
@@ -65,9 +71,12 @@ class KernelParameters:
             compiled(c) if c.function else None for c in (point.labels, point.schedule)
         ]
         varying = point.schedule != CONSTANT or bool(point.rule.asks) or needs_schedule_table(point)
-        numbers = (*(getattr(point, name) for name in _COPIED), table.norm_power if table else 0.0, point.N)
+        beta = point.beta(1 / point.N)
+        momentum = beta, beta * (point.momentum_kind == "nesterov")
+        numbers = (*(getattr(point, name) for name in _COPIED), table.norm_power if table else 0.0, *momentum, point.N)
         labels = FUNCTION if self.teacher else _LABELS[point.labels.name]
-        choices = (labels, _CONSTRAINTS[point.constraint], point.inputs == "binary", point.schedule == INVERSE_TIME)
+        constraint = FREE if takes_decay_from_theory(point) else _CONSTRAINTS[point.constraint]
+        choices = (labels, constraint, is_packed(point), point.schedule == INVERSE_TIME)
         functions = (*(function.address if function else 0 for function in own), bool(point.labels.asks))
         keys = _keys(point.seed, point.noise_seed, point.N)
         self.record = np.array([(*numbers, *choices, varying, *functions, *keys)], _RECORD)
@@ -88,6 +97,17 @@ class KernelParameters:
 
 
 @helper()
+def _cluster(point: Any, k: int) -> float:
+    return 2.0 * (uniform(word(point.label_key, k)) < point.class_fraction) - 1.0
+
+
+@helper()
+def displacement(point: Any, k: int) -> float:
+    """The multiple of B that step k's fresh input has on top of its noise: ± `separation` for clusters, else 0."""
+    return point.separation * _cluster(point, k) if point.labels == CLUSTERS else 0.0
+
+
+@helper()
 def fresh_label(point: Any, teacher: np.ndarray, k: int, z: float, parity: float) -> float:
     """The training label of step k's fresh example, which has z = B·ξ. `model.labels` defines it."""
     y = z + point.teacher_bias
@@ -101,6 +121,8 @@ def fresh_label(point: Any, teacher: np.ndarray, k: int, z: float, parity: float
             S = 2.0 * (y + added > 0) - 1.0
         elif point.labels == LINEAR:
             S = y + added
+        elif point.labels == CLUSTERS:
+            S = _cluster(point, k)
         else:
             S = parity if point.labels == PARITY else sign(word(point.label_key, k))
     if point.label_noise > 0:
@@ -137,3 +159,9 @@ def ending(Q: float, bias: float) -> int:
     if not Q + bias * bias <= LARGEST_Q:
         return BLEW_UP
     return VANISHED if Q < SMALLEST_Q and Q > 0 else GOOD
+
+
+@helper()
+def holding_decay(point: Any, XX: float, XY: float, YY: float) -> float:
+    """The smaller c at which |X − c Y|² = init_norm², or else the one that comes nearest. XY is X·Y, and so on."""
+    return (XY - math.sqrt(max(XY * XY - YY * (XX - point.init_norm * point.init_norm), 0.0))) / YY

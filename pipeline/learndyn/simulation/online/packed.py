@@ -5,7 +5,7 @@ Russians: the 16 signed sums of four weights are formed once, and four bits of e
 do not find these forms, so they are written in LLVM's vector types. Every processor adds in the same order.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import numpy as np
@@ -73,6 +73,14 @@ class _Code:
     def accumulate(self, total: Any, term: Any) -> None:
         self.builder.store(self.builder.fadd(self.load(total), term), total, align=8)
 
+    def signed(self, row: Any, size: Any) -> Iterator[Any]:
+        """Emits ±size for the 8 bytes of one word. The first two arguments are the block and the input's column."""
+        builder = self.builder
+        masks = builder.bitcast(self.at(0, _WORD, row, BLOCK, self.values[1]), _BYTE.as_pointer())
+        for byte in range(8):
+            mask = builder.bitcast(self.load(builder.gep(masks, [_INT(byte)])), ir.VectorType(ir.IntType(1), 8))
+            yield builder.select(mask, size, builder.fneg(size))
+
     def table(self, w: list[Any]) -> Callable[[Any], Any]:
         """Emits look-ups of ±w0 ± w1 ± w2 ± w3 by the lowest bits of each lane. AVX-512 has an instruction for it."""
         builder = self.builder
@@ -127,13 +135,22 @@ def _add(typing_context: Any, block: Any, column: Any, amount: Any, vector: Any)
         code = _Code(context, builder, signature.args, values)
         up = code.spread(values[2])
         with code.rows() as row:
-            masks = builder.bitcast(code.at(0, _WORD, row.index, BLOCK, values[1]), _BYTE.as_pointer())
-            for byte in range(8):
-                mask = builder.bitcast(code.load(builder.gep(masks, [_INT(byte)])), ir.VectorType(ir.IntType(1), 8))
-                code.accumulate(code.at(3, _REALS, row.index, 8, byte), builder.select(mask, up, builder.fneg(up)))
+            for byte, change in enumerate(code.signed(row.index, up)):
+                code.accumulate(code.at(3, _REALS, row.index, 8, byte), change)
         return context.get_dummy_value()
 
     return types.none(block, types.int64, types.float64, vector), generate
+
+
+def _unpack(typing_context: Any, block: Any, column: Any, out: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = _Code(context, builder, signature.args, values)
+        with code.rows() as row:
+            for byte, signs in enumerate(code.signed(row.index, _REALS([1.0] * 8))):
+                builder.store(signs, code.at(2, _REALS, row.index, 8, byte), align=8)
+        return context.get_dummy_value()
+
+    return types.none(block, types.int64, out), generate
 
 
 def _distances(typing_context: Any, block: Any, column: Any, out: Any) -> Any:
@@ -166,6 +183,8 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 fields: Callable[[np.ndarray, tuple[np.ndarray, ...], np.ndarray], None] = cast(Any, intrinsic(_fields))
 # add(block, j, a, v) is v += a ξ_j. The padding takes part, and must be cleared afterwards.
 add: Callable[[np.ndarray, int, float, np.ndarray], None] = cast(Any, intrinsic(_add))
+# unpack(block, j, out) is out = ξ_j, with −1 in the padding.
+unpack: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_unpack))
 # distances(block, j, out) is out[l] = the number of components in which ξ_j and ξ_l differ.
 distances: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_distances))
 # prefetch(words, i) asks memory for the cache line of words[i], without waiting for it.

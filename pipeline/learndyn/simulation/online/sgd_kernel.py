@@ -35,7 +35,7 @@ def dot(u: np.ndarray, v: np.ndarray) -> float:
 
 
 @helper(inline=False)
-def _add(xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
+def add(xi: np.ndarray, amount: float, vector: np.ndarray) -> None:
     for i in range(len(xi)):
         vector[i] += amount * xi[i]
 
@@ -47,11 +47,11 @@ def _add_input(point: Any, block: np.ndarray, j: int, xi: np.ndarray, amount: fl
         for i in range(np.uint64(point.N), np.uint64(len(vector))):
             vector[i] = 0.0
     else:
-        _add(xi, amount, vector)
+        add(xi, amount, vector)
 
 
 @helper(inline=False)
-def _parity(point: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
+def parity(point: Any, block: np.ndarray, j: int, xi: np.ndarray) -> float:
     """The product of the signs of an input."""
     odd = np.uint64(0)
     if point.binary:
@@ -72,8 +72,20 @@ def chosen(point: Any, k: int, p: int) -> int:
     return int(uniform(word(point.input_key, k)) * p)
 
 
+@helper()
+def heated(point: Any, bits: np.uint64, sums: np.ndarray, guide: np.ndarray) -> int:
+    """Which weight a kick takes: each with the chance s/N. The arrays are `Examples.heat_table`."""
+    place = uniform(bits) * point.N
+    i = int(place)
+    if len(sums):
+        i = guide[i]
+        while sums[i] <= place:
+            i += 1
+    return i
+
+
 @helper(inline=False)
-def _fill(point: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
+def fill_block(point: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
     """The binary inputs of the steps from `first` on: from the set, or else fresh."""
     key, size = point.input_key, len(block)
     if len(words):
@@ -89,7 +101,7 @@ def _fill(point: Any, first: int, words: np.ndarray, block: np.ndarray) -> None:
 
 
 @helper(inline=False)
-def _draw(key: np.uint64, first: int, xi: np.ndarray) -> None:
+def draw(key: np.uint64, first: int, xi: np.ndarray) -> None:
     for i in range(len(xi)):
         xi[i] = normal(word(key, first + i))
 
@@ -148,7 +160,7 @@ def descend(
         xi = reals[0 if point.binary else mu]
         if point.binary:
             if j == 0:
-                _fill(point, k, words, block)
+                fill_block(point, k, words, block)
                 if p:
                     packed.fields(block, (w,), ahead)
                 else:
@@ -161,12 +173,12 @@ def descend(
         elif p:
             h, z, square = dot(xi, w), 0.0, squares[mu]
         else:
-            _draw(point.input_key, k * N, xi)
+            draw(point.input_key, k * N, xi)
             h, z, square = dot(xi, w), dot(xi, B), dot(xi, xi)
         S = (
             labels[mu]
             if p
-            else fresh_label(point, teacher, k, z, _parity(point, block, j, xi) if point.labels == PARITY else 0.0)
+            else fresh_label(point, teacher, k, z, parity(point, block, j, xi) if point.labels == PARITY else 0.0)
         )
         h *= scale
 
@@ -174,12 +186,12 @@ def descend(
         if f == 0 and decay == 0 and force_alone:
             continue
         d = 1 - decay * step
-        if point.constraint == DECAY and p:
+        if point.constraint == DECAY:
             d = _holding_factor(point, Q, eta * step * f * h, (eta * step * f) ** 2 * square)
         scale, Q = d * scale, d * d * Q
         if not 1 / 16 < abs(scale) < 16:
             if len(offset):
-                _add(w, scale_sum, offset)
+                add(w, scale_sum, offset)
             for i in range(len(w)):
                 w[i] *= scale
             for other in range(BLOCK):

@@ -20,7 +20,7 @@ from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.online import steady_state
 from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, RATE_INFINITE, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory, part, prefixed
-from learndyn.simulation.problem import set_size
+from learndyn.simulation.problem import inputs_key, set_size
 from learndyn.simulation.scheduling import INFINITE_RATE
 from learndyn.simulation.stationarity import SAMPLES, Verdict
 
@@ -138,7 +138,7 @@ class Simulator(Engine):
         return None
 
     def shared(self, point: Point) -> Hashable:
-        return None if point.complete_set else (point.N, point.inputs, point.alpha)
+        return None if point.complete_set else inputs_key(point)
 
     def seconds(self, point: Point, request: Request, measurement_seconds: float) -> float:
         """The estimated cost of a point. A steady state typically takes six windows."""

@@ -1,21 +1,25 @@
 """On-line learning with all N weights: either kind of input, fresh or from a set. `sgd_kernel` has the method."""
 
+import abc
 from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import Context, Cost, choices
+from learndyn.engine.base import ANY_MOMENTUM, ANY_SPECTRUM, CLUSTER_SHAPE, MOMENTUM, SPECTRUM, Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
+from learndyn.model.components import Trait
+from learndyn.model.data import rows_of
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
-from learndyn.simulation.observe import field_density, loss_seconds, on_set, overlaps
+from learndyn.simulation.observe import field_density, held_out, loss_seconds, on_set, overlaps
+from learndyn.simulation.online import dense_kernel, sgd_kernel
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
 from learndyn.simulation.online.kernel_parameters import schedule_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded
-from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM, descend
+from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 from learndyn.simulation.stationarity import SAMPLES, Verdict
@@ -24,7 +28,9 @@ MOST_WEIGHTS = 10**8
 
 
 def _of_set(point: Point, request: Request) -> tuple[str, ...]:
-    return ("train_error", "test_error", "train_loss")[: 2 + request.wants_train_loss(point)]
+    """The variables that are measured on examples. Data have no formula for their errors, but rows to test on."""
+    names = ("train_error", "test_error", "train_loss")[: 2 + request.wants_train_loss(point)]
+    return (*names, "gen_error", "loss") if point.data else names
 
 
 def _tail(point: Point, request: Request) -> int:
@@ -39,6 +45,8 @@ class _Perceptron(Learner):
     with each of theirs and with itself.
     """
 
+    data: tuple[np.ndarray, ...]
+
     def __init__(
         self,
         point: Point,
@@ -51,30 +59,11 @@ class _Perceptron(Learner):
         self.request, self.examples = request, examples
         self.earlier = None if earlier is None else [row[_tail(point, request) :] for row in earlier]
         self.S = examples.labels(point)
-        reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
-        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S
-        J = problem.start(point, examples.B)
-        self.state = {
-            "w": padded(J),
-            "offset": padded(np.zeros(point.N if point.averaging_time > 0 else 0)),
-            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0]),
-            "block": empty_block(point.N),
-            "ahead": padded(np.zeros(3 * BLOCK))[: 3 * BLOCK].reshape(3, BLOCK),
-        }
+        self.begin(problem.start(point, examples.B))
 
-    def advance(self, first: int, last: int) -> int:
-        w, offset, scalars, block, ahead = self.state.values()
-        return descend(*self.parameters.arguments, *self.data, w, offset, scalars, block, ahead, first, last)
-
-    def student(self) -> np.ndarray:
-        w, scalars = self.state["w"], self.state["scalars"]
-        return np.append(scalars[SCALE] * w[: self.point.N], scalars[BIAS])
-
-    def drain(self) -> np.ndarray:
-        w, offset, scalars, *_ = self.state.values()
-        total = np.append((offset + scalars[SCALE_SUM] * w)[: self.point.N], scalars[BIAS_SUM])
-        offset[:] = scalars[SCALE_SUM] = scalars[BIAS_SUM] = 0.0
-        return total
+    @abc.abstractmethod
+    def begin(self, J: np.ndarray) -> None:
+        """Make the kernel's `data`, and the `state` at t = 0."""
 
     def observe(self, student: np.ndarray) -> np.ndarray:
         point, request, J, theta = self.point, self.request, student[:-1], student[-1]
@@ -84,6 +73,8 @@ class _Perceptron(Learner):
         if not point.complete_set:
             x, norm = self.examples.fields(J) + theta, np.hypot(R, P)
             values = on_set(point, request, x, self.S, norm)
+            if point.data:
+                values |= held_out(point, rows_of(point.data).inputs @ J + theta)
             parts[0][3:] = [values[name] for name in names]
             if "fields" in request.outputs:
                 parts.append(field_density(request, x, self.examples.z + point.teacher_bias, float(norm)).ravel())
@@ -95,13 +86,74 @@ class _Perceptron(Learner):
         return np.concatenate(parts)
 
 
+class _Lazy(_Perceptron):
+    """Steps by `sgd_kernel`."""
+
+    def begin(self, J: np.ndarray) -> None:
+        point, examples = self.point, self.examples
+        reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
+        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S
+        self.state = {
+            "w": padded(J),
+            "offset": padded(np.zeros(point.N if point.averaging_time > 0 else 0)),
+            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0]),
+            "block": empty_block(point.N),
+            "ahead": padded(np.zeros(3 * BLOCK))[: 3 * BLOCK].reshape(3, BLOCK),
+        }
+
+    def advance(self, first: int, last: int) -> int:
+        return sgd_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+
+    def student(self) -> np.ndarray:
+        w, scalars = self.state["w"], self.state["scalars"]
+        return np.append(scalars[SCALE] * w[: self.point.N], scalars[BIAS])
+
+    def drain(self) -> np.ndarray:
+        w, offset, scalars, *_ = self.state.values()
+        total = np.append((offset + scalars[SCALE_SUM] * w)[: self.point.N], scalars[BIAS_SUM])
+        offset[:] = scalars[SCALE_SUM] = scalars[BIAS_SUM] = 0.0
+        return total
+
+
+class _Dense(_Perceptron):
+    """Steps by `dense_kernel`."""
+
+    def begin(self, J: np.ndarray) -> None:
+        N, examples, student = self.point.N, self.examples, np.append(J, self.point.init_bias)
+        self.data = padded(examples.B), examples.words, examples.reals, self.S, examples.shifts
+        self.data += padded(examples.variances), *examples.heat_table, padded(np.zeros(N))
+        self.state = {
+            "student": padded(student)[: N + 1],
+            "velocity": padded(np.zeros(N + 1))[: N + 1],
+            "total": np.zeros(N + 1 if self.point.averaging_time > 0 else 0),
+            "square": np.array([J @ J]),
+            "block": empty_block(N),
+        }
+
+    def advance(self, first: int, last: int) -> int:
+        return dense_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+
+    def student(self) -> np.ndarray:
+        return self.state["student"].copy()
+
+    def drain(self) -> np.ndarray:
+        total = self.state["total"].copy()
+        self.state["total"][:] = 0.0
+        return total
+
+
+def _is_dense(point: Point) -> bool:
+    return point.has_momentum or point.is_structured
+
+
 class Weights(Simulator):
     name = "weights"
     summary = "On-line, any inputs and any alpha: all N weights, with binary inputs kept as bits"
     rank = 20
     outputs = frozenset({"fields", "two_time", "train_loss"})
-    uses = Chain.uses | {"alpha", "averaging_time"}
-    accepts = dict(Chain.accepts) | choices(labels=problem.LABELS, inputs={"gaussian", "binary"})
+    uses = Chain.uses | {"alpha", "averaging_time", "data"} | MOMENTUM | SPECTRUM | CLUSTER_SHAPE
+    accepts = dict(Chain.accepts) | choices(labels=problem.LABELS | {Trait.MIXTURE}, inputs={"gaussian", "binary"})
+    accepts |= ANY_MOMENTUM | ANY_SPECTRUM
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.N > MOST_WEIGHTS:
@@ -128,12 +180,13 @@ class Weights(Simulator):
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
             table = schedule_table(point, steps, context)
-            return _Perceptron(point, request, shared or Examples(point), table, earlier)
+            return (_Dense if _is_dense(point) else _Lazy)(point, request, shared or Examples(point), table, earlier)
 
         return start
 
     def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
-        values, names, tail = measure(point, *rows.T[:3]), _of_set(point, request), _tail(point, request)
+        (R, P, bias), names, tail = rows.T[:3], _of_set(point, request), _tail(point, request)
+        values = {"Q": R**2 + P**2, "R": R, "bias": bias} if point.data else measure(point, R, P, bias)
         if not point.complete_set:
             values.update(zip(names, rows.T[3:], strict=False))
         if "fields" in request.outputs:
