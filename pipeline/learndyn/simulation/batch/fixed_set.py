@@ -13,7 +13,6 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request
 from learndyn.engine.reasons import DIFFUSES
 from learndyn.functions.jit import kernel
-from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.batch.flow import AdaptiveFlow
@@ -22,9 +21,9 @@ from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, UNDECIDED, Le
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
 from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
-from learndyn.simulation.batch.stepper import GradientDescent, Stepper
+from learndyn.simulation.batch.stepper import Stepper, descent_of
 from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
-from learndyn.simulation.observe import field_density, on_set, overlaps
+from learndyn.simulation.observe import field_density, measure_weights, on_set, overlaps
 from learndyn.simulation.scheduling import outlook
 
 
@@ -80,20 +79,20 @@ class SetLearner(Learner):
         return _scaled((yield f), point.bias_rate * total, scale / (len(f) * point.batch_fraction))
 
     def curvature(self, mean: float, steepest: float) -> float:
-        """For equal slopes this is the edge of the Marchenko-Pastur law."""
-        return (math.sqrt(mean) + math.sqrt(steepest * self.point.N / len(self.S))) ** 2
+        """For equal slopes and white inputs this is the edge of the Marchenko-Pastur law."""
+        top, longest = self.data.scales
+        return (math.sqrt(mean * top) + math.sqrt(steepest * longest / len(self.S))) ** 2
 
     def no_steady_state(self) -> str | None:
         point = self.point
-        loose = len(self.S) < point.N or not outlook(point.schedule).late
+        loose = len(self.S) < np.count_nonzero(problem.variances(point)) or not outlook(point.schedule).late
         free = point.constraint == "none" and point.weight_decay == 0 and loose
         return DIFFUSES if free and point.temperature else None
 
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         J, bias = w[:, :-1], w[:, -1]
-        R, P = overlaps(J, self.data.B)
-        x, norm = J.astype(self.X.dtype) @ self.X.T + bias[:, None], np.hypot(R, P)
-        values = measure(self.point, R, P, bias) | on_set(self.point, request, x, self.S, norm)
+        x, norm = J.astype(self.X.dtype) @ self.X.T + bias[:, None], np.hypot(*overlaps(J, self.data.B))
+        values = measure_weights(self.point, J, self.data.B, bias) | on_set(self.point, request, x, self.S, norm)
         values[UNDECIDED] = 1.0 * _undecided(self.point, x, norm)
         if "fields" in request.outputs:
             y = self.data.z + self.point.teacher_bias
@@ -118,7 +117,7 @@ def expected_evaluations(point: Point, horizon: float, times: int, jumps: bool =
 def stepper_of(learner: Learner) -> Stepper:
     """The integrator that the point of a student on a fixed set asks for."""
     if learner.point.step:
-        return GradientDescent(learner)
+        return descent_of(learner)
     if learner.point.temperature:
         asked = learner.point.flow_tolerance != Point._field_defaults["flow_tolerance"]
         return NoisyFlow(learner, caveat="; ".join([JUMPS] * learner.jumps + [UNCONTROLLED] * asked))
@@ -132,18 +131,20 @@ class Descent(Engine):
     rank = 20
     best_task_size = 64
     outputs = frozenset({"fields", "two_time", "train_loss"})
-    uses = PARAMETERS | {"reduction", "batch_fraction", "flow_tolerance", "precision"}
+    uses = PARAMETERS | {"reduction", "batch_fraction", "flow_tolerance", "precision", "data"}
     accepts = ACCEPTS
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if reason := set_refusal(point):
             return reason
+        if point.has_momentum and not point.step:
+            return "it takes momentum with a step above 0 only"
         if "error" in point.rule.asks:
             return "the rule asks for `error`, which the theory supplies at alpha = inf only. Use alpha: inf"
         return stepping_refusal(point, request, point.step)
 
     def shared(self, point: Point) -> Hashable:
-        return point.N, point.alpha, point.inputs, is_single(point)
+        return problem.inputs_key(point), is_single(point)
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, p, times, horizon = point.N, point.alpha * point.N, len(request.times), request.horizon

@@ -20,7 +20,7 @@ from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
 from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, Learner
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
-from learndyn.simulation.batch.stepper import GradientDescent
+from learndyn.simulation.batch.stepper import descent_of
 
 _LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
 _NOISE_CAVEAT = (
@@ -39,7 +39,7 @@ def _learner_type(point: Point, request: Request) -> type[FreshLearner]:
         return fresh_samples.BinaryLearner
     if point.labels == PARITY:
         return fresh_samples.ExplicitGaussianLearner
-    if point.averaging_time or "two_time" in request.outputs:
+    if point.averaging_time or point.has_spectrum or point.has_momentum or "two_time" in request.outputs:
         return fresh_samples.GaussianLearner
     return fresh_samples.ChainLearner
 
@@ -67,7 +67,7 @@ def fresh_run(learner: Learner, request: Request, seconds_per_evaluation: float,
     point = learner.point
     budget, step = steady_budget(seconds_per_evaluation), longest_step(point)
     if point.step:
-        return Run(GradientDescent(learner), request, budget, math.inf)
+        return Run(descent_of(learner), request, budget, math.inf)
     flow = NoisyFlow(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
     return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
 
@@ -84,6 +84,8 @@ class FreshBatch(Engine):
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or not point.complete_set:
             return "it simulates batch learning at alpha = inf only"
+        if point.has_momentum and not point.step:
+            return "it takes momentum with a step above 0 only"
         return stepping_refusal(point, request, longest_step(point))
 
     def cost(self, point: Point, request: Request) -> Cost:

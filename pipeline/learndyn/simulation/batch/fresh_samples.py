@@ -12,9 +12,10 @@ from learndyn.functions.jit import kernel
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
-from learndyn.model.teachers import PARITY
+from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.simulation import problem
 from learndyn.simulation.batch.learner import Learner, Work, length
+from learndyn.simulation.batch.training_set import top_eigenvalue
 from learndyn.simulation.observe import field_density, overlaps
 
 _CHUNK = 2**14  # examples drawn at once
@@ -27,11 +28,11 @@ def batch_size(point: Point) -> int:
 
 
 class _Chunk(NamedTuple):
-    """x = J·ξ, z = B·ξ, the parities if they are the labels, and the map from forces f to Σ f ξ."""
+    """x = J·ξ, z = B·ξ, the parities or clusters if they are the labels, and the map from forces f to Σ f ξ."""
 
     x: np.ndarray
     z: np.ndarray
-    parity: np.ndarray | None
+    given: np.ndarray | None
     gather: Callable[[np.ndarray], np.ndarray]
 
 
@@ -45,6 +46,7 @@ class FreshLearner(Learner):
         self.examples = problem.generator(point, problem.Stream.EXAMPLES)
         self.B, J = self._teacher_and_start()
         self.start = np.append(J, point.init_bias)
+        self._top = top_eigenvalue(point)
 
     def _teacher_and_start(self) -> tuple[np.ndarray, np.ndarray]:
         B = problem.teacher(self.point)
@@ -58,7 +60,15 @@ class FreshLearner(Learner):
 
     def _chunks(self, J: np.ndarray, random: np.random.Generator) -> Iterator[_Chunk]:
         M, size = batch_size(self.point), self._chunk_size()
-        return (self._draw(J, min(size, M - done), random) for done in range(0, M, size))
+        chunks = (self._draw(J, min(size, M - done), random) for done in range(0, M, size))
+        return (self._clustered(chunk, J, random) for chunk in chunks) if self.point.labels == CLUSTERS else chunks
+
+    def _clustered(self, noise: _Chunk, J: np.ndarray, random: np.random.Generator) -> _Chunk:
+        """The same inputs, each moved along B to the centre of its cluster."""
+        C = problem.classes(self.point, len(noise.x), random)
+        shift = self.point.separation * C
+        x, z = noise.x + J.dot(self.B) * shift, noise.z + shift
+        return _Chunk(x, z, C, lambda f: noise.gather(f) + f.dot(shift) * self.B)
 
     def _complete(self, mean_force: np.ndarray, J: np.ndarray, square: float) -> np.ndarray:
         """Σ f ξ, from what the chunks gave and Σ f²."""
@@ -68,7 +78,7 @@ class FreshLearner(Learner):
         yield from ()  # there is no shared product to wait for
         J, v, square, probe = w[:-1], np.zeros(len(w)), 0.0, None
         for chunk in self._chunks(J, self.examples):
-            S = problem.labels(self.point, chunk.z, chunk.parity, self.examples)
+            S = problem.labels(self.point, chunk.z, chunk.given, self.examples)
             f, total = self.forces(chunk.x, w[-1], S)
             v[:-1] += chunk.gather(f)
             v[-1] += self.point.bias_rate * total
@@ -81,7 +91,7 @@ class FreshLearner(Learner):
 
     def curvature(self, mean: float, steepest: float) -> float:
         """No example comes back, so only the mean slope acts; twice that covers the direction of J."""
-        return 2 * mean
+        return 2 * mean * self._top
 
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         R, P = overlaps(w[:, :-1], self.B)

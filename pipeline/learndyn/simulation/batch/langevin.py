@@ -35,13 +35,13 @@ class BrownianTree:
         self._path: dict[int, tuple[int, np.ndarray, np.ndarray]] = {}
 
     def normal(self, node: int) -> np.ndarray:
-        """The node's own standard normal vector."""
+        """The node's own normal vector of heat."""
         bits = self._random.bit_generator
         assert isinstance(bits, np.random.PCG64)
         bits.state = self._origin
         # An odd multiplier (the golden ratio) scatters the nodes; strides of powers of 2 would correlate them.
         bits.advance(((self._leg << 64) + node) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
-        return self._learner.isotropic(self._random)
+        return self._learner.heat(self._random)
 
     def __getitem__(self, node: int) -> tuple[np.ndarray, np.ndarray]:
         """The increment of W over a node, and the normal that displaces its midpoint."""
@@ -100,7 +100,7 @@ class NoisyFlow(Stepper):
             increment, z = self._tree[node]
             end, other = math.sqrt(span / h) * increment, self._tree.normal(2 * node)
         else:
-            end, z, other = (self.learner.isotropic(self.heat) for _ in range(3))
+            end, z, other = (self.learner.heat(self.heat) for _ in range(3))
         amplitude = math.sqrt(2 * self.point.temperature * h / self.point.N)
         middle = end / 2 + math.sqrt(3) / 4 * z
         return amplitude * (middle + other / 4), amplitude * (middle - other / 4), amplitude * end

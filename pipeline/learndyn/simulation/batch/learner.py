@@ -2,6 +2,7 @@
 
 A state is one vector w = (J, θ). Whatever needs the examples is a generator: it yields vectors to be
 multiplied by the inputs, so that the caller can do this for many students in one matrix product.
+With a spectrum, J and the inputs are whitened (`simulation.problem`).
 """
 
 import abc
@@ -13,7 +14,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from learndyn.engine.base import choices
+from learndyn.engine.base import ANY_MOMENTUM, ANY_SPECTRUM, CLUSTER_SHAPE, MOMENTUM, SPECTRUM, choices
 from learndyn.engine.curves import Request
 from learndyn.exceptions import RuleError
 from learndyn.functions.compiled import ERROR, NORM, TIME
@@ -35,14 +36,16 @@ Work: TypeAlias = Generator[np.ndarray, np.ndarray, _Result]
 PARAMETERS = frozenset(
     {"eta", "alpha", "weight_decay", "temperature", "N", "init_norm", "init_error", "label_noise"}
     | {"teacher_bias", "bias_rate", "init_bias", "schedule_offset", "step", "input_noise"}
-    | {"averaging_time", "teacher_noise"}
+    | {"averaging_time", "teacher_noise", *MOMENTUM, *SPECTRUM, *CLUSTER_SHAPE}
 )
 ACCEPTS = choices(
-    labels=problem.LABELS,
+    labels=problem.LABELS | {Trait.MIXTURE},
     start=problem.STARTS,
     schedule={"constant", "inverse_time", Trait.EXPLICIT},
     constraint={"none", "decay", "normalize"},
     inputs={"gaussian", "binary"},
+    **ANY_MOMENTUM,
+    **ANY_SPECTRUM,
 )
 
 # Beside the variables of a state: whether numerical error decides its train_error.
@@ -121,13 +124,25 @@ class Learner(abc.ABC):
         """Whether the force is discontinuous in x."""
         point = self.point
         labels = [-1.7, -0.4, 0.4, 1.7] if point.labels == LINEAR else [-1.0, 1.0]
-        if point.labels.function:  # a rule may be defined for its teacher's labels alone
+        if point.labels.function or point.data:  # a rule may be defined for its teacher's labels alone
             with contextlib.suppress(RuleError):
                 labels = np.unique(self.typical_labels(256)[::51]).tolist()
         return _jumps(point.rule, point.rule_arguments, tuple(labels))
 
+    @functools.cached_property
+    def variances(self) -> np.ndarray | None:
+        """The factor s on the force, and on the variance of the heat, of each number in a state. None if all are 1."""
+        if not self.point.has_spectrum:
+            return None
+        of_weights = np.resize(problem.variances(self.point), len(self.start) - self.undecayed)
+        return np.append(of_weights, np.ones(self.undecayed))
+
+    @functools.cached_property
+    def _widths(self) -> np.ndarray | None:
+        return None if self.variances is None else np.sqrt(self.variances)
+
     def typical_labels(self, size: int) -> np.ndarray:
-        """Labels of a user's teacher, in ascending order."""
+        """Labels of a user's teacher or of data, in ascending order."""
         return problem.typical_labels(self.point, size)
 
     def overlap(self, w: np.ndarray, other: np.ndarray) -> float:
@@ -144,7 +159,7 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def curvature(self, mean: float, steepest: float) -> float:
-        """About the largest eigenvalue of ⟨|f′| ξξᵀ⟩, from the mean and the largest |f′|."""
+        """About the largest eigenvalue of ⟨|f′| ξξᵀ⟩ before whitening, from the mean and the largest |f′|."""
 
     @abc.abstractmethod
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
@@ -160,6 +175,13 @@ class Learner(abc.ABC):
         random.standard_normal(out=z[: -self.undecayed])
         return z
 
+    def heat(self, random: np.random.Generator) -> np.ndarray:
+        """The same before whitening, which is how the heat acts."""
+        z = self.isotropic(random)
+        if self._widths is not None:
+            z *= self._widths
+        return z
+
     def canonical_state(self, w: np.ndarray) -> np.ndarray:
         """The state in the form in which the next step starts from it."""
         return w
@@ -173,8 +195,9 @@ class Learner(abc.ABC):
         return f, total
 
     def force_term(self, w: np.ndarray, time: float, step: float = 1.0) -> Work[np.ndarray]:
-        """step · ηκ(⟨fξ⟩, bias_rate·⟨f⟩): the drift without decay or constraint."""
+        """step · ηκ(s⟨fξ⟩, bias_rate·⟨f⟩): the drift without decay or constraint."""
         self.evaluations += 1
+        mean_force = self.mean_force if self.variances is None else self._whitened_force
         if self._varies:
             state, norm = self.force.state, self.norm(w)
             state[NORM], state[TIME] = norm, time
@@ -185,8 +208,13 @@ class Learner(abc.ABC):
             if self.scheduled:
                 rate = self.scheduled(time, norm)
                 self.rate = abs(rate)
-                return self.mean_force(w, step * rate)
-        return self.mean_force(w, step * self.rate)
+                return mean_force(w, step * rate)
+        return mean_force(w, step * self.rate)
+
+    def _whitened_force(self, w: np.ndarray, scale: float) -> Work[np.ndarray]:
+        v = yield from self.mean_force(w, scale)
+        v *= self.variances
+        return v
 
     def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:
         """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0."""

@@ -1,4 +1,4 @@
-"""What a run needs of an integrator, and plain gradient descent."""
+"""What a run needs of an integrator, and gradient descent with or without momentum."""
 
 import abc
 import math
@@ -56,26 +56,63 @@ class GradientDescent(Stepper):
         self.heat = problem.generator(point, problem.Stream.HEAT)
         self._amplitude = math.sqrt(2 * point.temperature * point.step / point.N)
 
-    def _holding_decay(self, move: np.ndarray) -> float:
-        """sλ of Mace & Coolen eq. 36: with it, Q after the step is init_norm² in the mean over the heat."""
-        J, point = self.w[:-1], self.point
-        Q = J.dot(J)
+    def _holding_decay(self, J: np.ndarray, move: np.ndarray, share: float = 1.0) -> float:
+        """sλ of Mace & Coolen eq. 36: (1 − sλ)J + move + share · heat has Q = init_norm², in the mean over the heat."""
+        point, Q = self.point, J.dot(J)
         along = J.dot(move) / Q
-        room = point.init_norm**2 - 2 * point.temperature * point.step - (move.dot(move) - along**2 * Q)
+        room = point.init_norm**2 - 2 * point.temperature * point.step * share**2 - (move.dot(move) - along**2 * Q)
         if room < 0:
             raise Unsupported(STEP_TOO_LONG)
         return 1 + along - math.sqrt(room / Q)
 
-    def step(self, mark: float, end: float) -> Work[None]:
+    def _moved(self) -> Work[np.ndarray]:
+        """The next state, before any rescaling."""
         point, learner = self.point, self.learner
         w = yield from learner.force_term(self.w, (self.clock + 0.5) * point.step, point.step)
-        decay = self._holding_decay(w[:-1]) if point.constraint == "decay" else point.step * point.weight_decay
+        decay = point.step * point.weight_decay
+        if point.constraint == "decay":
+            decay = self._holding_decay(self.w[:-1], w[:-1])
         _add_decayed(w, self.w, float(decay), learner.undecayed)
         if self._amplitude:
-            w += self._amplitude * learner.isotropic(self.heat)
+            w += self._amplitude * learner.heat(self.heat)
+        return w
+
+    def step(self, mark: float, end: float) -> Work[None]:
+        point, learner = self.point, self.learner
+        w = yield from self._moved()
         if point.constraint == "normalize":
             learner.on_sphere(w)
         self.w = learner.canonical_state(w)
         self.clock += 1
         if point.averaging_time:
             self.area += w
+
+
+class MomentumDescent(GradientDescent):
+    """V ← βV + (1 − β)Δ and J ← J + V, where Δ is the step of plain descent: at J, or for Nesterov at J + βV."""
+
+    saved = (*GradientDescent.saved, "V")
+
+    def __init__(self, learner: Learner) -> None:
+        super().__init__(learner)
+        self.V = np.zeros_like(self.w)
+        self._beta = self.point.beta(self.point.step)
+        self._share = self.point.step / (self.point.memory_time + self.point.step)  # 1 − β, without cancellation
+
+    def _moved(self) -> Work[np.ndarray]:
+        point, learner, share, V = self.point, self.learner, self._share, self._beta * self.V
+        at = self.w + V if point.momentum_kind == "nesterov" else self.w
+        V += yield from learner.force_term(at, (self.clock + 0.5) * point.step, share * point.step)
+        J, decay = at[: -learner.undecayed], share * point.step * point.weight_decay
+        if point.constraint == "decay":
+            decay = self._holding_decay(J, (self.w - at + V)[:-1], share)
+        V[: len(J)] -= decay * J
+        if self._amplitude:
+            V += share * self._amplitude * learner.heat(self.heat)
+        self.V = V
+        return self.w + V
+
+
+def descent_of(learner: Learner) -> GradientDescent:
+    """The stepper of a point with a `step`."""
+    return (MomentumDescent if learner.point.has_momentum else GradientDescent)(learner)

@@ -1,4 +1,4 @@
-"""The training set that the points of a batch share."""
+"""The training set that the points of a batch share, and the scales of its inputs."""
 
 import functools
 from collections.abc import Hashable
@@ -6,8 +6,9 @@ from collections.abc import Hashable
 import numpy as np
 
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
-from learndyn.model.teachers import PARITY
+from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.simulation import problem
 
 # Eigenvalues carry the rounding error of the largest, which is bias_rate. And no integrator could follow such a mode.
@@ -25,15 +26,38 @@ def set_refusal(point: Point) -> str | None:
     return None
 
 
+def top_eigenvalue(point: Point) -> float:
+    """A bound on that of ⟨ξξᵀ⟩ over all inputs, before whitening. Clusters at ±μ add an outlier |μ|²."""
+    if not point.has_spectrum:
+        return 1 + point.separation**2 if point.labels == CLUSTERS else 1.0
+    if point.data:
+        return float(problem.variances(point).max())
+    s, w = spectrum_of(point)
+    return float(s.max() + (point.separation**2 * (s @ w) if point.labels == CLUSTERS else 0.0))
+
+
+def guessed_top_eigenvalue(point: Point) -> float:
+    """For costs, which must not wait for data to be read. In images the first axis has about 1/8 of the variance."""
+    return max(point.N / 8, 1.0) if point.data else top_eigenvalue(point)
+
+
+def longest_input(point: Point, X: np.ndarray) -> float:
+    """The largest |ξ|² among the whitened inputs X, before whitening. For white noise all are close to N."""
+    if not point.is_structured:
+        return point.N
+    return float(np.einsum("pn,pn,n->p", X, X, problem.variances(point)).max())
+
+
 def labelling(point: Point) -> Hashable:
     """What decides the labels of given inputs."""
     return point.labels, point.teacher_bias, point.teacher_noise, point.label_noise
 
 
 class TrainingSet:
-    """The inputs X (p, N), the teacher B and z = X·B of one (seed, N, alpha, inputs)."""
+    """The inputs X (p, N), the teacher B and z = X·B of one seed and `problem.inputs_key`."""
 
     def __init__(self, point: Point) -> None:
+        self._point = point
         self.X = problem.inputs(point)
         self.B = problem.teacher(point)
         self.z = self.X @ self.B
@@ -42,6 +66,11 @@ class TrainingSet:
     @functools.cached_property
     def _parity(self) -> np.ndarray:
         return problem.parities(self.X)
+
+    @functools.cached_property
+    def scales(self) -> tuple[float, float]:
+        """`top_eigenvalue` and `longest_input`."""
+        return top_eigenvalue(self._point), longest_input(self._point, self.X)
 
     def labels(self, point: Point) -> np.ndarray:
         """S, which points with the same inputs need not share."""
