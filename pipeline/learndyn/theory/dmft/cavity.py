@@ -8,6 +8,12 @@ field (see `site`) and ⟨·⟩ the mean over z, w and the label,
 and Q = R² + P² + Tχ. At T > 0 these are the replica-symmetric equations of equilibrium. A convex cost has
 one equilibrium, which they give. For another cost they hold while each example has one field, and
 α⟨(∂m/∂h)²⟩ < 1. They are solved at a large λ, where learning is Hebbian, and followed down from there.
+
+With a spectrum, each mode has its own susceptibility a = 1/(λ/s + γ) (see `weight_sums`), and χ = [a]:
+
+    {λa/s}R = {a} α⟨m z⟩/χ,      P² = ({a²}/{a}² − 1)R² + [a²] α⟨m²⟩/χ²,      γχ = −α⟨m w⟩/P.
+
+Momentum changes none of this. Whether the steps arrive is the matter of `convergence`.
 """
 
 import math
@@ -19,15 +25,17 @@ from scipy.special import ndtr
 from learndyn.engine.curves import Request
 from learndyn.functions.compiled import CONTINUED
 from learndyn.model.force import Force
+from learndyn.model.inputs import mixture_of
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
 from learndyn.theory import tails
-from learndyn.theory.dmft import recovery, site
+from learndyn.theory.dmft import convergence, recovery, site
 from learndyn.theory.dmft.draws import is_nearly_even, labels, sobol_normals
 from learndyn.theory.dmft.run import Record, field_density
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
+from learndyn.theory.dmft.weight_sums import Modes
 from learndyn.theory.set_loss import mean_loss
 
 # The fewest and the most nodes along an axis, by the number of axes.
@@ -52,31 +60,36 @@ def is_gradient_descent(point: Point) -> bool:
 
 
 def has_equilibrium(point: Point) -> bool:
-    """Whether the steady state, if any, is the equilibrium of the cost. Finite steps must be sure to converge."""
+    """Whether the steady state, if any, is the equilibrium of the cost. Finite steps must be stable everywhere."""
     if point.mode != "batch" or point.batch_fraction < 1 or not is_gradient_descent(point):
         return False
     if is_nearly_even(point.labels) and shape_of(point).rise:  # the equations would stay at R = 0, whatever the start
         return False
     if point.temperature:
         return not point.step and not point.averaging_time
-    if not point.step:
-        return True
-    curvature = point.eta * point.kappa * shape_of(point).fall * ((1 + point.alpha**-0.5) ** 2 + point.bias_rate)
-    return point.step * (point.weight_decay + curvature) < 2
+    return not point.step or convergence.is_stable(point)
 
 
 class Equations:
-    """The unknowns are (R/P on a sinh scale, log P, log χ), and θ if it learns."""
+    """The unknowns are (R/P on a sinh scale, log P, log a), and θ if it learns.
 
-    def __init__(self, point: Point, force: Force) -> None:
+    Here a is the susceptibility of the largest variance, which for white inputs is χ. See `Modes` for `whitened`.
+    """
+
+    def __init__(self, point: Point, force: Force, *, whitened: bool = False) -> None:
         self.point, self.force, self.rise = point, force, shape_of(point).rise
-        self.drive = point.eta * point.kappa
+        self.drive, self.modes = point.eta * point.kappa, Modes(point, whitened=whitened)
         self.fewest, self.most = _NODES[site.axes(point)]
 
-    def cavity(self, unknowns: np.ndarray) -> Cavity:
-        slope, log_P, log_chi = np.clip(unknowns[:3], -80, 80)
+    def unpacked(self, unknowns: np.ndarray) -> tuple[float, float, float, float]:
+        """R, P, a and θ."""
+        slope, log_P, log_top = np.clip(unknowns[:3], -80, 80)
         P, bias = math.exp(log_P), unknowns[3] if self.point.bias_rate else self.point.init_bias
-        return Cavity(P * math.sinh(slope), P, math.exp(log_chi), bias)
+        return P * math.sinh(slope), P, math.exp(log_top), bias
+
+    def cavity(self, unknowns: np.ndarray, decay: float) -> Cavity:
+        R, P, top, bias = self.unpacked(unknowns)
+        return Cavity(R, P, self.modes.sums(top, decay).chi, bias)
 
     def shifts(self, cavity: Cavity, h: np.ndarray, label: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
         s = cavity.chi * self.drive / self.point.alpha
@@ -90,13 +103,16 @@ class Equations:
         return nodes, (m * chance).sum(axis=-1)
 
     def residuals(self, unknowns: np.ndarray, decay: float, n: int) -> np.ndarray:
-        R, P, chi, _ = cavity = self.cavity(unknowns)
-        nodes, m = self.mean_shifts(cavity, n)
+        R, P, top, bias = self.unpacked(unknowns)
+        chi, along, decayed, unevenness, distortion = self.modes.sums(top, decay)
+        nodes, m = self.mean_shifts(Cavity(R, P, chi, bias), n)
         total, mz, mw, mm = (self.point.alpha * np.vdot(nodes.weight * m, a) for a in (1 + 0 * m, nodes.z, nodes.w, m))
-        norm = math.hypot(R, P)
-        residuals = np.array(
-            [(decay * chi * R - mz) / norm, np.log(mm / P**2) / 2, decay * chi - mw / P - 1, total / P]
-        )
+        residuals = np.array([
+            (decayed * R - along / chi * mz) / math.hypot(R, P),
+            np.log((unevenness * mm + distortion * R**2) / P**2) / 2,
+            decay * top / self.modes.largest - top / chi * mw / P - 1,
+            along / chi * total / P,
+        ])  # fmt: skip
         return np.nan_to_num(residuals[: len(unknowns)], nan=1e3, posinf=1e3, neginf=-1e3)
 
     def root(self, guess: np.ndarray, decay: float, n: int) -> np.ndarray | None:
@@ -105,7 +121,8 @@ class Equations:
         # MINPACK scales its differences and its first step by the unknowns, so none of them may be near 0.
         found = root(lambda u: self.residuals(guess + u - 1, decay, n), 1 + 0 * guess, tol=1e-12, options=_MINPACK)
         unknowns = guess + found.x - 1
-        return unknowns if np.abs(found.fun).max() < 1e-7 and self._is_finite(self.cavity(unknowns), n) else None
+        is_root = np.abs(found.fun).max() < 1e-7
+        return unknowns if is_root and self._is_finite(self.cavity(unknowns, decay), n) else None
 
     def _is_finite(self, cavity: Cavity, n: int) -> bool:
         """Whether the force is finite at the examples' own fields. RuleError if it is NaN there."""
@@ -120,7 +137,9 @@ class Equations:
         """The unknowns if the fields hardly move."""
         point, bias = self.point, self.point.init_bias
         nodes = site.nodes(point, Cavity(0.0, 1.0, 1.0, 0.0), 32)
-        spread = nodes.h * math.sqrt(point.temperature / decay + (self.drive / decay) ** 2 / point.alpha)
+        _, along, _, unevenness, distortion = self.modes.sums(self.modes.largest, 1.0)  # at γ = 0, a is s/λ
+        alpha = point.alpha / unevenness
+        spread = nodes.h * math.sqrt(point.temperature / decay + (self.drive / decay) ** 2 / alpha)
 
         def force(bias: float) -> np.ndarray:
             return tails.continued(self.force, bias + spread, nodes.label)[0]
@@ -129,12 +148,14 @@ class Equations:
             trials = np.sinh(np.linspace(-3, 3, 121))
             bias = min(trials, key=lambda b: abs(np.vdot(nodes.weight, force(b))) + 1e-9 * b * b)
         f = self.drive / decay * force(bias)
-        R, P = np.vdot(nodes.weight * f, nodes.z), math.sqrt(np.vdot(nodes.weight * f, f) / point.alpha) + 1e-30
-        return np.array([math.asinh(R / P), math.log(P), -math.log(decay), bias][: 3 + (point.bias_rate > 0)])
+        R = along * np.vdot(nodes.weight * f, nodes.z)
+        P = math.sqrt(np.vdot(nodes.weight * f, f) / alpha + distortion * R**2) + 1e-30
+        log_top = math.log(self.modes.largest) - math.log(decay)
+        return np.array([math.asinh(R / P), math.log(P), log_top, bias][: 3 + (point.bias_rate > 0)])
 
     def follow(self, decays: list[float]) -> list[np.ndarray]:
         """The solutions at descending values of λ, as far as there are any."""
-        for factor in (2.0, 20.0, 0.3):
+        for factor in np.array([2.0, 20.0, 0.3]) * self.modes.largest * convergence.field_power(self.point):
             decay = max(decays[0], factor * self.drive * (1 + 1 / self.point.alpha))
             unknowns = self.root(self.hebbian(decay), decay, self.fewest)
             if unknowns is not None:
@@ -155,7 +176,8 @@ class Equations:
             solutions.append(unknowns)
         return solutions
 
-    def is_stable(self, cavity: Cavity, n: int) -> bool:
+    def is_stable(self, unknowns: np.ndarray, decay: float, n: int) -> bool:
+        cavity, sums = self.cavity(unknowns, decay), self.modes.sums(self.unpacked(unknowns)[2], decay)
         nodes, m = self.mean_shifts(cavity, n)
         slope = np.gradient(m, axis=1) / np.gradient(nodes.h, axis=1)
         if self.point.bias_rate and not self.point.alpha * np.vdot(nodes.weight, slope) < -1e-9:
@@ -163,7 +185,7 @@ class Equations:
         most = 1 / (1 - cavity.chi * self.drive / self.point.alpha * self.rise) - 1
         if np.vdot(nodes.weight, slope > most + 0.01) > 1e-6 and tails.has_faults(self.point):
             return False  # examples lie where the force is noise, and it rises there
-        return not self.rise or self.point.alpha * np.vdot(nodes.weight, slope**2) < 1
+        return not self.rise or sums.unevenness * self.point.alpha * np.vdot(nodes.weight, slope**2) < 1
 
     def is_saddle(self, unknowns: np.ndarray, decay: float) -> bool:
         """Whether a solution lies beyond a fold or a fork, where the Jacobian has lost its sign at large λ."""
@@ -194,7 +216,12 @@ class Equations:
     def density(self, cavity: Cavity, norm: float, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """P(x, y) from Sobol points, and a bound on its standard error."""
         z, coin, w, warmth, noise, g = sobol_normals(0, _FIELD_SAMPLES)[:6].astype(float)
-        label = labels(self.point, z, coin, noise, g)
+        if self.point.is_mixture:
+            centres, label, shares, width = mixture_of(self.point)
+            chosen = np.searchsorted(np.cumsum(shares)[:-1], ndtr(noise))
+            z, label = centres[chosen] + width * z, np.where(ndtr(coin) < self.point.label_noise, -1, 1) * label[chosen]
+        else:
+            label = labels(self.point, z, coin, noise, g)
         x = cavity.bias + cavity.R * z + cavity.P * w
         for part in np.split(np.arange(len(x)), 8):
             m, chance = self.shifts(cavity, x[part], label[part], 96)
@@ -209,20 +236,20 @@ class Equations:
 class _NearRecovery(Equations):
     """The equations near exact recovery, where P, χ and the distance from the `fitting` student vanish together.
 
-    The unknowns are ((R − R*)/P, P/`unit`, log χ/P), and (θ − θ*)/P if it learns. They stay regular as P → 0.
+    The unknowns are ((R − R*)/P, P/`unit`, log a/P), and (θ − θ*)/P if it learns. They stay regular as P → 0.
     """
 
     def __init__(self, point: Point, force: Force, fitting: Cavity, unit: float) -> None:
-        super().__init__(point, force)
+        super().__init__(point, force, whitened=not point.weight_decay)
         self.fitting, self.unit = fitting, unit
 
-    def cavity(self, unknowns: np.ndarray) -> Cavity:
+    def unpacked(self, unknowns: np.ndarray) -> tuple[float, float, float, float]:
         P = self.unit * max(abs(unknowns[1]), 1e-9)
         bias = self.fitting.bias + (P * unknowns[3] if self.point.bias_rate else 0.0)
-        return Cavity(self.fitting.R + P * unknowns[0], P, P * math.exp(min(unknowns[2], 80)), bias)
+        return self.fitting.R + P * unknowns[0], P, P * math.exp(min(unknowns[2], 80)), bias
 
     def residuals(self, unknowns: np.ndarray, decay: float, n: int) -> np.ndarray:
-        residuals, (R, P, _, _) = super().residuals(unknowns, decay, n), self.cavity(unknowns)
+        residuals, (R, P, _, _) = super().residuals(unknowns, decay, n), self.unpacked(unknowns)
         residuals[0] *= math.hypot(R, P) / P
         return residuals
 
@@ -237,30 +264,31 @@ def runs_away(point: Point, force: Force) -> bool:
     """Whether the cost is convex and has no equilibrium: it falls for ever, or heat diffuses a flat direction."""
     if point.weight_decay or not is_gradient_descent(point) or shape_of(point).rise:
         return False
-    equations = Equations(point, force)
+    equations = Equations(point, force, whitened=True)
+    decays = [equations.drive * decay for decay in _VANISHING]
     with np.errstate(all="ignore"):
-        solutions = equations.follow([equations.drive * decay for decay in _VANISHING])
-    return _grows([equations.cavity(unknowns) for unknowns in solutions], point.temperature)
+        solutions = equations.follow(decays)
+    return _grows(list(map(equations.cavity, solutions, decays)), point.temperature)
 
 
 def _polished(equations: Equations, unknowns: np.ndarray, decay: float) -> tuple[Cavity, Record] | None:
     """The solution on ever finer quadratures, and the error of each observable. None if it is lost, or unstable."""
-    n, values = equations.fewest, equations.observables(equations.cavity(unknowns))
+    n, values = equations.fewest, equations.observables(equations.cavity(unknowns, decay))
     change = {name: 0 * value for name, value in values.items()}
     while n < equations.most:
         n, coarse = 2 * n, unknowns
         finer = equations.root(coarse, decay, n)
         if finer is None:
             return None
-        unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer))
+        unknowns, earlier, values = finer, values, equations.observables(equations.cavity(finer, decay))
         # At a kink of the force the error falls unevenly, and one change can be small by chance.
         change = {name: np.maximum(abs(values[name] - earlier[name]), change[name] / 8) for name in values}
         if np.abs(unknowns - coarse).max() < _ACCURACY:
             break
-    if equations.rise and equations.point.labels.function and equations.is_saddle(unknowns, decay):
+    may_fork = equations.point.labels.function or equations.point.is_structured
+    if equations.rise and may_fork and equations.is_saddle(unknowns, decay):
         return None
-    cavity = equations.cavity(unknowns)
-    return (cavity, change) if equations.is_stable(cavity, n) else None
+    return (equations.cavity(unknowns, decay), change) if equations.is_stable(unknowns, decay, n) else None
 
 
 def _without_decay(equations: Equations) -> tuple[Cavity, Record] | None:
@@ -269,7 +297,7 @@ def _without_decay(equations: Equations) -> tuple[Cavity, Record] | None:
     solutions = equations.follow(decays)
     for i in reversed(range(1, len(solutions))):  # rounding bars the least λ if the labels can be fitted exactly
         if found := _polished(equations, solutions[i], decays[i]):
-            (cavity, change), before = found, equations.cavity(solutions[i - 1])
+            (cavity, change), before = found, equations.cavity(solutions[i - 1], decays[i - 1])
             if cavity.chi > 1.1 * before.chi:
                 return None
             now, then = equations.observables(cavity), equations.observables(before)
@@ -284,9 +312,9 @@ def _near_recovery(equations: Equations, fitting: Cavity) -> tuple[Cavity, Recor
     solutions = equations.follow([decay + (decay + 0.1 * equations.drive) * step for step in (3, 1, 0.3, 0.1)])
     if not solutions:
         return None
-    R, P, chi, bias = equations.cavity(solutions[-1])
+    R, P, top, bias = equations.unpacked(solutions[-1])
     near = _NearRecovery(point, equations.force, fitting, P)
-    guess = np.array([(R - fitting.R) / P, 1, math.log(chi / P), (bias - fitting.bias) / P])[: len(solutions[-1])]
+    guess = np.array([(R - fitting.R) / P, 1, math.log(top / P), (bias - fitting.bias) / P])[: len(solutions[-1])]
     near.fewest = near.most // 2  # a coarser quadrature would move the threshold past the point
     unknowns = near.root(guess, decay, near.fewest)
     return None if unknowns is None else _polished(near, unknowns, decay)
@@ -313,7 +341,7 @@ def _recovered(equations: Equations, cavity: Cavity, request: Request) -> Equili
 @np.errstate(all="ignore")  # the root finder tries wild values
 def equilibrium(point: Point, force: Force, request: Request) -> Equilibrium | None:
     """The steady state of a point that `has_equilibrium`. None if the equations do not determine it."""
-    equations, decay = Equations(point, force), point.weight_decay
+    equations, decay = Equations(point, force, whitened=not point.weight_decay), point.weight_decay
     fitting = recovery.fitting_student(point, force) if recovery.has_kink(point) else None
     if fitting and recovery.is_minimum(point, force, fitting):
         return _recovered(equations, fitting, request)

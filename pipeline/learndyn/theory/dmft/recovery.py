@@ -14,6 +14,10 @@ With multipliers r and b for the first two, the greatest excess of that inequali
     max over τ, min over r and b of  ⟨−f (w + r z + b) − τf²/2⟩ + rλR/(ηκ) − 1/(2ατ),
 
 where f = −(w + r z + b)/τ, clipped to [f₊, f₋]. The mean over w is closed.
+
+With a spectrum, the decay of the whitened weights is λR B/s. Its part along B has the factor {1/s}, the mean over the
+teacher's powers. Its part across B, over ηκ, has a length v that the forces must supply too: √(⟨f²⟩/α) becomes
+√(⟨f²⟩/α + v²), and the excess loses ατv²/2. Modes of variance 0 do not count in α.
 """
 
 import math
@@ -22,12 +26,14 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from learndyn.model.force import Force
+from learndyn.model.inputs import mixture_of
 from learndyn.model.labels import are_real, unflipped
 from learndyn.model.point import Point
 from learndyn.theory import tails
 from learndyn.theory.dmft.examples import examples
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.dmft.site import Cavity
+from learndyn.theory.dmft.weight_sums import Modes
 
 _LEGENDRE = np.polynomial.legendre.leggauss(64)
 _BESIDE = 1e-9  # the distance from a jump at which its sides are read
@@ -61,6 +67,9 @@ def _examples(point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if point.labels.function:
         return examples(point, 48, binned=False)
     phi, flip = point.teacher_bias, point.label_noise
+    if point.data:
+        z, S, chance, _ = mixture_of(point)
+        return z, np.outer([1, -1], S), np.outer([1 - flip, flip], chance)
     edges = np.array([-9, np.clip(-phi, -8, 8), 9])[:, None]  # a flipped example's force jumps where its label is 0
     half = np.diff(edges, axis=0) / 2
     z = (edges[:-1] + half * (1 + _LEGENDRE[0])).ravel()
@@ -89,6 +98,8 @@ def _excess(point: Point, force: Force, R: float, bias: float) -> float:
     if not 1e-6 * np.vdot(weight, np.abs(most)) < scale < math.inf:
         return -math.inf
     least, most, load = least / scale, most / scale, point.weight_decay * R / (point.eta * point.kappa * scale)
+    modes = Modes(point)
+    alpha, (load, across) = point.alpha / modes.share, load * np.array(modes.inverse_variance())
 
     def dual(multipliers: np.ndarray, tau: float) -> tuple[float, np.ndarray]:
         a = multipliers[0] * z + multipliers[1]
@@ -99,7 +110,7 @@ def _excess(point: Point, force: Force, R: float, bias: float) -> float:
     def shortfall(log_tau: float) -> float:
         tau, bounds = math.exp(log_tau), [(-300, 300), (-300, 300) if point.bias_rate else (0, 0)]
         found = minimize(dual, np.zeros(2), (tau,), jac=True, bounds=bounds, tol=1e-13)
-        return 1 / (2 * point.alpha * tau) - found.fun
+        return 1 / (2 * alpha * tau) + alpha * tau * across**2 / 2 - found.fun
 
     return -minimize_scalar(shortfall, bounds=(-8, 8)).fun
 

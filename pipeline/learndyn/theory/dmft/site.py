@@ -1,5 +1,6 @@
-"""One example in the steady state, given its cavity field h = θ + R z + P w, with z and w standard normal.
+"""One example in the steady state, given its cavity field h = θ + R z + P w, with w standard normal.
 
+So is z, but for clusters and data, where it has the law of `model.inputs.mixture_of`.
 Joining the training set moves its field to x = h + m. At T = 0 the shift solves m = s f(h + m), where s is
 the susceptibility χ times the weight of one example's force. At T > 0 it has the density
 
@@ -16,9 +17,11 @@ from scipy.special import ndtr
 
 from learndyn.functions.jit import kernel
 from learndyn.model.force import Force
+from learndyn.model.inputs import mixture_of
 from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
+from learndyn.theory.dmft.data_examples import data_examples
 from learndyn.theory.dmft.examples import examples
 from learndyn.theory.tails import continued_at
 
@@ -55,17 +58,36 @@ def _stretched(n: int, centre: float, width: float) -> tuple[np.ndarray, np.ndar
 
 def axes(point: Point) -> int:
     """The number of continuous axes in an average over examples."""
+    if point.data:
+        return 2 + are_real(point) + (point.temperature > 0)
     has_noise = bool(point.labels.function and (point.labels.asks or point.teacher_noise) and are_real(point))
     return 1 + bool(point.labels == LINEAR or point.labels.function) + has_noise + (point.temperature > 0)
+
+
+def _cluster_nodes(point: Point, cavity: Cavity, n: int) -> Nodes:
+    """Within a cluster h is normal. Its nodes crowd about h = 0, where a classifier's force changes."""
+    (R, P, _, bias), (centres, labels, shares, width) = cavity, mixture_of(point)
+    spread, flip = math.hypot(width * R, P), point.label_noise
+    rows = []
+    for centre, label, share in zip(centres, labels, shares, strict=True):
+        u, weight = _stretched(n, -(bias + R * centre) / spread, 1 / spread)
+        z, w = centre + width**2 * R / spread * u, P / spread * u
+        for turn, chance in ((1, 1 - flip), (-1, flip)):
+            if share * chance:
+                rows.append((bias + R * z + P * w, np.full(n, turn * label), share * chance * weight, z, w))
+    return Nodes(*np.stack(rows, axis=1))
 
 
 def nodes(point: Point, cavity: Cavity, n: int) -> Nodes:
     """A quadrature with n nodes along each continuous axis."""
     R, P, _, bias = cavity
     phi, flip, sigma, along = point.teacher_bias, point.label_noise, point.teacher_noise, R or 1e-300
-    if point.labels.function:
-        (z, label, weight), (w, w_weight) = (a[:, None] for a in examples(point, n)), _stretched(n, 0.0, math.inf)
+    if point.labels.function or point.data:
+        listed = data_examples(point.data, flip, n) if point.data else examples(point, n)
+        (z, label, weight), (w, w_weight) = (a[:, None] for a in listed), _stretched(n, 0.0, math.inf)
         return Nodes(*np.broadcast_arrays(bias + R * z + P * w, label, weight * w_weight, z, w))
+    if point.is_mixture:
+        return _cluster_nodes(point, cavity, n)
     if point.labels == LINEAR:
         # S = φ + τa. Given a, z has the mean a/τ and the width σ/τ, and the normal c carries the rest of h.
         tau = math.hypot(1, sigma)

@@ -10,7 +10,8 @@ from learndyn.engine.curves import BLOWN_UP, Request, Status
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT
-from learndyn.theory.dmft import cavity, dynamics, site, work
+from learndyn.theory.binning import binned
+from learndyn.theory.dmft import cavity, convergence, dynamics, site, work
 from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.dynamics import Solution
 from learndyn.theory.dmft.pilot_run import PilotRun, pilot_run
@@ -37,6 +38,20 @@ def _found(values: Record, uncertainties: Record, caveat: str = "") -> Solution:
     return Solution(1, Status.OK, caveat, values, uncertainties)
 
 
+def _with_hidden_modes(point: Point, seen: float) -> float:
+    """The time to settle, for a survey that seemed to take the time `seen`.
+
+    It watches the inputs' variance, and would miss modes that carry little of that, which are slower in proportion.
+    Momentum's oscillations fade at the rate 1/2τ.
+    """
+    if point.has_spectrum:
+        teacher, noise = binned(point, 4)
+        watched = noise.variances[np.searchsorted(np.cumsum(noise.weights), 2 * _FORGOTTEN)]
+        slowest = seen * watched / min(teacher.variances[0], noise.variances[0])
+        seen = max(seen, min(slowest, -math.log(_FORGOTTEN) / (point.weight_decay or 1e-300)))
+    return max(seen, -2 * math.log(_FORGOTTEN) * point.memory_time)
+
+
 def _settling_time(point: Point, rough: PilotRun) -> float | None:
     """When the survey seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
     forgotten = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
@@ -48,7 +63,7 @@ def _settling_time(point: Point, rough: PilotRun) -> float | None:
     settled = forgotten & (within(_SURVEY_NOISE) if is_stochastic(point) else still)
     if not point.temperature and not point.weight_decay:  # nothing drifts unseen, and the start may stay for ever
         settled |= still
-    return float(rough.times[1:][settled[1:].argmax()]) if settled[1:].any() else None
+    return _with_hidden_modes(point, float(rough.times[1:][settled[1:].argmax()])) if settled[1:].any() else None
 
 
 def _drift(point: Point, solution: Solution) -> Record | None:
@@ -77,7 +92,7 @@ def _drift(point: Point, solution: Solution) -> Record | None:
 def _run_on(point: Point, force: Force, request: Request) -> Solution:
     rate = max(point.eta * point.kappa + point.temperature, point.weight_decay) or 1.0
     horizon = 64 / point.weight_decay + 4 * point.averaging_time if point.weight_decay else 1e4 / rate
-    rough = pilot_run(point, force, math.inf, horizon)
+    rough = pilot_run(point, force, math.inf, horizon + 32 * point.memory_time)
     if rough.blow_up_time < math.inf:
         return Solution(0, Status.DIVERGED, BLOWN_UP)
     settling, spent = _settling_time(point, rough), 0.0
@@ -111,7 +126,8 @@ def solve(point: Point, force: Force, request: Request) -> Solution:
     """The steady state, or why there is none."""
     if point.schedule != CONSTANT or "time" in point.rule.asks:
         return Solution(0, Status.UNSUPPORTED, CHANGING)
-    if cavity.has_equilibrium(point) and (found := cavity.equilibrium(point, force, request)):
+    found = cavity.equilibrium(point, force, request) if cavity.has_equilibrium(point) else None
+    if found and convergence.arrives(point, force):
         return _found(found.values, found.uncertainties, "" if found.convex else NOT_CONVEX)
     if cavity.runs_away(point, force):
         return Solution(0, Status.DIVERGED, RUNAWAY)
@@ -130,5 +146,5 @@ def forecast(point: Point, request: Request) -> Cost:
             return Cost(seconds + 4 * work.measuring_seconds(point), memory=1e8 if axes < 4 else 4e8)
     # A start with no part across the teacher leaves no memory to watch, so the run waits for the decay.
     forgetting = 0.15 * point.eta * point.kappa if point.start_overlaps[1] or not point.weight_decay else 0.0
-    horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time
+    horizon = 8 / (point.weight_decay + forgetting or 1.0) + point.averaging_time + 12 * point.memory_time
     return work.forecast(point, Request(tuple(horizon * _PROBES), request.outputs - {"two_time"}))

@@ -51,7 +51,7 @@ class Equilibria:
         if found is None:
             raise NoEquilibrium
         self._known[decay] = found
-        return self._equations.cavity(found)
+        return self._equations.cavity(found, decay)
 
     def error(self, name: str, decay: float, nodes: int = 0) -> float:
         """In its `unit_of`."""
