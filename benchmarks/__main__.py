@@ -20,6 +20,7 @@ MODULES = (
     "ode",
     "spectral",
     "dmft",
+    "steady",
     "phase",
     "replica",
     "committee_simulation",

@@ -47,6 +47,14 @@ def ladder(low: float, high: float, count: int) -> list[float]:
     return [low, *places[1:-1].tolist(), high]
 
 
+def _rungs(search: Search) -> list[float]:
+    """Those of the first scan. A momentum β acts through 1/(1 − β), so its rungs crowd towards 1."""
+    low, high = search.within
+    if search.over != "momentum" or search.over_keyword:
+        return ladder(low, high, _RUNGS)
+    return [low, *(1 - np.geomspace(1 - low, 1 - high, _RUNGS)[1:-1]).tolist(), high]
+
+
 def _with_keyword(point: Point, name: str, value: float) -> Point:
     def arguments(keywords: dict[str, float], old: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(value if keyword == name else given for keyword, given in zip(keywords, old, strict=True))
@@ -294,7 +302,7 @@ class _Searcher:
         if search.over == "time":
             result = self._over_time()
         else:
-            rungs = ladder(*search.within, _RUNGS)
+            rungs = _rungs(search)
             first, *_ = map(self._at, rungs)
             if not has_effect(self._point, search) and not math.isnan(first.value):
                 objective = math.nan if search.variable == "status" else first.value
@@ -355,6 +363,8 @@ def search_engine(search: Search, point: Point) -> Engine | str:
     """The engine that does a search at a point, or why there is none."""
     if search.variable.endswith("loss") and not point.rule.has_loss and point.network == PERCEPTRON:
         return f"this rule has no {search.variable}. Give it one with @rule(loss=...)"
+    if point.data and search.over == "alpha" and (problem := contradiction(moved(point, search, search.within[1]))):
+        return f"the range ends beyond the data. {problem[0]}: {problem[1].rstrip('.')}"
     probes = _probes(point, search)
     solver = next((solver for _, solver in probes if isinstance(solver, Engine)), None)
     return _engine(search, solver) if solver else str(probes[0][1])

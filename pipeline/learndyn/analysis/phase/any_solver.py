@@ -6,15 +6,20 @@ import zlib
 from collections.abc import Sequence
 from typing import ClassVar
 
+import numpy as np
+
 from learndyn.analysis.phase import reasons
 from learndyn.engine.base import Context, Engine
 from learndyn.engine.curves import Curves, Request
+from learndyn.model.inputs import spectrum_of
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
+from learndyn.theory.dmft.convergence import field_power
 from learndyn.theory.solvers import accepted_by_any_solver, choose_solver, solvers
 
 STEADY = Request((math.inf,))
 MOST_DECAY_PER_STEP = 0.25  # near 1, every step overshoots, and that dip is no overtraining
+_WIDEST = 1e12  # the ratio of variances that a search along λ allows for
 
 # The solvers that the revisions cover. Never add to them: all cached boundaries would be lost.
 _FIRST_SOLVERS = ("ode", "spectral", "hebb_exact", "dmft", "replica", "replica_large_alpha", "replica_gaussian")
@@ -23,6 +28,20 @@ _FIRST_SOLVERS = ("ode", "spectral", "hebb_exact", "dmft", "replica", "replica_l
 def typical_decay(point: Point) -> float:
     """The strength with which the examples hold one weight."""
     return (point.eta or 1.0) * point.kappa / (1.0 if point.complete_set else max(point.alpha, 1.0))
+
+
+def variance_range(point: Point) -> tuple[float, float]:
+    """About the least and the largest second moment of the inputs. Each sets a scale of λ and of 1/t."""
+    if not point.is_structured:
+        return 1.0, 1.0
+    s = spectrum_of(point).variances
+    return float(np.clip(s[s > 0].min(), s.max() / _WIDEST, 1)), float(s.max() * max(field_power(point), 1))
+
+
+def further_rungs(point: Point) -> tuple[int, int]:
+    """By how many factors of √10 that range lengthens a ladder of λ, downwards and upwards."""
+    least, greatest = variance_range(point)
+    return round(-2 * math.log10(least)), round(2 * math.log10(greatest))
 
 
 def solver_of(point: Point, request: Request = STEADY) -> Engine | str:

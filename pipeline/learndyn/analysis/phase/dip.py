@@ -7,7 +7,15 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from learndyn.analysis.phase import dip_paired, dip_results, reasons
-from learndyn.analysis.phase.any_solver import MOST_DECAY_PER_STEP, AnySolverPhase, curves_of, solver_of, typical_decay
+from learndyn.analysis.phase.any_solver import (
+    MOST_DECAY_PER_STEP,
+    AnySolverPhase,
+    curves_of,
+    further_rungs,
+    solver_of,
+    typical_decay,
+    variance_range,
+)
 from learndyn.analysis.phase.dip_results import Result
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.rowwise import last_negative
@@ -18,17 +26,32 @@ from learndyn.model.schedules import CONSTANT
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.steady import CHANGING
 
-_RUNGS = 10 ** np.arange(-6, 4.1, 0.5)  # values of λ, in units of the typical one
 _PER_DECADE = 16  # times
 _FIRST_STEPS, _MOST_STEPS = 128, 20_000  # of descent: all of the first are looked at, and none after the most
 _STENCIL = 4  # times on either side of the deepest, through which the curve is interpolated
 
 SHORT = "a curve has not settled at the latest time that the solver reaches"
+OSCILLATES = (
+    "momentum makes the error oscillate, and an overshoot cannot be told from overtraining. "
+    "Remove momentum, or use find: [lambda_opt]"
+)
+UNPAIRED = (
+    "with spectra, clusters or data, dmft cannot resolve so small a dip. "
+    "Estimate it from curves: compute: simulation, with axes of weight_decay and seed"
+)
+
+
+def _rungs(point: Point) -> np.ndarray:
+    """The values of λ on which the search walks."""
+    down, up = further_rungs(point)
+    return typical_decay(point) * 10 ** (np.arange(-12 - down, 9 + up) / 2)
 
 
 def _times(point: Point) -> tuple[float, ...]:
     """From far below the fastest time scale to 30/λ. Ends are whole decades, so that many curves share their times."""
-    rate = (point.eta or 1.0) * point.kappa * (1 + point.alpha**-0.5) ** 2 + point.weight_decay
+    rate = (point.eta or 1.0) * point.kappa * (1 + point.alpha**-0.5) ** 2 * variance_range(point)[
+        1
+    ] + point.weight_decay
     first = math.floor(math.log10(0.01 / rate))
     last = math.ceil(math.log10(30 / point.weight_decay + 2 * point.averaging_time))
     times = 10 ** (np.arange(_PER_DECADE * first, _PER_DECADE * last + 1) / _PER_DECADE)
@@ -93,7 +116,10 @@ class _Scan:
 
     def _ladder(self) -> np.ndarray:
         """For each point, the rungs from the highest with a curve down to the first with a dip or without a curve."""
-        grid = np.outer([typical_decay(point) for point in self._points], _RUNGS)
+        rungs = list(map(_rungs, self._points))
+        grid = np.full((len(rungs), max(map(len, rungs))), np.nan)
+        for row, own in zip(grid, rungs, strict=True):
+            row[: len(own)] = own
         grid = np.minimum(grid, [[MOST_DECAY_PER_STEP / (point.step or 1e-300)] for point in self._points])
         grid[:, 1:][np.diff(grid) == 0] = np.nan
         going, begun = np.ones(len(grid), bool), np.zeros(len(grid), bool)
@@ -119,7 +145,7 @@ class _Scan:
         if not below:
             return {"lambda_dip": 0.0}, Status.OK, ""
         status, cause = lost[max(below)]
-        if status == Status.DIVERGED or least < 0.01 * typical_decay(point):
+        if status == Status.DIVERGED or least < 0.01 * typical_decay(point) * variance_range(point)[0]:
             return {"lambda_dip": 0.0}, Status.OK, dip_results.none_down_to(least, cause)
         return {}, Status.UNSUPPORTED, dip_results.none_down_to(least, cause)
 
@@ -147,6 +173,10 @@ class DipPhase(AnySolverPhase):
         assert isinstance(solver, Engine)
         if isinstance(solver, Dmft) and (point.schedule != CONSTANT or "time" in point.rule.asks):
             return CHANGING
+        if point.has_momentum:
+            return OSCILLATES
+        if point.is_structured and (isinstance(solver, Dmft) or solver_of(point, Request((1.0, math.inf))) != solver):
+            return UNPAIRED
         return None if solver.exact else "an approximate theory cannot resolve a dip. Use solver: auto"
 
     def cost(self, point: Point, request: Request) -> Cost:

@@ -14,9 +14,11 @@ from learndyn.analysis.phase.any_solver import (
     STEADY,
     AnySolverPhase,
     curves_of,
+    further_rungs,
     solver_of,
     typical_decay,
     unit_of,
+    variance_range,
 )
 from learndyn.analysis.phase.pieces import Pieces
 from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, in_units, lower_bound
@@ -25,6 +27,7 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.point import Point
 from learndyn.model.teachers import SIGN
+from learndyn.theory.dmft.cavity import has_equilibrium
 from learndyn.theory.dmft.engine import Dmft
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.shape import shape_of
@@ -52,12 +55,14 @@ SPENT = (
 
 def _curve_request(point: Point, decay: float, expensive: bool, optimum: float = math.inf) -> Request:
     """Stopping at t acts much like a decay 1/t, so a short curve ends a little after 1/λ_opt."""
-    rate = (point.eta or 1.0) * point.kappa + decay
+    rate, (least, greatest) = (point.eta or 1.0) * point.kappa + decay, variance_range(point)
     if expensive:
         noisy = is_stochastic(point)  # needs more samples
-        times = np.geomspace(0.25, np.clip(2 * rate / optimum, 24, 48 if noisy else 240), 24) / rate
+        last = np.clip(2 * rate / optimum, 24, 48 if noisy else 240) + 8 * point.memory_time * rate
+        times = np.geomspace(0.25 / greatest, last, 24) / rate
     else:
-        times = np.geomspace(0.01 / rate, 30 / max(decay, 1e-3 * typical_decay(point)), 120)
+        last = 30 / max(decay, 1e-3 * least * typical_decay(point)) + 60 * point.memory_time
+        times = np.geomspace(0.01 / rate / greatest, last, 120)
     return Request((0.0, *times.tolist()))
 
 
@@ -85,6 +90,12 @@ def _is_expensive(point: Point, error: str) -> bool:
     """A sampling solver is, however little a short curve costs: its work grows faster than the time."""
     solver = solver_of(point)
     return isinstance(solver, str) or "tolerance" in solver.uses or _curve_cost(point, error).seconds > _DEAR
+
+
+def _is_static(point: Point) -> bool:
+    """Whether the static equations are likely to give the steady state from weak decay up to the largest variance."""
+    strongest = point._replace(weight_decay=2 * typical_decay(point) * variance_range(point)[1])
+    return not point.complete_set and has_equilibrium(strongest) and not shape_of(point).rise
 
 
 class _Solved(NamedTuple):
@@ -145,7 +156,8 @@ class _Search:
         return self._steady[decay]
 
     def _dip(self, decay: float) -> Dip:
-        is_sought = self._with_curves and decay * self._point.step <= MOST_DECAY_PER_STEP
+        # With momentum, this is also about where the decay alone makes every weight oscillate.
+        is_sought = self._with_curves and decay * (self._point.step + self._point.memory_time) <= MOST_DECAY_PER_STEP
         if is_sought and decay not in self._dips and isinstance(steady := self._steady_error(decay), Estimate):
             request = _curve_request(self._point, decay, self._expensive, self._optimum)
             times, errors, uncertainties = map(np.array, self._solve(decay, request)[:3])
@@ -161,10 +173,15 @@ class _Search:
         return [typical_decay(self._point) * _RUNG**index for index in range(bottom, top + 1)]
 
     def _minimum(self) -> Minimum:
-        (negligible,) = self._rungs(-4, -4)
-        if self._expensive:
-            return minimum(self._steady_error, Domain(self._rungs(-6, 4), range(4, 7), 4, negligible))
-        return minimum(self._steady_error, Domain(self._rungs(-12, 8), range(6, 17), 10, negligible))
+        """Each scale of the variance can have a minimum of its own, so the start spans them all where that is quick."""
+        down, up = further_rungs(self._point)
+        (negligible,) = self._rungs(-4 - down, -4 - down)
+        if not self._expensive:
+            domain = Domain(self._rungs(-12 - down, 8 + up), range(6, 17 + down + up), 10, negligible)
+        else:
+            start = range(4, 7 + down + up) if down + up and _is_static(self._point) else range(4 + down, 7 + down)
+            domain = Domain(self._rungs(-6 - down, 4 + up), start, 4, negligible)
+        return minimum(self._steady_error, domain)
 
     def _bound(self) -> dict[str, float]:
         """Costly curves begin at λ_opt, and others at the strongest decay."""
@@ -172,7 +189,9 @@ class _Search:
             start = self._optimum if self._optimum < math.inf else self._rungs(-2, -2)[0]
             domain = Domain([start * 4.0**power for power in range(-3, 4)], range(3, 4), 2)
         else:
-            domain = Domain(self._rungs(-8, 8), range(16, 17), 8)
+            down, up = further_rungs(self._point)
+            rungs = self._rungs(-8 - down, 8 + up)
+            domain = Domain(rungs, range(len(rungs) - 1, len(rungs)), 8)
         threshold(self._overtrains, domain, also=[*self._dips])
         return lower_bound(self._dips)
 
@@ -198,6 +217,7 @@ class _Search:
             reasons.about_stopping(self._error, values),
             SPENT * self._stopped,
             reasons.BOUND_ONLY * self._with_curves,
+            reasons.OSCILLATES * (self._with_curves and self._point.has_momentum),
         )
         return in_units(values, self._unit), status, reasons.joined(reason, *caveats)
 

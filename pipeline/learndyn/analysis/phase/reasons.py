@@ -19,6 +19,10 @@ NO_GAIN = "at lambda_opt the loss has no dip below its steady value, so there is
 NO_GAIN_SEEN = "at lambda_opt no dip of the loss was resolved, so there is no time at which to stop early"
 WEAKEST = "lambda_opt = 0 means that the error still falls at the weakest decay tried, where error_opt is taken"
 BOUND_ONLY = "curves give only a lower bound on lambda_ot, which can lie far below it"
+OSCILLATES = (
+    "with momentum a dip may be an overshoot rather than overtraining, and the curves' times can miss its bottom, "
+    "so early_stopping_gain is a lower bound too"
+)
 SIMULATED = "estimated from simulation, with its finite-size shift"
 APPROXIMATE = "the solver is an approximate theory"
 

@@ -14,7 +14,7 @@ from learndyn.analysis.phase.convex.warm import WarmSearch
 from learndyn.analysis.phase.dip import DipPhase
 from learndyn.analysis.phase.general import GeneralPhase
 from learndyn.analysis.phase.pieces import Pieces
-from learndyn.engine.base import Context, Cost, Engine, choices
+from learndyn.engine.base import ANY_MOMENTUM, ANY_SPECTRUM, CLUSTER_SHAPE, SPECTRUM, Context, Cost, Engine, choices
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.components import Trait
 from learndyn.model.point import Point
@@ -64,16 +64,18 @@ class ConvexPhase(Engine):
     rank = 15
     uses = frozenset({
         "eta", "alpha", "weight_decay", "temperature", "reduction", "init_norm", "init_error", "label_noise",
-        "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "solver",
+        "teacher_noise", "teacher_bias", "bias_rate", "init_bias", "input_noise", "solver", "momentum_time", "data",
+        *SPECTRUM, *CLUSTER_SHAPE,
     })  # fmt: skip
-    accepts = choices(labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX})
+    accepts = ANY_MOMENTUM | ANY_SPECTRUM
+    accepts |= choices(labels={"sign", "linear", "random", "parity", Trait.SINGLE_INDEX, Trait.MIXTURE})
 
     def refusal(self, point: Point, request: Request) -> str | None:
         return why_no_optimum(point, request) if request.find == "lambda_opt" else why_no_boundary(point, request)
 
     def cost(self, point: Point, request: Request) -> Cost:
         if request.find == "lambda_opt":
-            return Cost(3.0 if point.labels.function or point.teacher_noise else 0.3, memory=1e8)
+            return Cost(3.0 if point.labels.function or point.teacher_noise or point.data else 0.3, memory=1e8)
         if point.temperature:
             return Cost(12.0 if request.find else 20.0, memory=4e8)
         # Each kink adds nodes. Labels that can be fitted want weak decay, at which the flow is stiff.

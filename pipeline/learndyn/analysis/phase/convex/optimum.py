@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from learndyn.analysis.phase.any_solver import unit_of
+from learndyn.analysis.phase.any_solver import further_rungs, unit_of, variance_range
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.cavity import Equations
 from learndyn.theory.dmft.site import Cavity
 
-# The values of λ that are scanned, over the strength α with which the examples pull on a weight.
-_LADDER = 10.0 ** np.arange(3, -7.1, -0.5)
 _STENCIL = 0.1 * np.arange(-3, 4)  # in log λ, for the last fit
 _FLAT = 1e-9
 # Nodes along an axis of the cavity equations' quadrature, by the most that they allow.
@@ -73,17 +71,23 @@ class Optimum(NamedTuple):
 
 
 def _scan(equilibria: Equilibria, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """Coarse errors at descending λ, until they have risen three times, or vanished."""
-    decays, errors = equilibria.point.alpha * _LADDER, []
+    """Coarse errors at descending λ, until they have risen three times, or vanished.
+
+    The examples pull on a mode with the strength αs. Each such scale can have a minimum, so the scan passes them all.
+    """
+    point, errors = equilibria.point, []
+    (down, up), weakest = further_rungs(point), point.alpha * variance_range(point)[0]
+    decays = point.alpha * 10.0 ** (np.arange(6 + up, -15 - down, -1) / 2)
     for decay in decays:
         try:
             errors.append(equilibria.error(name, decay, equilibria.nodes // 2))
         except NoEquilibrium:
-            if decay > 1e-4 * equilibria.point.alpha and (not errors or errors[-1] == min(errors)):
+            if decay > 1e-4 * weakest and (not errors or errors[-1] == min(errors)):
                 raise
             break
         has_risen = len(errors) - np.argmin(errors) > 3 and np.argmin(errors) and errors[-1] > min(errors) + _FLAT
-        if has_risen or (errors[-1] < _FLAT and name != "loss"):
+        is_past_modes = not point.is_structured or decay < 0.01 * weakest
+        if (has_risen and is_past_modes) or (errors[-1] < _FLAT and name != "loss"):
             break
     return decays[: len(errors)], np.array(errors)
 
@@ -104,7 +108,8 @@ def find_optimum(equilibria: Equilibria, name: str) -> Optimum:
     best = int(errors.argmin())
     if np.ptp(errors) < _FLAT:
         return Optimum(math.nan, math.nan, errors[best])
-    if best == 0:
+    # Where a bias learns unequal classes, strong decay leaves a plateau, on which rounding would choose the best.
+    if best == 0 or (equilibria.point.is_structured and errors[0] < errors[best] + _FLAT):
         return Optimum(math.inf, math.nan, math.nan)
     if errors[-1] < errors[best] + _FLAT:
         return Optimum(0.0, decays[best], errors[-1] if name == "loss" else max(errors[-1], 0.0))

@@ -34,6 +34,8 @@ def why_no_optimum(point: Point, request: Request) -> str | None:
 
 def why_no_boundary(point: Point, request: Request) -> str | None:
     """Why the approach to the steady state is out of reach."""
+    if point.is_structured or point.has_momentum:
+        return "it needs white inputs, and no momentum"
     if point.teacher_bias or point.bias_rate or point.init_bias:
         return "it does not cover biases"
     if reason := why_no_optimum(point, request):
