@@ -13,7 +13,7 @@ from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
-from learndyn.model.rates import ScheduleTable
+from learndyn.model.rates import ScheduleTable, needs_schedule_table
 from learndyn.theory.solvers import choose_solver, solvers
 
 LARGEST = 1e100  # the equations hold squares and products of parameters, and floats end at 1e308
@@ -22,6 +22,12 @@ _UNBOUNDED = [
     n for n, p in PARAMETERS.items() if n in Point._fields and p.high > LARGEST and p.kind is float and not p.infinite
 ]
 _unbounded_values = operator.attrgetter(*_UNBOUNDED)
+_NOT_IN_TABLE = {
+    name: default
+    for name, default in Point._field_defaults.items()
+    if name in ("step", "momentum", "averaging_time", "input_noise")
+    or (name in PARAMETERS and PARAMETERS[name].side == "simulation")
+}
 
 
 @functools.cache
@@ -39,7 +45,20 @@ def choose(group: str | Search, point: Point, request: Request) -> Engine | str:
         return search_engine(group, point)
     if request.error == "loss" and not point.rule.has_loss:  # once, and not from each engine
         return NO_LOSS
-    return choose_solver(point, request) if group == "theory" else first_covering(engines(group), point, request)
+    if group == "theory":
+        return choose_solver(point, request)
+    engine = first_covering(engines(group), point, request)
+    return (not isinstance(engine, str) and engine.kind == "simulation" and _lack_of_table(point)) or engine
+
+
+def _lack_of_table(point: Point) -> str | None:
+    """Why a simulation with momentum or structured inputs cannot be given the schedule table that it needs."""
+    if not ((point.has_momentum or point.is_structured) and needs_schedule_table(point)):
+        return None
+    solved = point._replace(**_NOT_IN_TABLE, momentum_time=point.memory_time)
+    if isinstance(found := first_covering(solvers("ode"), solved, Request((1.0,))), str):
+        return f"this rule or schedule follows the theory, which does not cover this model ({found})"
+    return None
 
 
 def schedule_table_revision() -> int:

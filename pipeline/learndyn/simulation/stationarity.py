@@ -11,12 +11,15 @@ A power law changes by the same factor in every doubling, and a relaxation that 
 each. Neither passes for steady, however slow it is, unless it is hidden by faster noise.
 """
 
+import functools
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from learndyn.engine.curves import Curves, Status
+from learndyn.model.data import rows_of
+from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
 from learndyn.model.variables import OBSERVABLES
 from learndyn.simulation.scheduling import outlook
@@ -50,11 +53,33 @@ def sample_times(first: float, window: int) -> np.ndarray:
     return first * 2.0**window * (1 + np.arange(1, SAMPLES + 1) / SAMPLES)
 
 
+@functools.lru_cache(256)
+def _varying_modes(**input_settings: Any) -> tuple[float, float]:
+    point = Point("online", None, **input_settings)  # type: ignore[arg-type]
+    s = rows_of(point.data).variances if point.data else spectrum_of(point).variances
+    return np.count_nonzero(s) / len(s), s[s > 0].min()
+
+
+def varying_modes(point: Point) -> tuple[float, float]:
+    """The share of the modes whose variance is above 0, and the least such variance."""
+    return _varying_modes(**point.input_settings) if point.has_spectrum else (1.0, 1.0)
+
+
+def relaxation_time(point: Point, drive: float) -> float:
+    """The time scale that a spectrum and momentum add, at the learning rate `drive`. 0 without them.
+
+    The weakest mode relaxes at about the rate λ + drive · s, and the oscillations of momentum die out at 1/2τ.
+    """
+    rate = point.weight_decay + drive * varying_modes(point)[1]
+    return max(1 / rate if point.has_spectrum and rate > 0 else 0.0, 2 * point.memory_time)
+
+
 def may_grow(point: Point, time: float) -> bool:
-    """Whether growth that lasts until `time` cannot be a transient on the time scales 1/η and 1/λ."""
+    """Whether growth that lasts until `time` cannot be a transient on the scales 1/η, 1/λ and `relaxation_time`."""
     drive = point.eta * point.kappa * outlook(point.schedule).late
     rates = [rate for rate in (drive, point.weight_decay) if rate > 0]
-    return point.constraint == "none" and all(rate * time > 100 for rate in rates)
+    is_late = all(rate * time > 100 for rate in rates) and time >= 100 * relaxation_time(point, drive)
+    return point.constraint == "none" and is_late
 
 
 def _at_rest(series: np.ndarray) -> bool:

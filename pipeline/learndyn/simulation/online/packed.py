@@ -5,6 +5,7 @@ Russians: the 16 signed sums of four weights are formed once, and four bits of e
 do not find these forms, so they are written in LLVM's vector types. Every processor adds in the same order.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -72,6 +73,26 @@ class _Code:
 
     def accumulate(self, total: Any, term: Any) -> None:
         self.builder.store(self.builder.fadd(self.load(total), term), total, align=8)
+
+    def sums(self) -> list[Any]:
+        """Room for a sum, in several parts that do not wait for each other."""
+        return [cgutils.alloca_once_value(self.builder, _REALS([0.0] * 8)) for _ in range(4)]
+
+    def product(self, u: Any, v: Any, plus: Any) -> Any:
+        """u v + plus, rounded once where the processor can."""
+        return self.call("llvm.fmuladd.v8f64", _REALS, u, v, plus)
+
+    def gather(self, sums: list[Any], byte: int, u: Any, v: Any) -> None:
+        """Add u v to `sums`."""
+        part = sums[byte % len(sums)]
+        self.builder.store(self.product(u, v, self.builder.load(part)), part)
+
+    def total(self, sums: list[Any]) -> Any:
+        lanes = functools.reduce(self.builder.fadd, map(self.builder.load, sums))
+        terms = [self.builder.extract_element(lanes, _INT(lane)) for lane in range(8)]
+        while len(terms) > 1:
+            terms = list(map(self.builder.fadd, terms[: len(terms) // 2], terms[len(terms) // 2 :]))
+        return terms[0]
 
     def signed(self, row: Any, size: Any) -> Iterator[Any]:
         """Emits ±size for the 8 bytes of one word. The first two arguments are the block and the input's column."""
@@ -142,6 +163,40 @@ def _add(typing_context: Any, block: Any, column: Any, amount: Any, vector: Any)
     return types.none(block, types.int64, types.float64, vector), generate
 
 
+def _field(typing_context: Any, block: Any, column: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = _Code(context, builder, signature.args, values)
+        sums = code.sums()
+        with code.rows() as row:
+            for byte, signs in enumerate(code.signed(row.index, _REALS([1.0] * 8))):
+                code.gather(sums, byte, signs, code.load(code.at(2, _REALS, row.index, 8, byte)))
+        return code.total(sums)
+
+    return types.float64(block, types.int64, vector), generate
+
+
+def _add_weighted(
+    typing_context: Any, block: Any, column: Any, amount: Any, vector: Any, s: Any, c: Any, B: Any
+) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = _Code(context, builder, signature.args, values)
+        up, shift = code.spread(values[2]), code.spread(builder.fmul(values[2], values[5]))
+        square, overlap = code.sums(), code.sums()
+        with code.rows() as row:
+            for byte, change in enumerate(code.signed(row.index, up)):
+                place = code.at(3, _REALS, row.index, 8, byte)
+                centre = None if isinstance(B, types.NoneType) else code.load(code.at(6, _REALS, row.index, 8, byte))
+                moved = code.product(shift, centre, change) if centre else change
+                moved = code.product(code.load(code.at(4, _REALS, row.index, 8, byte)), moved, code.load(place))
+                builder.store(moved, place, align=8)
+                code.gather(square, byte, moved, moved)
+                if centre:
+                    code.gather(overlap, byte, moved, centre)
+        return context.make_tuple(builder, signature.return_type, [code.total(square), code.total(overlap)])
+
+    return types.UniTuple(types.float64, 2)(block, types.int64, types.float64, vector, s, types.float64, B), generate
+
+
 def _unpack(typing_context: Any, block: Any, column: Any, out: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         code = _Code(context, builder, signature.args, values)
@@ -183,6 +238,10 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
 fields: Callable[[np.ndarray, tuple[np.ndarray, ...], np.ndarray], None] = cast(Any, intrinsic(_fields))
 # add(block, j, a, v) is v += a ξ_j. The padding takes part, and must be cleared afterwards.
 add: Callable[[np.ndarray, int, float, np.ndarray], None] = cast(Any, intrinsic(_add))
+# field(block, j, v) returns v·ξ_j.
+field: Callable[[np.ndarray, int, np.ndarray], float] = cast(Any, intrinsic(_field))
+# add_weighted(block, j, a, v, s, c, B) is v += a s (ξ_j + c B), and returns (v·v, v·B). A B of None counts as 0.
+add_weighted: Callable[..., tuple[float, float]] = cast(Any, intrinsic(_add_weighted))
 # unpack(block, j, out) is out = ξ_j, with −1 in the padding.
 unpack: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_unpack))
 # distances(block, j, out) is out[l] = the number of components in which ξ_j and ξ_l differ.

@@ -1,14 +1,16 @@
-"""The kernel that keeps all N weights: J ← (1 − λ/N) J + (η f/N) ξ + heat.
+"""The kernel that keeps all N weights: J ← (1 − λ/N) J + (η f/N) s ξ + heat, whitened as in `problem`.
 
 A step writes the weights only if f ≠ 0. Whatever else acts on every weight costs O(1):
 
 - Decay and normalization change only the scale in J = scale · w, and Q follows from the fields.
-- Heat is a kick of ±√(2T/N) to one random weight per step. Its mean and its covariance 2T/N² are those of Gaussian
-  noise on every weight. Higher cumulants reach a field, a sum over all weights, at order 1/N.
+- Heat is a kick of ±√(2T/N) to one weight per step, chosen with the chance s/N. Its mean and its covariance 2Ts/N²
+  are those of Gaussian noise on every weight. Higher cumulants reach a field, a sum over all weights, at order 1/N.
+  That holds for any spectrum, since a dominant mode is kicked more often, and not harder.
 - The sum of the iterates is kept as offset + scale_sum · w, whose offset changes only when w does.
 
 Binary inputs come in blocks, whose fields w·ξ are found together in one pass over w. An update by ξ then corrects
-them by the products ξ·ξ′, which are counts of bits.
+them by the products ξ·ξ′, which are counts of bits. With a spectrum or clusters they are not, so each step finds its
+own field. Q then comes from the pass that updates w.
 """
 
 import math
@@ -20,10 +22,20 @@ from learndyn.functions.jit import kernel
 from learndyn.model.force import force_at
 from learndyn.simulation.online import packed
 from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
-from learndyn.simulation.online.kernel_parameters import DECAY, GOOD, NORMALIZE, PARITY, ending, fresh_label, rates
+from learndyn.simulation.online.kernel_parameters import (
+    CLUSTERS,
+    DECAY,
+    GOOD,
+    NORMALIZE,
+    PARITY,
+    displacement,
+    ending,
+    fresh_label,
+    rates,
+)
 from learndyn.simulation.online.packed import BLOCK
 
-SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM = range(5)  # places in `scalars`
+SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM, OVERLAP = range(6)  # places in `scalars`, which has the last only with s
 
 
 @helper(inline=False, fastmath={"reassoc", "contract"})
@@ -48,6 +60,35 @@ def _add_input(point: Any, block: np.ndarray, j: int, xi: np.ndarray, amount: fl
             vector[i] = 0.0
     else:
         add(xi, amount, vector)
+
+
+@helper(inline=False, fastmath={"reassoc", "contract"})
+def _add_weighted_reals(xi: np.ndarray, amount: float, vector: np.ndarray, s: np.ndarray) -> float:
+    square = 0.0
+    for i in range(len(xi)):
+        moved = vector[i] + amount * s[i] * xi[i]
+        vector[i], square = moved, square + moved * moved
+    return square
+
+
+@helper(inline=False)
+def _add_weighted(
+    point: Any,
+    block: np.ndarray,
+    j: int,
+    xi: np.ndarray,
+    shift: float,
+    B: np.ndarray,
+    s: np.ndarray,
+    amount: float,
+    vector: np.ndarray,
+) -> tuple[float, float]:
+    """Add amount · s ξ. Returns vector·vector, and vector·B for binary clusters, whose ξ is its bits plus shift · B."""
+    if not point.binary:
+        return _add_weighted_reals(xi, amount, vector, s), 0.0
+    if point.labels == CLUSTERS:
+        return packed.add_weighted(block, j, amount, vector, s, shift, B)
+    return packed.add_weighted(block, j, amount, vector, s, 0.0, None)
 
 
 @helper(inline=False)
@@ -129,6 +170,11 @@ def descend(
     reals: np.ndarray,
     squares: np.ndarray,
     labels: np.ndarray,
+    shifts: np.ndarray,
+    s: np.ndarray,
+    sums: np.ndarray,
+    guide: np.ndarray,
+    room: np.ndarray,
     w: np.ndarray,
     offset: np.ndarray,
     scalars: np.ndarray,
@@ -139,14 +185,17 @@ def descend(
 ) -> int:
     """Take steps. Without `labels`, examples are fresh, and Gaussian ones are made in row 0 of `reals`.
 
-    Without `offset`, iterates are not summed. B, w and offset are `packed.padded`. `ahead` has three rows with a
-    number for each input of the `block`: w·ξ, B·ξ and room for work.
+    Without `offset`, iterates are not summed. B, s, room, w and offset are `packed.padded`. `ahead` has three rows
+    with a number for each input of the `block`: w·ξ, B·ξ and room for work. White noise needs no s, unless it is
+    binary and in clusters.
     """
     point = record[0]
     N, step, p = point.N, 1 / point.N, len(labels)
     scale, Q, theta = scalars[SCALE], scalars[SQUARE], scalars[BIAS]
     scale_sum, bias_sum = scalars[SCALE_SUM], scalars[BIAS_SUM]
     fields, teacher_fields, distances = ahead[0], ahead[1], ahead[2]
+    weighted, clusters = len(s) > 0, point.labels == CLUSTERS
+    overlap = scalars[OVERLAP] if weighted else 0.0  # w·B, for binary clusters
     kick = math.sqrt(2 * point.temperature * step)
     force_alone = kick == 0 and len(offset) == 0  # else a step has work to do even where f = 0
     eta, decay, row = point.eta, point.weight_decay, 0
@@ -158,10 +207,14 @@ def descend(
 
         mu, j = chosen(point, k, p) if p else 0, k & (BLOCK - 1)
         xi = reals[0 if point.binary else mu]
+        shift = 0.0 if not clusters else shifts[mu] if len(shifts) else displacement(point, k)
         if point.binary:
             if j == 0:
                 fill_block(point, k, words, block)
-                if p:
+                if weighted:
+                    if not (p or clusters):
+                        packed.fields(block, (B,), teacher_fields)
+                elif p:
                     packed.fields(block, (w,), ahead)
                 else:
                     packed.fields(block, (w, B), ahead)
@@ -170,10 +223,14 @@ def descend(
                 for i in range(0, len(coming), 8):
                     packed.prefetch(coming, i)
             h, z, square = fields[j], teacher_fields[j], float(N)
+            if weighted:
+                h = packed.field(block, j, w) + shift * overlap
         elif p:
             h, z, square = dot(xi, w), 0.0, squares[mu]
         else:
             draw(point.input_key, k * N, xi)
+            if clusters:
+                add(B[:N], shift, xi)
             h, z, square = dot(xi, w), dot(xi, B), dot(xi, xi)
         S = (
             labels[mu]
@@ -187,7 +244,12 @@ def descend(
             continue
         d = 1 - decay * step
         if point.constraint == DECAY:
-            d = _holding_factor(point, Q, eta * step * f * h, (eta * step * f) ** 2 * square)
+            along = h
+            if weighted and f != 0:
+                room[:] = 0.0
+                square = _add_weighted(point, block, j, xi, shift, B, s, 1.0, room)[0]
+                along = scale * dot(room, w)
+            d = _holding_factor(point, Q, eta * step * f * along, (eta * step * f) ** 2 * square)
         scale, Q = d * scale, d * d * Q
         if not 1 / 16 < abs(scale) < 16:
             if len(offset):
@@ -196,8 +258,14 @@ def descend(
                 w[i] *= scale
             for other in range(BLOCK):
                 fields[other] *= scale
-            scale, scale_sum = 1.0, 0.0
-        if f != 0:
+            scale, scale_sum, overlap = 1.0, 0.0, scale * overlap
+        if f != 0 and weighted:
+            a = eta * step * f
+            square, overlap = _add_weighted(point, block, j, xi, shift, B, s, a / scale, w)
+            Q, theta = scale * scale * square, theta + point.bias_rate * a
+            if len(offset):
+                _add_weighted(point, block, j, xi, shift, B, s, -scale_sum * a / scale, offset)
+        elif f != 0:
             a = eta * step * f
             amount = a / scale
             Q = abs(Q + a * (2 * d * h + a * square))  # rounding can take a Q of 0 below it
@@ -211,10 +279,12 @@ def descend(
                 _add_input(point, block, j, xi, -scale_sum * amount, offset)
         if kick > 0:
             heat = word(point.heat_key, k)
-            i, change = int(uniform(heat) * N), kick * sign(heat)
+            i, change = heated(point, heat, sums, guide), kick * sign(heat)
             Q = abs(Q + change * (2 * scale * w[i] + change))
             w[i] += change / scale
-            if point.binary:
+            if weighted:
+                overlap += change / scale * B[i]
+            elif point.binary:
                 for other in range(BLOCK):
                     fields[other] += change / scale * sign(block[i >> 6, other] >> np.uint64(i & 63))
             if len(offset):
@@ -226,4 +296,6 @@ def descend(
             break
     scalars[SCALE], scalars[SQUARE], scalars[BIAS] = scale, Q, theta
     scalars[SCALE_SUM], scalars[BIAS_SUM] = scale_sum, bias_sum
+    if weighted:
+        scalars[OVERLAP] = overlap
     return ending(Q, theta)

@@ -24,7 +24,7 @@ from learndyn.simulation.problem import inputs_key, set_size
 from learndyn.simulation.scheduling import INFINITE_RATE
 from learndyn.simulation.stationarity import SAMPLES, Verdict
 
-MOST_STEPS = 1e13
+MOST_STEPS, MOST_WEIGHTS = 1e13, 10**8
 
 _STRAYED = (
     "Q is far from init_norm squared: the theory's decay or rate has no feedback, so the length wanders, or misses "
@@ -145,8 +145,9 @@ class Simulator(Engine):
         step, step_seconds = self.step(point), self.step_seconds(point)
         time, measurements = request.horizon, len(request.times)
         if request.wants_steady_state:
-            unscanned = point._replace(schedule=CONSTANT) if point.schedule.function else point  # a scan takes long
-            plan = steady_state.windows(unscanned, request, step, step_seconds)
+            quick = point._replace(data=None)  # scanning a schedule and finding the spectrum of data take long
+            quick = quick._replace(schedule=CONSTANT) if point.schedule.function else quick
+            plan = steady_state.windows(quick, request, step, step_seconds)
             if not isinstance(plan, Verdict):
                 count = min(plan[1], 6)
                 time, measurements = time + plan[0] * 2**count, measurements + count * SAMPLES

@@ -10,7 +10,7 @@ from learndyn.model.students import PERCEPTRON, TWO_LAYER
 from learndyn.model.teachers import SIGN
 from learndyn.simulation.problem import set_size
 from learndyn.simulation.scheduling import CHANGING, outlook
-from learndyn.simulation.stationarity import LEAST_WINDOWS, SAMPLES, UNSETTLED, Verdict
+from learndyn.simulation.stationarity import LEAST_WINDOWS, SAMPLES, UNSETTLED, Verdict, relaxation_time, varying_modes
 
 # A run may last this many of its slowest known time scales, within these bounds on its estimated seconds.
 # Estimates stand in for the clock, so that a verdict does not depend on the machine.
@@ -34,12 +34,15 @@ def known_outcome(point: Point) -> Verdict | None:
         return Verdict(Status.UNSUPPORTED, CHANGING, {})
     if point.weight_decay > 0 or point.constraint != "none" or point.network != PERCEPTRON:
         return None
-    if point.temperature > 0 and (point.eta * late == 0 or (not point.complete_set and set_size(point) < point.N)):
+    dimensions = round(varying_modes(point)[0] * point.N)
+    if point.temperature > 0 and (point.eta * late == 0 or (not point.complete_set and set_size(point) < dimensions)):
         return Verdict(Status.DIVERGED, _DIFFUSING, {})
     if point.eta == 0 or point.schedule != CONSTANT or point.labels.function:
         return None
-    # f S ≥ 0 raises R at every step, and the errors never end unless the inputs are few enough to be learned by heart.
-    endless = point.complete_set and (point.inputs == "gaussian" or point.N >= 64)
+    # f S ≥ 0 raises J·B at every step, and the errors never end unless the inputs leave a gap around the teacher's
+    # plane. Binary ones do if they are few, or if a spectrum rests the teacher on few of them.
+    gapless = dimensions > 1 if point.inputs == "gaussian" else point.N >= 64 and not point.has_spectrum
+    endless = point.complete_set and gapless
     noiseless = point.label_noise == point.teacher_noise == 0
     clean = point.labels == SIGN and noiseless and point.teacher_bias == 0 and point.init_error > 0
     if point.rule == _HEBB or (
@@ -58,6 +61,8 @@ def windows(point: Point, request: Request, step: float, step_seconds: float) ->
     drive = late * (1.0 if point.network == TWO_LAYER else point.eta)
     scales = [1 / rate for rate in (drive, point.weight_decay) if rate > 0] or [1.0]
     first = max(4 * min(scales), SAMPLES * step, settled + point.averaging_time)
+    if slowest := relaxation_time(point, drive):
+        first = max(first, settled + 4 * slowest)  # faster noise would hide a weak mode's drift
     if not point.complete_set:
         first = max(first, 4 * set_size(point) * step)  # a student at rest must have met every example
         if point.alpha <= 1 and point.weight_decay > 0:

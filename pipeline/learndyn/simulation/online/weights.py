@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from learndyn.engine.base import ANY_MOMENTUM, ANY_SPECTRUM, CLUSTER_SHAPE, MOMENTUM, SPECTRUM, Context, Cost, choices
+from learndyn.engine.base import Context, Cost, choices
 from learndyn.engine.curves import Curves, Request
 from learndyn.model.components import Trait
 from learndyn.model.data import rows_of
@@ -14,17 +14,15 @@ from learndyn.model.point import Point
 from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.observe import field_density, held_out, loss_seconds, on_set, overlaps
-from learndyn.simulation.online import dense_kernel, sgd_kernel
+from learndyn.simulation.online import momentum_kernel, sgd_kernel
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
-from learndyn.simulation.online.kernel_parameters import schedule_table
+from learndyn.simulation.online.kernel_parameters import is_packed, schedule_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded
 from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM
-from learndyn.simulation.online.simulator import Simulator, Start
+from learndyn.simulation.online.simulator import MOST_WEIGHTS, Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
 from learndyn.simulation.stationarity import SAMPLES, Verdict
-
-MOST_WEIGHTS = 10**8
 
 
 def _of_set(point: Point, request: Request) -> tuple[str, ...]:
@@ -86,17 +84,20 @@ class _Perceptron(Learner):
         return np.concatenate(parts)
 
 
-class _Lazy(_Perceptron):
+class _WithoutMomentum(_Perceptron):
     """Steps by `sgd_kernel`."""
 
     def begin(self, J: np.ndarray) -> None:
         point, examples = self.point, self.examples
         reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
-        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S
+        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S, examples.shifts
+        weighted = point.has_spectrum or (examples.binary and point.is_mixture)
+        s = examples.variances if weighted else np.empty(0)
+        self.data += padded(s), *examples.heat_table, padded(np.zeros(len(s)))
         self.state = {
             "w": padded(J),
             "offset": padded(np.zeros(point.N if point.averaging_time > 0 else 0)),
-            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0]),
+            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0, *[J @ examples.B] * weighted]),
             "block": empty_block(point.N),
             "ahead": padded(np.zeros(3 * BLOCK))[: 3 * BLOCK].reshape(3, BLOCK),
         }
@@ -115,8 +116,8 @@ class _Lazy(_Perceptron):
         return total
 
 
-class _Dense(_Perceptron):
-    """Steps by `dense_kernel`."""
+class _WithMomentum(_Perceptron):
+    """Steps by `momentum_kernel`."""
 
     def begin(self, J: np.ndarray) -> None:
         N, examples, student = self.point.N, self.examples, np.append(J, self.point.init_bias)
@@ -131,7 +132,7 @@ class _Dense(_Perceptron):
         }
 
     def advance(self, first: int, last: int) -> int:
-        return dense_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+        return momentum_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
 
     def student(self) -> np.ndarray:
         return self.state["student"].copy()
@@ -142,18 +143,13 @@ class _Dense(_Perceptron):
         return total
 
 
-def _is_dense(point: Point) -> bool:
-    return point.has_momentum or point.is_structured
-
-
 class Weights(Simulator):
     name = "weights"
     summary = "On-line, any inputs and any alpha: all N weights, with binary inputs kept as bits"
     rank = 20
     outputs = frozenset({"fields", "two_time", "train_loss"})
-    uses = Chain.uses | {"alpha", "averaging_time", "data"} | MOMENTUM | SPECTRUM | CLUSTER_SHAPE
+    uses = Chain.uses | {"alpha", "averaging_time", "data"}
     accepts = dict(Chain.accepts) | choices(labels=problem.LABELS | {Trait.MIXTURE}, inputs={"gaussian", "binary"})
-    accepts |= ANY_MOMENTUM | ANY_SPECTRUM
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.N > MOST_WEIGHTS:
@@ -161,18 +157,20 @@ class Weights(Simulator):
         return super().refusal(point, request)
 
     def step_seconds(self, point: Point) -> float:
-        per_weight = 7e-11 if point.inputs == "binary" else 2.5e-9 if point.complete_set else 5e-10
-        return 3e-8 + per_weight * point.N
+        per_weight = 7e-11 if is_packed(point) else 2.5e-9 if point.complete_set else 5e-10
+        return 3e-8 + (per_weight + (4e-10 if point.has_momentum else 4e-11 * point.is_structured)) * point.N
 
     def cost(self, point: Point, request: Request) -> Cost:
         N, times = point.N, len(request.times) + 2 * SAMPLES * request.wants_steady_state
         p = 0 if point.complete_set else point.alpha * N
         kept = times * ((point.averaging_time > 0) + ("two_time" in request.outputs))  # copies of the weights
-        measurement = 1e-4 + loss_seconds(point) + 0.5 * p * self.step_seconds(point) + 1e-9 * N * (10 + kept)
+        rows = point.data.shape[0] if point.data else 0  # which are all measured
+        measurement = 1e-4 + loss_seconds(point) + 0.5 * (p + rows) * self.step_seconds(point) + 1e-9 * N * (10 + kept)
         return Cost(
             seconds=3e-4 + 3e-8 * N + self.seconds(point, request, measurement),
-            setup=p * N * (1e-10 if point.inputs == "binary" else 1e-8),
-            memory=set_bytes(point) + 8 * N * (16 + 3 * kept),
+            setup=p * N * (1e-10 if is_packed(point) else 1e-8),
+            memory=set_bytes(point)
+            + 8 * N * (16 + 3 * kept + 8 * (point.is_structured or point.has_momentum) + 4 * rows),
         )
 
     def starter(self, point: Point, request: Request, context: Context) -> Start:
@@ -180,7 +178,9 @@ class Weights(Simulator):
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
             table = schedule_table(point, steps, context)
-            return (_Dense if _is_dense(point) else _Lazy)(point, request, shared or Examples(point), table, earlier)
+            return (_WithMomentum if point.has_momentum else _WithoutMomentum)(
+                point, request, shared or Examples(point), table, earlier
+            )
 
         return start
 

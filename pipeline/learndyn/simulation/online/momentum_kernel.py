@@ -1,4 +1,4 @@
-"""The kernel that writes every weight at every step, as momentum makes them all move.
+"""The kernel that keeps all N weights and their velocities. Momentum moves them all, so every step writes them all.
 
     Δ = −(λ/N) Y + (η f/N) s ξ + heat        V ← βV + (1 − β) Δ        J ← J + V
 
