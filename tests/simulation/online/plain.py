@@ -121,19 +121,28 @@ def iterates(point, steps, table=None):
 
 
 def ensemble(point, steps, runs, force):
-    """J and θ of many runs with Gaussian inputs, sign labels and Gaussian heat on every weight."""
-    N, random, B = point.N, np.random.default_rng(0), problem.teacher(point)
-    J, theta = np.tile(problem.start(point, B), (runs, 1)), np.full(runs, float(point.init_bias))
+    """√s J and θ of many runs with Gaussian inputs, sign labels or clusters, and Gaussian heat on every weight."""
+    N, random, B, s = point.N, np.random.default_rng(0), problem.teacher(point), problem.variances(point)
+    beta = point.momentum_time / (point.momentum_time + 1 / N)
+    lookahead = beta if point.momentum_kind == "nesterov" else 0.0
+    J, theta = np.tile(unwhitened(problem.start(point, B), s), (runs, 1)), np.full(runs, float(point.init_bias))
+    V, theta_velocity = 0 * J, 0 * theta
     for _ in range(steps):
-        xi = random.standard_normal((runs, N))
-        S = np.sign(xi @ B + point.teacher_bias) * np.where(random.random(runs) < point.label_noise, -1, 1)
-        a = point.eta * force((J * xi).sum(axis=1) + theta, S) / N
-        J += a[:, None] * xi - point.weight_decay * J / N
-        J += np.sqrt(2 * point.temperature) / N * random.standard_normal((runs, N))
-        theta += point.bias_rate * a
+        xi = np.sqrt(s) * random.standard_normal((runs, N))
+        S = np.sign(xi @ unwhitened(B, s) + point.teacher_bias)
+        if point.is_mixture:
+            S = np.where(random.random(runs) < point.class_fraction, 1.0, -1.0)
+            xi += np.outer(S, point.separation * np.sqrt(s) * B)
+        S *= np.where(random.random(runs) < point.label_noise, -1, 1)
+        Y = J + lookahead * V
+        a = point.eta * force((Y * xi).sum(axis=1) + theta + lookahead * theta_velocity, S) / N
+        delta = a[:, None] * xi - point.weight_decay * Y / N
+        delta += np.sqrt(2 * point.temperature) / N * random.standard_normal((runs, N))
+        V, theta_velocity = beta * V + (1 - beta) * delta, beta * theta_velocity + (1 - beta) * point.bias_rate * a
+        J, theta = J + V, theta + theta_velocity
         if point.constraint == "normalize":
-            J *= point.init_norm / np.linalg.norm(J, axis=1, keepdims=True)
-    return J, theta
+            J *= point.init_norm / np.sqrt(J**2 @ s)[:, None]
+    return np.sqrt(s) * J, theta
 
 
 def seeds(point, count):

@@ -22,14 +22,18 @@ BLOCK = 32
 _BYTE, _INT, _WORD, _REAL = ir.IntType(8), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _REALS, _WORDS = ir.VectorType(_REAL, 8), ir.VectorType(_WORD, 8)
 _SIGNS = [_REALS([2.0 * (lane >> bit & 1) - 1 for lane in range(8)]) for bit in range(3)]
+_ONES = _REALS([1.0] * 8)
 _GROUPS = range(BLOCK // 8)  # of 8 inputs, one in each lane of a vector
 
 
 def padded(vector: np.ndarray) -> np.ndarray:
-    """A copy that is filled with zeros to a multiple of 64 and starts on a cache line, as all vectors here must be."""
+    """A copy that is filled with zeros to a multiple of 64, as all vectors here must be.
+
+    It starts on a page. Reading one vector just behind the writes to another, modulo 4096 bytes, can halve the speed.
+    """
     size = -(-len(vector) // 64) * 64
-    room = np.zeros(size + 8)
-    copy = room[-room.ctypes.data % 64 // 8 :][:size]
+    room = np.zeros(size + 512)
+    copy = room[-room.ctypes.data % 4096 // 8 :][:size]
     copy[: len(vector)] = vector
     return copy
 
@@ -38,6 +42,15 @@ def empty_block(N: int) -> np.ndarray:
     """Room for BLOCK inputs."""
     size = -(-N // 64) * BLOCK
     return padded(np.zeros(size))[:size].view(np.uint64).reshape(-1, BLOCK)
+
+
+def runs_of(s: np.ndarray) -> np.ndarray:
+    """The stretches of equal s within each word, as rows (first component, mask). Empty if they are too short to help."""
+    first = np.union1d(np.flatnonzero(np.diff(s)) + 1, np.arange(0, len(s), 64)).astype(np.uint64)
+    if len(first) > len(s) / 4:
+        return np.empty((0, 2), np.uint64)
+    lengths = np.diff(first, append=np.uint64(len(s)))
+    return np.column_stack([first, ~np.uint64(0) >> (64 - lengths) << first % 64])
 
 
 class _Code:
@@ -82,9 +95,9 @@ class _Code:
         """u v + plus, rounded once where the processor can."""
         return self.call("llvm.fmuladd.v8f64", _REALS, u, v, plus)
 
-    def gather(self, sums: list[Any], byte: int, u: Any, v: Any) -> None:
+    def gather(self, sums: list[Any], turn: int, u: Any, v: Any) -> None:
         """Add u v to `sums`."""
-        part = sums[byte % len(sums)]
+        part = sums[turn % len(sums)]
         self.builder.store(self.product(u, v, self.builder.load(part)), part)
 
     def total(self, sums: list[Any]) -> Any:
@@ -168,7 +181,7 @@ def _field(typing_context: Any, block: Any, column: Any, vector: Any) -> Any:
         code = _Code(context, builder, signature.args, values)
         sums = code.sums()
         with code.rows() as row:
-            for byte, signs in enumerate(code.signed(row.index, _REALS([1.0] * 8))):
+            for byte, signs in enumerate(code.signed(row.index, _ONES)):
                 code.gather(sums, byte, signs, code.load(code.at(2, _REALS, row.index, 8, byte)))
         return code.total(sums)
 
@@ -201,7 +214,7 @@ def _unpack(typing_context: Any, block: Any, column: Any, out: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         code = _Code(context, builder, signature.args, values)
         with code.rows() as row:
-            for byte, signs in enumerate(code.signed(row.index, _REALS([1.0] * 8))):
+            for byte, signs in enumerate(code.signed(row.index, _ONES)):
                 builder.store(signs, code.at(2, _REALS, row.index, 8, byte), align=8)
         return context.get_dummy_value()
 
@@ -222,6 +235,25 @@ def _distances(typing_context: Any, block: Any, column: Any, out: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(block, types.int64, out), generate
+
+
+def _weighted_distances(typing_context: Any, runs: Any, block: Any, column: Any, s: Any, out: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        code = _Code(context, builder, signature.args, values)
+        sums = [cgutils.alloca_once_value(builder, _REALS([0.0] * 8)) for _ in _GROUPS]
+        with code.rows() as run:
+            first, mask = (code.load(code.at(0, _WORD, run.index, 2, place)) for place in range(2))
+            row, variance = builder.lshr(first, _WORD(6)), code.spread(code.load(code.at(3, _REAL, first, 1, 0)))
+            own = code.spread(code.load(code.at(1, _WORD, row, BLOCK, values[2])))
+            for group in _GROUPS:
+                differing = builder.xor(own, code.load(code.at(1, _WORDS, row, len(_GROUPS), group)))
+                count = code.call("llvm.ctpop.v8i64", _WORDS, builder.and_(differing, code.spread(mask)))
+                code.gather(sums, group, variance, builder.sitofp(count, _REALS))
+        for group, total in enumerate(sums):
+            builder.store(builder.load(total), code.at(4, _REALS, _WORD(0), 0, group), align=8)
+        return context.get_dummy_value()
+
+    return types.none(runs, block, types.int64, s, out), generate
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
@@ -246,6 +278,8 @@ add_weighted: Callable[..., tuple[float, float]] = cast(Any, intrinsic(_add_weig
 unpack: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_unpack))
 # distances(block, j, out) is out[l] = the number of components in which ξ_j and ξ_l differ.
 distances: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_distances))
+# weighted_distances(runs_of(s), block, j, s, out) is out[l] = the sum of s over those components.
+weighted_distances: Callable[..., None] = cast(Any, intrinsic(_weighted_distances))
 # prefetch(words, i) asks memory for the cache line of words[i], without waiting for it.
 prefetch: Callable[[np.ndarray, int], None] = cast(Any, intrinsic(_prefetch))
 

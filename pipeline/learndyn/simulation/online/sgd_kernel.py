@@ -9,8 +9,8 @@ A step writes the weights only if f ≠ 0. Whatever else acts on every weight co
 - The sum of the iterates is kept as offset + scale_sum · w, whose offset changes only when w does.
 
 Binary inputs come in blocks, whose fields w·ξ are found together in one pass over w. An update by ξ then corrects
-them by the products ξ·ξ′, which are counts of bits. With a spectrum or clusters they are not, so each step finds its
-own field. Q then comes from the pass that updates w.
+them by the products ξ·sξ′, which are counts of bits, one for each run of equal s. Where runs or updates are too many for
+that to pay, each step finds its own field. With a spectrum or binary clusters, Q comes from the pass that updates w.
 """
 
 import math
@@ -35,7 +35,8 @@ from learndyn.simulation.online.kernel_parameters import (
 )
 from learndyn.simulation.online.packed import BLOCK
 
-SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM, OVERLAP = range(6)  # places in `scalars`, which has the last only with s
+SCALE, SQUARE, BIAS, SCALE_SUM, BIAS_SUM = range(5)  # places in `scalars`
+OVERLAP, UPDATES, COUNTS = range(5, 8)  # and those that it has only where there is an s
 
 
 @helper(inline=False, fastmath={"reassoc", "contract"})
@@ -86,9 +87,9 @@ def _add_weighted(
     """Add amount · s ξ. Returns vector·vector, and vector·B for binary clusters, whose ξ is its bits plus shift · B."""
     if not point.binary:
         return _add_weighted_reals(xi, amount, vector, s), 0.0
-    if point.labels == CLUSTERS:
-        return packed.add_weighted(block, j, amount, vector, s, shift, B)
-    return packed.add_weighted(block, j, amount, vector, s, 0.0, None)
+    if point.labels != CLUSTERS:
+        return packed.add_weighted(block, j, amount, vector, s, 0.0, None)
+    return packed.add_weighted(block, j, amount, vector, s, shift, B)
 
 
 @helper(inline=False)
@@ -174,6 +175,8 @@ def descend(
     s: np.ndarray,
     sums: np.ndarray,
     guide: np.ndarray,
+    runs: np.ndarray,
+    target: np.ndarray,
     room: np.ndarray,
     w: np.ndarray,
     offset: np.ndarray,
@@ -185,9 +188,9 @@ def descend(
 ) -> int:
     """Take steps. Without `labels`, examples are fresh, and Gaussian ones are made in row 0 of `reals`.
 
-    Without `offset`, iterates are not summed. B, s, room, w and offset are `packed.padded`. `ahead` has three rows
-    with a number for each input of the `block`: w·ξ, B·ξ and room for work. White noise needs no s, unless it is
-    binary and in clusters.
+    Without `offset`, iterates are not summed. White noise needs no s, unless it is binary and in clusters. `ahead` has
+    three rows with a number for the bits ξ of each input in the `block`: w·ξ, target·ξ and room for work. `target` is
+    B, or for clusters sB, along which their centres move w. Vectors are `packed.padded`.
     """
     point = record[0]
     N, step, p = point.N, 1 / point.N, len(labels)
@@ -195,7 +198,10 @@ def descend(
     scale_sum, bias_sum = scalars[SCALE_SUM], scalars[BIAS_SUM]
     fields, teacher_fields, distances = ahead[0], ahead[1], ahead[2]
     weighted, clusters = len(s) > 0, point.labels == CLUSTERS
-    overlap = scalars[OVERLAP] if weighted else 0.0  # w·B, for binary clusters
+    # w·B for binary clusters, the updates in this block, and whether its fields are kept up to date by counting bits.
+    overlap, updates, counts = 0.0, 0.0, point.binary != 0
+    if weighted:
+        overlap, updates, counts = scalars[OVERLAP], scalars[UPDATES], scalars[COUNTS] != 0
     kick = math.sqrt(2 * point.temperature * step)
     force_alone = kick == 0 and len(offset) == 0  # else a step has work to do even where f = 0
     eta, decay, row = point.eta, point.weight_decay, 0
@@ -211,20 +217,22 @@ def descend(
         if point.binary:
             if j == 0:
                 fill_block(point, k, words, block)
-                if weighted:
+                if weighted:  # a run costs about as much at an update as a word does at every step
+                    counts, updates = 0 < (updates + 1) * len(runs) < BLOCK * len(block), 0.0
+                if not counts:
                     if not (p or clusters):
                         packed.fields(block, (B,), teacher_fields)
-                elif p:
+                elif p and not clusters:
                     packed.fields(block, (w,), ahead)
                 else:
-                    packed.fields(block, (w, B), ahead)
+                    packed.fields(block, (w, target), ahead)
             if p:
                 coming = words[chosen(point, k + BLOCK, p)]
                 for i in range(0, len(coming), 8):
                     packed.prefetch(coming, i)
             h, z, square = fields[j], teacher_fields[j], float(N)
             if weighted:
-                h = packed.field(block, j, w) + shift * overlap
+                h = (h if counts else packed.field(block, j, w)) + shift * overlap
         elif p:
             h, z, square = dot(xi, w), 0.0, squares[mu]
         else:
@@ -262,7 +270,11 @@ def descend(
         if f != 0 and weighted:
             a = eta * step * f
             square, overlap = _add_weighted(point, block, j, xi, shift, B, s, a / scale, w)
-            Q, theta = scale * scale * square, theta + point.bias_rate * a
+            Q, theta, updates = scale * scale * square, theta + point.bias_rate * a, updates + 1
+            if counts:
+                packed.weighted_distances(runs, block, j, s, distances)
+                for other in range(BLOCK):
+                    fields[other] += a / scale * (N - 2 * distances[other] + shift * teacher_fields[other])
             if len(offset):
                 _add_weighted(point, block, j, xi, shift, B, s, -scale_sum * a / scale, offset)
         elif f != 0:
@@ -284,7 +296,7 @@ def descend(
             w[i] += change / scale
             if weighted:
                 overlap += change / scale * B[i]
-            elif point.binary:
+            if counts:
                 for other in range(BLOCK):
                     fields[other] += change / scale * sign(block[i >> 6, other] >> np.uint64(i & 63))
             if len(offset):
@@ -297,5 +309,5 @@ def descend(
     scalars[SCALE], scalars[SQUARE], scalars[BIAS] = scale, Q, theta
     scalars[SCALE_SUM], scalars[BIAS_SUM] = scale_sum, bias_sum
     if weighted:
-        scalars[OVERLAP] = overlap
+        scalars[OVERLAP], scalars[UPDATES], scalars[COUNTS] = overlap, updates, counts
     return ending(Q, theta)

@@ -18,7 +18,7 @@ from learndyn.simulation.online import momentum_kernel, sgd_kernel
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.examples import Examples, set_bytes
 from learndyn.simulation.online.kernel_parameters import is_packed, schedule_table
-from learndyn.simulation.online.packed import BLOCK, empty_block, padded
+from learndyn.simulation.online.packed import BLOCK, empty_block, padded, runs_of
 from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM
 from learndyn.simulation.online.simulator import MOST_WEIGHTS, Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
@@ -90,14 +90,16 @@ class _WithoutMomentum(_Perceptron):
     def begin(self, J: np.ndarray) -> None:
         point, examples = self.point, self.examples
         reals = examples.reals if len(examples.reals) else np.zeros((1, point.N))
-        self.data = padded(examples.B), examples.words, reals, examples.squares, self.S, examples.shifts
         weighted = point.has_spectrum or (examples.binary and point.is_mixture)
         s = examples.variances if weighted else np.empty(0)
-        self.data += padded(s), *examples.heat_table, padded(np.zeros(len(s)))
+        B = padded(examples.B)
+        target = padded(s * examples.B) if weighted and point.is_mixture else B
+        self.data = B, examples.words, reals, examples.squares, self.S, examples.shifts
+        self.data += padded(s), *examples.heat_table, runs_of(s), target, padded(np.zeros(len(s)))
         self.state = {
             "w": padded(J),
             "offset": padded(np.zeros(point.N if point.averaging_time > 0 else 0)),
-            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0, *[J @ examples.B] * weighted]),
+            "scalars": np.array([1.0, J @ J, point.init_bias, 0.0, 0.0, *[J @ examples.B, 0.0, 0.0] * weighted]),
             "block": empty_block(point.N),
             "ahead": padded(np.zeros(3 * BLOCK))[: 3 * BLOCK].reshape(3, BLOCK),
         }
