@@ -13,6 +13,7 @@ import xarray as xr
 
 from learndyn.config.parse import TOP_KEYS, parse
 from learndyn.config.sweep import Sweep
+from learndyn.config.tables.chooser import Tables
 from learndyn.exceptions import InputError, RunError, reraise_interrupt, suggest, underlying
 from learndyn.storage.store import open_store
 
@@ -80,10 +81,13 @@ def _sweep(group: str, arguments: dict[str, Any]) -> tuple[Sweep, dict[str, Any]
     arguments = {name: _listed(value) for name, value in arguments.items() if name != "time" or value is not None}
     doubtful = {name: value for name in (*_SEARCHES, *_OPTIONS) if (value := arguments.pop(name, None)) is not None}
     top = {name: arguments.pop(name) for name in TOP_KEYS if name in arguments and name != "grid"} | {"compute": group}
-    sweep = parse({"time": 1} | top | {"grid": arguments} if "search" in doubtful else top | {"grid": arguments})
+    tables = Tables()
+    sweep = parse(({"time": 1} if "search" in doubtful else {}) | top | {"grid": arguments}, tables=tables)
     theirs = {name: doubtful.pop(name) for name in list(doubtful) if name in sweep.keywords}
     searches = {name: doubtful.pop(name) for name in _SEARCHES if name in doubtful}
-    return parse(top | searches | {"grid": arguments | theirs}) if theirs or searches else sweep, doubtful
+    if theirs or searches:
+        sweep = parse(top | searches | {"grid": arguments | theirs}, tables=tables)
+    return sweep, doubtful
 
 
 def _compute(group: str, arguments: dict[str, Any]) -> Any:
@@ -115,7 +119,8 @@ def simulate(
     **parameters
         The keys of a config's grid, and its other keys, such as `cases`, `outputs`, `phase` and `search`.
         A list or a range becomes a dimension. `rule`, `labels` and `schedule` may be functions.
-        If one of those has a keyword named `cache`, `workers`, `progress` or `search`, that argument goes to it.
+        `data` may be a file, a DataFrame or a pair (X, y), and `spectrum` a file or a table.
+        If a function has a keyword named `cache`, `workers`, `progress` or `search`, that argument goes to it.
 
     Returns
     -------

@@ -43,6 +43,10 @@ class Chooser:
         self.own = [name for name, function in from_file.items() if function.signature.kind == kind.noun]
         self.used: dict[str, Choice] = {}
 
+    def names(self, raw: Any) -> str | list[str]:
+        """The name of one value, or those of an axis."""
+        return list(map(self.name, raw)) if values.is_axis(raw) else self.name(raw)
+
     def name(self, raw: Any) -> str:
         raw = values.unboxed(raw)
         if isinstance(raw, UserFunction):

@@ -1,10 +1,11 @@
 """Check a config, key by key, and make a Sweep of it."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,10 +16,11 @@ from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
 from learndyn.config.rule_file import load_functions
 from learndyn.config.searches import parse_searches
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
+from learndyn.config.tables.chooser import BUILT_IN, TableName, Tables
 from learndyn.engine.curves import DIMENSIONS, Request
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.components import Component
-from learndyn.model.parameters import ALIASES, PARAMETERS, SEEDS, Parameter, with_keywords
+from learndyn.model.parameters import ALIASES, LAST_COLUMN, PARAMETERS, SEEDS, Parameter, with_keywords
 from learndyn.model.students import MOST_UNITS
 from learndyn.model.teachers import fields_of
 from learndyn.model.variables import BOUNDARIES, ERRORS, OUTPUTS
@@ -44,7 +46,6 @@ PHASE_SETTINGS = {
     "find": Parameter("find", "boundaries to find; lambda_opt and lambda_ot by default", str, choices=BOUNDARIES),
     "dip_depth": Parameter("dip_depth", "least depth of dip for lambda_dip; 1e-4 by default", low=1e-7, high=1e6),
 }
-_MOMENTUM = ("momentum", "momentum_time")
 TOP_KEYS = ("grid", *SETTINGS, "search", "rules", "cases")
 
 
@@ -55,15 +56,15 @@ def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
     return table | {"solver": dataclasses.replace(table["solver"], choices=names)}
 
 
-def _named(key: Any, raw: Any, name: str, chooser: Chooser) -> dict[Any, Any]:
-    """A grid or a case, with the functions that one parameter has turned into names."""
+def _named(key: Any, raw: Any, name: str, to_names: Callable[[Any], Any]) -> dict[Any, Any]:
+    """A grid or a case, with the functions or tables that one parameter has turned into names."""
     if not isinstance(raw, Mapping):
         raise InputError(f"{where(key)}{key}: must hold lines such as 'eta: 0.5', indented below it.")
     section = dict(raw)
     for written, value in raw.items():
         if values.canonical_name(written) == name:
             with blame(written):
-                section[written] = list(map(chooser.name, value)) if values.is_axis(value) else chooser.name(value)
+                section[written] = to_names(value)
     return section
 
 
@@ -165,6 +166,25 @@ def _with_units(sweep: Sweep) -> Sweep:
     return dataclasses.replace(sweep, request=dataclasses.replace(sweep.request, units=(K, max(M, *fields, 1))))
 
 
+def _with_tables(sweep: Sweep, tables: Tables) -> Sweep:
+    """With the table of every spectrum, and of every data set with each label that it gets."""
+    keys = []
+    for case in sweep.cases.values() or [{}]:
+        given = {name: (value,) for name, value in (sweep.fixed | case).items()} | sweep.axes
+        given = {name: some for name, some in given.items() if name not in sweep.keywords}
+        keys += [TableName("spectrum", name) for name in given.get("spectrum", ())]
+        pairs = itertools.product(given.get("data", ()), given.get("label_column", [LAST_COLUMN]))
+        keys += [TableName("data", *pair) for pair in pairs]
+    found = {}
+    for key in (key for key in keys if key.name not in BUILT_IN[key.parameter]):
+        try:
+            found[key] = tables.get(key)
+        except ValueError as error:
+            raise sweep.error(key.parameter, str(error)) from None
+    notes = [note for key in found for note in tables.notes.get(key, ())]
+    return dataclasses.replace(sweep, tables=found, notes=(*sweep.notes, *notes))
+
+
 def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
     """What can be told only from several keys together."""
     required = {"mode": "Add 'mode: online' or 'mode: batch'.", "rule": "Add one, such as 'rule: perceptron'."}
@@ -174,12 +194,9 @@ def _check_whole(sweep: Sweep, settings: Mapping[str, Any]) -> None:
         in_every_case = sweep.cases and all(name in case for case in sweep.cases.values())
         if not (name in sweep.axes or name in sweep.fixed or in_every_case):
             raise sweep.error(name, f"is missing from the grid. {mend}")
-    for name in sweep.given():
-        if (sets := sweep.parameters[name].sets) and sweep.is_given_with(name, sets[0]):
-            raise sweep.error(name, f"is another spelling of {sets[0]}, which is set too. Keep one.")
-    # These two stay apart in a Point, since a search over `step` must hold fixed the one that was given.
-    if sweep.is_given_with(*_MOMENTUM) and sweep.keywords.keys().isdisjoint(_MOMENTUM):
-        raise sweep.error("momentum_time", "is another spelling of momentum, which is set too. Keep one.")
+    for name, parameter in reversed(sweep.parameters.items()):
+        if parameter.replaces and sweep.is_given_with(name, parameter.replaces):
+            raise sweep.error(name, f"is another spelling of {parameter.replaces}, which is set too. Keep one.")
     for name in ("field_bins", "field_range"):
         if name in settings and "fields" not in sweep.request.outputs:
             raise sweep.error(name, "has no effect without 'outputs: [fields]'. Add that, or remove this.")
@@ -200,8 +217,9 @@ def _doubts(grid: Mapping[str, Any], fixed: Mapping[str, Any], axes: Mapping[str
                 break
 
 
-def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
-    """Check a config given as a mapping. `rules` is relative to `file`, or else to the working folder."""
+def parse(config: Mapping[Any, Any], file: Path | None = None, tables: Tables | None = None) -> Sweep:
+    """Check a config given as a mapping. Its paths are relative to `file`, or else to the working folder."""
+    tables = tables or Tables(file.parent if file else Path())
     settings = _settings(config)
     keys = {str(key): key for key in config}
     from_file = {}
@@ -221,16 +239,20 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
     named_cases: dict[Any, Any] = {name: {} if raw == "" else raw for name, raw in listed.items()}
     choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
     keywords: list[str] = []
-    for name, chooser in choosers.items():
+    namers: dict[str, Callable[[Any], Any]] = {name: chooser.names for name, chooser in choosers.items()}
+    for name, to_names in (namers | {name: functools.partial(tables.names, name) for name in BUILT_IN}).items():
         if name not in keywords:  # a rule may have had a keyword `activation` before we had the parameter
-            named = _named(keys["grid"], named, name, chooser)
-            named_cases = {case: _named(case, raw, name, chooser) for case, raw in named_cases.items()}
-            keywords += [keyword for used in chooser.used.values() for keyword in used.keywords]
+            named = _named(keys["grid"], named, name, to_names)
+            named_cases = {case: _named(case, raw, name, to_names) for case, raw in named_cases.items()}
+            keywords = [
+                word for chooser in choosers.values() for used in chooser.used.values() for word in used.keywords
+            ]
 
     grid = _entries(named, keywords)
     sections = {str(name): _entries(raw, keywords) for name, raw in named_cases.items()}
     table = parameter_table(keywords)
     table |= {name: dataclasses.replace(table[name], choices=(*chooser.used,)) for name, chooser in choosers.items()}
+    table["spectrum"] = dataclasses.replace(table["spectrum"], choices=())  # a file may have any name
     places = {name: where(key) for name, key in keys.items()}
     axes, fixed = {}, {}
     cases: dict[str, dict[str, Any]] = {name: {} for name in sections}
@@ -274,7 +296,7 @@ def parse(config: Mapping[Any, Any], file: Path | None = None) -> Sweep:
         places=places,
         notes=tuple(_doubts(grid, fixed, axes | {"time": settings["time"] or (0,)})),
     )
-    sweep = _with_units(sweep)
+    sweep = _with_tables(_with_units(sweep), tables)
     _check_whole(sweep, settings)
     return sweep
 

@@ -7,6 +7,7 @@ from learndyn.config.functions import KINDS
 from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
 from learndyn.config.searches import AT, TARGETS
 from learndyn.config.searches import KINDS as SEARCH_KINDS
+from learndyn.config.tables.chooser import BUILT_IN
 from learndyn.model.parameters import SEEDS, Parameter
 
 _RANGE = {"$ref": "#/$defs/range"}
@@ -15,6 +16,10 @@ _RANGE = {"$ref": "#/$defs/range"}
 def _value(parameter: Parameter) -> dict[str, Any]:
     if parameter.name in KINDS:
         return {"type": "string", "examples": list(KINDS[parameter.name].builtins)}
+    if parameter.name in BUILT_IN:
+        return {"type": "string", "examples": [*BUILT_IN[parameter.name], f"{parameter.name}.csv"]}
+    if parameter.name == "label_column":
+        return {"anyOf": [{"type": "string"}, {"type": "integer"}]}
     if parameter.kind is str:
         return {"enum": list(parameter.choices)}
     bounds = {"exclusiveMinimum" if parameter.above else "minimum": parameter.low}

@@ -7,11 +7,13 @@ from typing import Any, cast
 
 from learndyn.config.functions import KINDS, Choice
 from learndyn.config.searches import Search
+from learndyn.config.tables.chooser import TableName
 from learndyn.engine.curves import Request
 from learndyn.engine.groups import GROUPS, Group, search_group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
-from learndyn.model.parameters import PARAMETERS, SEEDS, Parameter, with_keywords
+from learndyn.model.components import Tabulated
+from learndyn.model.parameters import NO_DATA, PARAMETERS, SEEDS, SET_BY_DATA, Parameter, with_keywords
 from learndyn.model.rules import Rule
 
 FIND = ("lambda_opt", "lambda_ot")
@@ -41,6 +43,7 @@ class Sweep:
     find: tuple[str, ...] = FIND
     dip_depth: float = DIP_DEPTH
     searches: dict[str, Search] = field(default_factory=dict)  # by the paths of their groups
+    tables: dict[TableName, Tabulated] = field(default_factory=dict)  # the values of `data` and `spectrum`
     scalars: frozenset[str] = frozenset()  # which of `time` and `error` were given as single values
     places: dict[str, str] = field(default_factory=dict, compare=False)  # how a message about each key starts
     notes: tuple[str, ...] = field(default=(), compare=False)  # on what is valid, but may not be what was meant
@@ -61,6 +64,11 @@ class Sweep:
     @property
     def rules(self) -> dict[str, Rule]:
         return cast(dict[str, Rule], self.choices["rule"])
+
+    @property
+    def has_data(self) -> bool:
+        """Whether some point has a data set."""
+        return any(key.parameter == "data" for key in self.tables)
 
     def is_given_with(self, name: str, other: str) -> bool:
         """Whether some point is given both parameters."""
@@ -118,8 +126,11 @@ class Sweep:
     def resolved(self) -> str:
         """The config as JSON, with every default and range written out."""
         defaults = {name: p.default for name, p in self.parameters.items() if p.default is not None}
-        for sets in filter(None, (self.parameters[name].sets for name in self.given())):
-            del defaults[sets[0]]
+        for name in [*self.given(), "momentum"]:
+            if name in defaults or name in self.given():
+                defaults.pop(self.parameters[name].replaces, None)
+        if NO_DATA not in self.values_of("data"):
+            defaults = {name: value for name, value in defaults.items() if name not in SET_BY_DATA}
         if self.phase:
             del defaults["weight_decay"]
         config: dict[str, Any] = {

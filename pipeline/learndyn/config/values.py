@@ -73,6 +73,13 @@ def choice(raw: Any, choices: Iterable[str]) -> str:
     raise ValueError(f"'{raw}' is unknown. {suggest(raw, choices)}")
 
 
+def free_text(raw: Any) -> str:
+    """A name that is not ours to choose, such as a column's. It may be a whole number."""
+    if isinstance(raw, bool) or not isinstance(raw, str | numbers.Integral) or raw == "":
+        raise ValueError("needs a name here, or a whole number.")
+    return str(raw)
+
+
 def unboxed(raw: Any) -> Any:
     """A Python value from a NumPy or xarray scalar."""
     return raw.item() if getattr(raw, "ndim", None) == 0 else raw
@@ -82,7 +89,7 @@ def scalar(parameter: Parameter, raw: Any) -> Any:
     """One value of a parameter, within its bounds."""
     raw = unboxed(raw)
     if parameter.kind is str:
-        return choice(raw, parameter.choices)
+        return choice(raw, parameter.choices) if parameter.choices else free_text(raw)
     value = number(raw)
     if math.isinf(value) and not (parameter.infinite and value > 0):
         raise ValueError(f"cannot be {value}. Write a finite number.")

@@ -6,7 +6,6 @@ A component holds a definition and no method of solution. An engine lists the na
 from __future__ import annotations
 
 import enum
-import functools
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -66,6 +65,23 @@ class Component:
         return (self.function is None and self.name in accepted) or not self.traits.isdisjoint(accepted)
 
 
+def digest_of(numbers: np.ndarray) -> str:
+    digest = hashlib.sha256(repr(numbers.shape).encode())
+    digest.update(np.ascontiguousarray(numbers, "<f8"))
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Numbers that this process holds. `storage.copies` hands them to others through a file."""
+
+    numbers: np.ndarray
+    digest: str
+
+    def __call__(self) -> np.ndarray:
+        return self.numbers
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tabulated(Component):
     """A spectrum or a data set of the user's. `read` gives its checked numbers, and can be pickled.
@@ -77,6 +93,7 @@ class Tabulated(Component):
     digest: str  # of those numbers
     shape: tuple[int, int]
     read: Callable[[], np.ndarray] = field(compare=False, repr=False)
+    positive_share: float | None = field(default=None, compare=False)  # of the rows of data with two classes
 
     @property
     def key(self) -> object:
@@ -88,7 +105,6 @@ class Tabulated(Component):
     @classmethod
     def in_memory(cls, name: str, numbers: np.ndarray, *traits: Trait) -> Tabulated:
         numbers = np.ascontiguousarray(numbers, "<f8")
-        digest = hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes()).hexdigest()
-        rows, columns = numbers.shape
-        read = functools.partial(np.asarray, numbers)
+        digest, (rows, columns) = digest_of(numbers), numbers.shape
+        read = InMemory(numbers, digest)
         return cls(name, frozenset({Trait.TABLE, *traits}), digest=digest, shape=(rows, columns), read=read)

@@ -1,12 +1,14 @@
 """The table of parameters, from which checks, the schema, the reference and axis labels are all made."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from learndyn.model.activations import ACTIVATIONS, TEACHER_ACTIVATIONS
-from learndyn.model.components import Component, Trait
+from learndyn.model.components import Component, Tabulated, Trait
+from learndyn.model.data import size_of
 from learndyn.model.point import Point
 from learndyn.model.schedules import INVERSE_TIME, SCHEDULES
 from learndyn.model.spectra import MOST_MODES, POWER_LAW, SPECTRA
@@ -14,6 +16,8 @@ from learndyn.model.students import COMMITTEE, MOST_UNITS, PERCEPTRON, STUDENTS
 from learndyn.model.teachers import CLUSTERS, TEACHERS, fields_of
 
 Side = Literal["both", "simulation", "theory"]
+NO_DATA, LAST_COLUMN = "none", "last"
+_OUTSIDE_POINT = {"margin": 0.0, "data": NO_DATA, "label_column": LAST_COLUMN}  # the defaults as a config has them
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,22 @@ class Parameter:
     scope: Scope | None = None
     is_keyword: bool = False  # of a user's function, which has the default
     sets: tuple[str, Callable[[float], float]] | None = None  # for a second spelling: the first, and the conversion
+    twin: str = ""  # the other of two spellings that a Point keeps apart, as their ratio depends on `step`
+
+    @property
+    def replaces(self) -> str:
+        """The spelling whose default does not hold once this one is given, if any."""
+        return self.sets[0] if self.sets else self.twin
 
     def is_spelling_of(self, name: str) -> bool:
-        return self.sets is not None and self.sets[0] == name
+        return self.replaces == name
 
     @property
     def default(self) -> Any:
         """None if there is no default."""
         if self.is_keyword:
             return None
-        value = 0.0 if self.name == "margin" else Point._field_defaults.get(self.name)
+        value = _OUTSIDE_POINT.get(self.name, Point._field_defaults.get(self.name))
         return value.name if isinstance(value, Component) else value
 
 
@@ -67,6 +77,8 @@ _TEACHER = Scope("labels that come from a teacher", lambda p: p.has_teacher and 
 _MOMENTUM = Scope("learning with momentum", lambda p: p.has_momentum)
 _POWER_LAW = Scope("spectrum: power_law", lambda p: p.spectrum == POWER_LAW)
 _CLUSTERS = Scope("labels: clusters", lambda p: p.labels == CLUSTERS)
+_DATA = Scope("points with data", lambda p: p.data is not None)
+_NO_DATA = Scope("points without data", lambda p: p.data is None)
 _INVERSE_TIME = Scope("schedule: inverse_time", lambda p: p.schedule == INVERSE_TIME)
 _TWO_LAYERS = Scope("network: two_layer and committee", lambda p: p.network != PERCEPTRON)
 _COMMITTEE = Scope("network: committee", lambda p: p.network == COMMITTEE)
@@ -94,13 +106,13 @@ _TABLE = (
               low=0, high=_LARGEST_SEED, side="simulation"),
     Parameter("noise_seed", "seed of the noise and the order of examples", int,
               low=0, high=_LARGEST_SEED, side="simulation"),
-    Parameter("N", "number of weights", int, symbol="N", low=3, high=10**9, side="simulation"),
+    Parameter("N", "number of weights", int, symbol="N", low=3, high=10**9, side="simulation", scope=_NO_DATA),
     Parameter("batch_size", "fresh examples per batch step (10 N if not given)", int, symbol="M",
               low=1, high=10**10, side="simulation", scope=_FRESH_BATCH),
     Parameter("batch_ratio", "fresh examples per batch step and weight: batch_size/N in the theory",
               symbol="M/N", low=0, above=True, infinite=True, side="theory", scope=_FRESH_STEPS),
     Parameter("inputs", "distribution of the inputs' components", str, choices=("gaussian", "binary"),
-              side="simulation"),
+              side="simulation", scope=_NO_DATA),
     Parameter("solver", "theory to solve", str, side="theory"),
     Parameter("init_norm", "length of the weights at t = 0", symbol="J_0", low=0, high=1e12),
     Parameter("init_error", "angle between student and teacher at t = 0, over pi", symbol="E_0",
@@ -109,7 +121,8 @@ _TABLE = (
               low=-1, high=1, scope=_NONZERO_START, sets=("init_error", lambda m: math.acos(m) / math.pi)),
     Parameter("start", "whether the start has exactly that angle, or a random direction", str,
               choices=("exact", "random"), side="simulation", scope=_NONZERO_START),
-    Parameter("labels", "how examples are labelled: a built-in teacher or your own", str, choices=(*TEACHERS,)),
+    Parameter("labels", "how examples are labelled: a built-in teacher or your own", str, choices=(*TEACHERS,),
+              scope=_NO_DATA),
     Parameter("label_noise", "chance that a training label is flipped", symbol=r"\epsilon", low=0, high=1),
     Parameter("teacher_noise", "width of Gaussian noise on the teacher's output, before any sign", symbol=r"\sigma",
               aliases=("output_noise", "σ"), low=0, scope=_TEACHER),
@@ -142,12 +155,13 @@ _TABLE = (
     Parameter("teacher_head", "every weight of the teacher's second layer", symbol="b", scope=_TEACHER_NETWORK),
     Parameter("head_rate", "learning rate of the second layer, relative to eta", low=0, scope=_COMMITTEE),
     Parameter("momentum", "share of the last batch step that the next one keeps", symbol=r"\beta", aliases=("β",),
-              low=0, high=1, below=True),
+              low=0, high=1, below=True, twin="momentum_time"),
     Parameter("momentum_time", "time for which momentum remembers, in place of momentum", symbol=r"\tau_\mathrm{m}",
-              low=0, high=1e12),
+              low=0, high=1e12, twin="momentum"),
     Parameter("momentum_kind", "whether the force is taken at the weights, or ahead of them", str,
               choices=("heavy_ball", "nesterov"), scope=_MOMENTUM),
-    Parameter("spectrum", "variances of the inputs: built in, or a table of your own", str, choices=(*SPECTRA,)),
+    Parameter("spectrum", "variances of the inputs: built in, or a table of your own", str, choices=(*SPECTRA,),
+              scope=_NO_DATA),
     Parameter("modes", "number of modes of a power law", int, symbol="L", low=1, high=MOST_MODES, scope=_POWER_LAW),
     Parameter("spectrum_exponent", "power with which the modes' variances fall", symbol="a",
               low=0, high=12, scope=_POWER_LAW),
@@ -156,6 +170,8 @@ _TABLE = (
     Parameter("separation", "distance of each cluster from the origin, in units of its width", symbol="d",
               low=0, high=1e6, scope=_CLUSTERS),
     Parameter("class_fraction", "share of the cluster with the label +1", symbol="p_+", low=0, high=1, scope=_CLUSTERS),
+    Parameter("data", "CSV, Parquet or npz file of examples to train and test on", str),
+    Parameter("label_column", "name of the data's column with the label, or its number from 1", str, scope=_DATA),
     Parameter("tolerance", "uncertainty that a sampling solver aims for, in gen_error or a regression's loss",
               low=1e-6, high=0.1, side="theory"),
     Parameter("flow_tolerance", "error in gen_error allowed in integrating a simulated gradient flow",
@@ -176,6 +192,7 @@ COMPONENTS = {  # the built-in values, by name
     "activation": ACTIVATIONS,
     "teacher_activation": TEACHER_ACTIVATIONS,
 }
+SET_BY_DATA = tuple(name for name, parameter in PARAMETERS.items() if parameter.scope is _NO_DATA)
 
 # These allow an error and demand nothing, so an engine that is exact anyway need not read them.
 ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})
@@ -183,8 +200,24 @@ ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})
 
 def with_keywords(keywords: Iterable[str]) -> dict[str, Parameter]:
     """PARAMETERS, and the keywords of functions. A keyword keeps its name, whatever parameter takes it later."""
-    own = (name for name in keywords if name != "margin")
-    return PARAMETERS | {name: Parameter(name, f"keyword {name}", infinite=True, is_keyword=True) for name in own}
+    own = {n: Parameter(n, f"keyword {n}", infinite=True, is_keyword=True) for n in keywords if n != "margin"}
+    return PARAMETERS | {n: dataclasses.replace(p, twin="") for n, p in PARAMETERS.items() if p.twin in own} | own
+
+
+def beyond_rows(data: Tabulated, alpha: float) -> str | None:
+    """Why the data cannot give αN rows to train on and one to test on."""
+    rows, N = size_of(data)
+    if alpha * N < rows and 1 <= round(alpha * N) < rows:
+        return None
+    mend = f"Set alpha between {math.ceil(1e4 / N) / 1e4:g} and {10**4 * (rows - 1) // N / 1e4:.10g}."
+    if alpha == math.inf:
+        return f"is inf, the default, which needs fresh examples without end, and {data} has {rows:,} rows. {mend}"
+    if alpha * N < 1:
+        return f"{alpha:g} takes no row of {data} to train on, as N is {N:,}. {mend}"
+    return (
+        f"{alpha:g} takes {alpha * N:,.0f} rows to train on, as N is {N:,}. {data} has {rows:,}, and one must be left "
+        f"to test on. {mend}"
+    )
 
 
 def contradiction(point: Point, is_simulated: bool = False) -> tuple[str, str] | None:
@@ -199,7 +232,11 @@ def contradiction(point: Point, is_simulated: bool = False) -> tuple[str, str] |
             if getattr(point, name) is None:
                 return name, f"is missing, and a power law needs it. Add it, as in '{name}: {example}'."
     if is_simulated and point.N % (L := point.mode_count):
-        return "N", f"must be a multiple of the spectrum's {L} modes. Use {L * max(round(point.N / L), 1)}, for one."
+        N, least = f"{point.N}{', the default,' * (PARAMETERS['N'].default == point.N)}", math.ceil(3 / L)
+        mend = f"Set 'N: {L * max(round(point.N / L), least)}', for one, or 'compute: theory'."
+        return "N", f"must be a multiple of the spectrum's {L} modes, and {N} is not. {mend}"
+    if point.data and (reason := beyond_rows(point.data, point.alpha)):
+        return "alpha", reason
     if point.mode == "batch":
         if point.complete_set and point.reduction == "sum":
             return "reduction", "'sum' makes the force infinite at alpha = inf. Use 'mean', or finite alpha."

@@ -13,13 +13,24 @@ import numpy as np
 
 from learndyn.config.functions import Choice
 from learndyn.config.sweep import Sweep
+from learndyn.config.tables.chooser import TableName
 from learndyn.engine.curves import Request
 from learndyn.model.components import Component
 from learndyn.model.costs import with_cost
-from learndyn.model.parameters import COMPONENTS, SEEDS, Parameter, contradiction
+from learndyn.model.data import size_of
+from learndyn.model.parameters import (
+    COMPONENTS,
+    LAST_COLUMN,
+    NO_DATA,
+    SEEDS,
+    SET_BY_DATA,
+    Parameter,
+    beyond_rows,
+    contradiction,
+)
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
-from learndyn.model.teachers import fields_of
+from learndyn.model.teachers import FROM_DATA, fields_of
 
 SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
@@ -40,7 +51,7 @@ class Grid:
     """The cells of a group in C order, seeds aside."""
 
     def __init__(self, sweep: Sweep, group: str, request: Request) -> None:
-        self.sweep = sweep
+        self.sweep, self.group = sweep, group
         self.axes = {name: values for name, values in sweep.dims(group).items() if name not in ("case", *SEEDS)}
         self.cases = [
             {n: v for n, v in (sweep.fixed | case).items() if sweep.belongs(n, group) and n not in SEEDS}
@@ -54,9 +65,14 @@ class Grid:
             self.cases = [case | {search.over: search.middle} for case in self.cases]
             names.append(search.over)
         given = [sweep.parameters[name] for name in names]
-        self.scopes = [(p.name, p.scope) for p in given if p.scope]
+        self.scopes = [(p.name, p.scope) for p in given if p.scope and (sweep.has_data or p.name not in SET_BY_DATA)]
+        self.search = search
         self._fields = {p.name: p.sets[0] if p.sets else p.name for p in given}
         self._spellings = {p.sets[0]: (p.name, p.sets[1]) for p in given if p.sets}
+        self._components: dict[str, Mapping[str, Any]] = {
+            name: built_in | sweep.choices.get(name, {}) | {k.name: t for k, t in sweep.tables.items() if k[0] == name}
+            for name, built_in in COMPONENTS.items()
+        }
         self._rules = sweep.rules
         if "train_loss" in request.outputs or request.error in ("loss", "train_loss"):
             self._rules = {name: with_cost(rule) for name, rule in self._rules.items()}
@@ -81,9 +97,16 @@ class Grid:
             if name in keywords:  # the name is a function's, and so the parameter cannot be set
                 return itertools.repeat(_DEFAULTS[name], len(cases))
             if name in COMPONENTS:
-                table: Mapping[str, Any] = COMPONENTS[name] | self.sweep.choices.get(name, {})
-                chosen = enumerate(map(table.__getitem__, column(name, _DEFAULTS[name].name)))
+                chosen = enumerate(map(self._components[name].__getitem__, column(name, _DEFAULTS[name].name)))
                 return [_bound(one, arguments(i, one)) if one.arguments else one for i, one in chosen]
+            if name == "data" and self.sweep.has_data:
+                labels = (
+                    [LAST_COLUMN] * len(cases) if "label_column" in keywords else column("label_column", LAST_COLUMN)
+                )
+                names = zip(column(name, NO_DATA), labels, strict=True)
+                return [self.sweep.tables.get(TableName(name, *pair)) for pair in names]
+            if name == "data":
+                return itertools.repeat(None, len(cases))
             if name == "teacher_hidden" and self.sweep.user_functions("labels"):
                 teachers = zip(column(name), field("labels"), strict=True)
                 return [given or fields_of(teacher) or _DEFAULTS[name] for given, teacher in teachers]
@@ -95,7 +118,16 @@ class Grid:
 
         rules = list(map(self._rules.__getitem__, column("rule")))
         columns = column("mode"), rules, itertools.starmap(arguments, enumerate(rules)), *map(field, Point._fields[3:])
-        return list(map(Point._make, zip(*columns, strict=True)))
+        points = map(Point._make, zip(*columns, strict=True))
+        return list(map(self._with_data, points) if self.sweep.has_data else points)
+
+    def _with_data(self, point: Point) -> Point:
+        """With what its data decide, if it has any."""
+        if not point.data:
+            return point
+        _, N = size_of(point.data)
+        point = point._replace(**{name: _DEFAULTS[name] for name in (*SET_BY_DATA, "teacher_hidden")})
+        return point._replace(labels=FROM_DATA, N=N if self.group == "simulation" else point.N)
 
     def idle(self, point: Point) -> list[str]:
         """The parameters that are set on a point but have no effect on it."""
@@ -103,8 +135,8 @@ class Grid:
 
     def plain(self, point: Point) -> Point:
         """The point as engines get it: with whatever has no effect on it at its default."""
-        fields = [self._fields[name] for name in self.idle(point)]
-        return point._replace(**{name: _DEFAULTS[name] for name in fields}) if fields else point
+        fields = [self._fields[name] for name in self.idle(point) if name != "label_column"]
+        return self._with_data(point._replace(**{name: _DEFAULTS[name] for name in fields})) if fields else point
 
 
 class Points(Sequence[Point]):
@@ -136,6 +168,7 @@ class Points(Sequence[Point]):
 
 
 LARGEST_SET = 1e11  # N × p: 12.5 GB even as bits
+_HIDDEN = "is a keyword of one of your functions, and this model needs the parameter of that name. Rename the keyword."
 
 
 def _is_harmless(parameter: Parameter, value: Any) -> bool:
@@ -152,14 +185,36 @@ class Audit:
         self._situations: dict[tuple[Any, ...], Point] = {}  # by the case, the idle parameters and the kind of model
         self._undefined: dict[tuple[str, str], None] = {}  # the contradictions met, in order
 
+    def _check_rows(self) -> None:
+        """Refuse an alpha that none of its data sets can give. Where only some cannot, their cells are left out."""
+        sweep, search = self.sweep, self.grid.search
+        is_searched = search is not None and search.over == "alpha"
+        reasons: dict[float, list[str | None]] = {}
+        for case in self.grid.cases if sweep.has_data else ():
+            given = {name: (value,) for name, value in case.items() if name not in sweep.keywords}
+            given |= {name: axis for name, axis in self.grid.axes.items() if name not in sweep.keywords}
+            alphas = search.within if search and is_searched else given.get("alpha", [math.inf])
+            for pair in itertools.product(given.get("data", [NO_DATA]), given.get("label_column", [LAST_COLUMN])):
+                data = sweep.tables.get(TableName("data", *pair))
+                for alpha in alphas:
+                    reasons.setdefault(alpha, []).append(beyond_rows(data, alpha) if data else None)
+        for found in reasons.values():
+            if is_searched and any(found):
+                raise sweep.error(self.grid.group, f"within: alpha = {next(filter(None, found))}")
+            if all(found):
+                raise sweep.error("alpha", str(found[0]))
+
     def points(self) -> Iterator[Point | str]:
         """Every cell's point, as engines get it, or why it defines no model. Raises if none defines one."""
         grid, per_case = self.grid, self.grid.size // len(self.grid.cases)
+        self._check_rows()
         for start in range(0, grid.size, SLAB):
             for cell, point in enumerate(grid.as_written(np.arange(start, min(start + SLAB, grid.size))), start):
                 if problem := contradiction(point, self.simulated):
                     if problem[0] == "reduction" and point.reduction is None:  # not stated, so no cell is at fault
                         raise self.sweep.error(*problem)
+                    if problem[0] in self.sweep.keywords:
+                        raise self.sweep.error(problem[0], _HIDDEN)
                     self._undefined[problem] = None
                     yield f"defines no model. {problem[0]}: {problem[1].rstrip('.')}"
                     continue

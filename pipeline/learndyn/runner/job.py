@@ -101,6 +101,7 @@ class Job:
         sweep = self.plan.sweep
         cache_folders = [engine_plan.folder_name for engine_plan in self.plan.engine_plans()]
         rules = [function.digest for function in (*sweep.rules.values(), *sweep.user_functions())]
+        rules += [table.digest for table in sweep.tables.values()]
         return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
 
     @property
