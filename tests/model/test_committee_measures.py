@@ -124,3 +124,34 @@ def test_a_student_at_zero_guesses_and_one_that_blew_up_has_no_loss():
     np.testing.assert_allclose([found["gen_error"], found["loss"]], [[0.5, np.nan]] * 2)
     assert found["Q"].tolist() == [0, np.inf]
     assert found["R_matrix"].shape == (2, 3, 2)
+
+
+def clusters(force="logistic", **parameters):
+    settings = {"labels": "clusters", "teacher_hidden": 1, "class_fraction": 0.3, "label_noise": 0.1}
+    return committee(force, **settings | parameters)
+
+
+@pytest.mark.parametrize(("unit", "force"), [("erf", "adaline"), ("relu", "logistic"), ("square", "adaline")])
+def test_clusters_agree_with_monte_carlo(unit, force):
+    p, (R, L, _), random = clusters(force, activation=unit, separation=1.4), student(1), np.random.default_rng(0)
+    R, a, C = R[:, :1], np.array([1.0, -0.8, 0.4]), np.where(random.random(100_000) < 0.3, 1.0, -1.0)
+    x = np.outer(1.4 * C + random.standard_normal(len(C)), R) + random.standard_normal((len(C), 3)) @ L.T
+    o, S = Activation.of(p.activation)(x) @ a, C * np.where(random.random(len(C)) < 0.1, -1, 1)
+    losses = (S - o) ** 2 / 2 if force == "adaline" else np.logaddexp(0, -S * o)
+    found = measure(p, [R], [L @ L.T], [a], overlaps=True)
+    for name, each in {
+        "gen_error": (1 - np.sign(o * C)) / 2,
+        "train_error": (1 - np.sign(o * S)) / 2,
+        "loss": losses,
+    }.items():
+        assert found[name][0] == pytest.approx(each.mean(), abs=4 * each.std() / math.sqrt(len(C)))
+    np.testing.assert_allclose(found["R_matrix"][0], 1.4 * R)
+
+
+@pytest.mark.parametrize("separation", [0.0, 1.0, 6.0])
+def test_small_errors_on_clusters_are_resolved(separation):
+    """Linear units add up to one vector J, whose error is Φ(−J·μ/|J|)."""
+    (R, L, a), p = student(2), clusters(activation="linear", separation=separation)
+    along, across = a @ R[:, 0], np.linalg.norm(a @ L)
+    exact = math.erfc(separation * along / math.hypot(along, across) / math.sqrt(2)) / 2
+    assert measure(p, [R[:, :1]], [L @ L.T], [a])["gen_error"][0] == pytest.approx(exact, rel=5e-3)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from learndyn.engine.curves import Status
+from learndyn.model.data import rows_of
 from learndyn.model.force import compiled
 from learndyn.simulation import problem
 from learndyn.simulation.online import steady_state
@@ -11,6 +12,11 @@ from learndyn.simulation.two_layer import START_NORM, TwoLayer
 from tests.points import compute, point
 from tests.simulation.online import plain
 from tests.simulation.own_functions import cosine, huber, losses, squared, wedge
+from tests.simulation.test_longer import extend
+from tests.structured import POWER_LAW, data
+
+SPECTRUM = POWER_LAW | {"modes": 5}
+CLUSTERS = {"labels": "clusters", "separation": 0.8, "class_fraction": 0.3, "label_noise": 0.1}
 
 
 def network(rule="backprop", **parameters):
@@ -23,15 +29,21 @@ def output(weights, X):
 
 
 def descend(p, steps):
-    """Gradient descent on ½(S − output)², with the gradient taken numerically by a complex step."""
+    """Gradient descent on ½(S − output)², with the gradient taken numerically by a complex step.
+
+    It runs in the original coordinates, in which the inputs have the variances s, and returns J beside √s W.
+    """
+    beta, V, widths = p.momentum_time / (p.momentum_time + p.eta), 0.0, np.sqrt(problem.variances(p))
     weights = START_NORM * problem.generator(p, problem.Stream.START).standard_normal((p.hidden, p.N + 1))
     weights /= np.sqrt([p.hidden, *[p.N] * p.N])
     nudges = 1e-30j * np.eye(weights.size).reshape(-1, *weights.shape)
     for k, (xi, S) in enumerate(zip(*plain.examples(p, steps), strict=True)):
         rate = compiled(p.schedule)((k + 0.5) * p.eta, np.nan) if p.schedule.function else 1.0
-        gradient = np.array([(0.5 * (S - output(weights + nudge, xi)) ** 2).imag / 1e-30 for nudge in nudges])
-        weights = weights - p.eta * (rate * gradient.reshape(weights.shape) + p.weight_decay * weights)
-    return weights
+        at = weights + beta * V * (p.momentum_kind == "nesterov")
+        gradient = np.array([(0.5 * (S - output(at + nudge, widths * xi)) ** 2).imag / 1e-30 for nudge in nudges])
+        V = beta * V - (1 - beta) * p.eta * (rate * gradient.reshape(weights.shape) + p.weight_decay * at)
+        weights = weights + V
+    return weights * np.r_[1, widths]
 
 
 def targets(p, X):
@@ -49,6 +61,8 @@ def targets(p, X):
         {"labels": "parity"},
         {"label_noise": 0.2, "teacher_bias": 0.4, "weight_decay": 0.05},
         {"labels": wedge, "width": 0.8, "schedule": cosine, "period": 20, "weight_decay": 0.02},
+        {"momentum_time": 1.0, "weight_decay": 0.05},
+        {"momentum_time": 1.0, "momentum_kind": "nesterov", "weight_decay": 0.05} | SPECTRUM,
     ],
 )
 def test_is_gradient_descent_measured_on_the_whole_cube(alpha, parameters):
@@ -91,6 +105,36 @@ def test_a_small_cube_is_measured_over_many_draws_of_the_teachers_noise(rule, la
     curves = compute(TwoLayer(), p, [0])
     for name, each in {"loss": losses(p, x, S), "train_error": x * S < 0, "gen_error": x * y < 0}.items():
         plain.assert_mean(each, curves[name][0, 0])
+
+
+@pytest.mark.parametrize("settings", [{"alpha": 3.0}, SPECTRUM, {"inputs": "gaussian"}])
+def test_clusters_are_measured_about_both_centres(settings):
+    p, random = network(eta=0.3, **CLUSTERS | settings), np.random.default_rng(0)
+    curves, weights = compute(TwoLayer(), p, [18]), descend(p, 60)
+    X, C = random.standard_normal((20_000, p.N)), np.where(random.random(20_000) < 0.3, 1, -1)
+    out = output(weights, (np.sign(X) if p.inputs == "binary" else X) + 0.8 * np.outer(C, problem.teacher(p)))
+    S = C * np.where(random.random(len(C)) < 0.1, -1, 1)
+    plain.assert_mean(out * C < 0, curves["gen_error"][0, 0])
+    plain.assert_mean((S - out) ** 2 / 2, curves["loss"][0, 0])
+    if p.complete_set:
+        plain.assert_mean(out * S < 0, curves["train_error"][0, 0])
+    else:
+        X, S = plain.training_set(p)
+        assert curves["train_loss"][0, 0] == pytest.approx(np.mean((S - output(weights, X)) ** 2) / 2)
+
+
+def test_data_are_tested_on_the_rows_left_out():
+    X = np.random.default_rng(0).standard_normal((60, 5)) * [3, 2, 1, 1, 0.3]
+    p = network(eta=0.3, alpha=4.0, inputs="gaussian", momentum_time=0.5, **data(X, np.sign(X[:, 1] + X[:, 2] ** 2)))
+    curves, rows = compute(TwoLayer(), p, [18]), rows_of(p.data)
+    out = output(descend(p, 60), rows.inputs)
+    for part, error, loss in zip(problem.split(p), ("train_error", "gen_error"), ("train_loss", "loss"), strict=True):
+        assert curves[error][0, 0] == pytest.approx(np.mean(out[part] * rows.labels[part] < 0))
+        assert curves[loss][0, 0] == pytest.approx(np.mean((out[part] - rows.labels[part]) ** 2) / 2)
+
+
+def test_a_longer_run_keeps_its_momentum():
+    extend([network(eta=0.1, momentum_time=1.0, momentum_kind="nesterov", **CLUSTERS | SPECTRUM)], [[1], [1, 3]])
 
 
 def test_learns_the_separable_task_and_not_parity():

@@ -9,6 +9,9 @@ and `label_noise` then flips it. The rule's force f(o, S) gives unit k the signa
     J_k += (η d_k ξ − λ J_k)/N        a_k += head_rate η f g(x_k)/N
 
 The state at N = ∞ is R_km = J_k·B_m, P = J Jᵀ − R Rᵀ and a. A function that asks for `norm` gets √(mean Q_kk).
+
+With a spectrum, J and B are whitened (`model.spectra`), so J Jᵀ and R are covariances of fields. Clusters and data
+bring their own labels, and have M = 1: B is the unit vector of `model.inputs`.
 """
 
 import numpy as np
@@ -46,7 +49,7 @@ def teacher_input(point: Point, y: np.ndarray) -> np.ndarray:
 
 
 def unflipped(point: Point, y: np.ndarray, noise: ArrayLike = 0.0, nu: ArrayLike = 0.0) -> np.ndarray:
-    """S before `label_noise`, for a point that has a teacher. The last axis of y runs over the M fields."""
+    """S before `label_noise`, for a teacher that is no mixture. The last axis of y runs over the M fields."""
     z = teacher_input(point, y)
     S = (compiled(point.labels)(z, noise) if point.labels.function else z) + point.teacher_noise * np.asarray(nu)
     return np.where(S > 0, 1.0, -1.0) if point.labels == SIGN else S

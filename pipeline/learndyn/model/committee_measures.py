@@ -4,9 +4,12 @@
 - Any other loss is a mean over fixed Sobol points. Up to K + M = 8 it is good to 0.1% to 0.5% of its value.
 - An error is integrated along fixed Sobol lines that cross both decision boundaries. Up to K + M = 8 it is good to
   0.2% to 0.4% of its value, however small. An output of exactly 0 is half an error.
+
+For clusters the one field y has the mean C·separation, and each cluster C = ±1 takes half of the points and lines.
 """
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -20,12 +23,13 @@ from learndyn.model import labels, pairs
 from learndyn.model.committee import specialization, teacher_activation, unflipped
 from learndyn.model.force import compiled, compiled_loss
 from learndyn.model.point import Point
-from learndyn.model.teachers import LINEAR
+from learndyn.model.teachers import CLUSTERS, LINEAR
 from learndyn.model.units import Activation, value_at
 
 POINTS = 2**14
 LINES = 2**10
 _SCAN = 16  # intervals of a line, at whose ends the signs are first compared
+_REACH = 8.0  # of a line through a cluster, in its widths
 _PARTS = 15.5  # a whole number would tie with the bisection's own lengths, and let rounding decide
 _NETWORK, _ONE_FIELD, _FIELDS = range(3)
 
@@ -80,18 +84,28 @@ def _pair_losses(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray) -> l
     return found
 
 
+def _clusters(point: Point) -> list[tuple[float, float]]:
+    """Each cluster C that occurs, with its share."""
+    return [(C, share) for C, share in ((1.0, point.class_fraction), (-1.0, 1 - point.class_fraction)) if share]
+
+
 def _sampled_losses(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, scrambling: int) -> list[float]:
     (K, M), g, flip = point.units, Activation.of(point.activation), flip_chance(point)
-    z = sobol_normals(POINTS, M + K + noises(point), scrambling)
-    S, found = labels_of(point, z[:, :M], z[:, M + K :]), []
+    if point.labels == CLUSTERS:
+        z, centre = sobol_normals(POINTS // 2, 1 + K, scrambling), point.separation * np.eye(1 + K)[0]
+        samples = [(share, z + C * centre, np.full(len(z), C)) for C, share in _clusters(point)]
+    else:
+        z = sobol_normals(POINTS, M + K + noises(point), scrambling)
+        samples = [(1.0, z[:, : M + K], labels_of(point, z[:, :M], z[:, M + K :]))]
     own = compiled_loss(point) if point.rule.loss else None
 
     def mean(o: np.ndarray, S: np.ndarray) -> float:
         return np.mean(own(o, S) if own else (S - (np.tanh(o) if point.rule.output == "tanh" else o)) ** 2 / 2)
 
-    for i in range(len(R)):
-        o = g(z[:, : M + K] @ np.vstack((R[i].T, root(P[i])))) @ a[i]
-        found.append((1 - flip) * mean(o, S) + (flip * mean(o, -S) if flip else 0.0))
+    found = [0.0] * len(R)
+    for i, (share, z, S) in itertools.product(range(len(R)), samples):
+        o = g(z @ np.vstack((R[i].T, root(P[i])))) @ a[i]
+        found[i] += share * ((1 - flip) * mean(o, S) + (flip * mean(o, -S) if flip else 0.0))
     return found
 
 
@@ -154,8 +168,27 @@ def _disagreement(student: _Side, teacher: _Side, scans: np.ndarray) -> float:
     return total / len(scans)
 
 
+def _cluster_errors(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, scrambling: int) -> list[float]:
+    """The lines through a cluster follow the output's mean gradient, and the label is the same all along them."""
+    g, normals = Activation.of(point.activation), sobol_normals(LINES // 2, point.hidden + 2, scrambling)
+    z, none, empty = normals[:, :-1], np.zeros(len(normals)), np.empty(0)
+    scans = np.linspace(-_REACH, _REACH, 2 * _SCAN + 1) + (ndtr(normals[:, -1:]) - 0.5) * _REACH / _SCAN
+    found = [0.0] * len(R)
+    for i, (C, share) in itertools.product(range(len(R)), _clusters(point)):
+        J, centre = np.hstack((R[i], root(P[i]))), C * point.separation * R[i, :, 0]
+        direction = _unit(g(centre + z @ J.T) @ a[i] @ z)
+        starts = centre + (z - np.outer(z @ direction, direction)) @ J.T
+        student = _Side(_NETWORK, g.address, g.state, a[i], starts, J @ direction, none, none)
+        label = _Side(_NETWORK, g.address, g.state, empty, starts, empty, none, none + C)
+        found[i] += share * _disagreement(student, label, scans)
+    g.check()
+    return found
+
+
 def _errors(point: Point, R: np.ndarray, P: np.ndarray, a: np.ndarray, scrambling: int, noisy: bool) -> list[float]:
     """The chance that the output and the label differ in sign, before any flip."""
+    if point.labels == CLUSTERS:
+        return _cluster_errors(point, R, P, a, scrambling)
     (K, M), g, none = point.units, Activation.of(point.activation), np.zeros(LINES)
     normals = sobol_normals(LINES, M + K + 2, scrambling)
     z, noise, added = normals[:, :-2], none, none
@@ -189,6 +222,8 @@ def _unit(vector: np.ndarray) -> np.ndarray:
 
 def seconds(point: Point) -> float:
     """Roughly what `measure` takes for each time."""
+    if point.data:
+        return 2e-5
     K, M = point.units
     loss = pairs.seconds(point) if has_pair_loss(point) else 3e-8 * POINTS * (K + 1) * point.rule.has_loss
     return 2e-5 + loss + (0.0 if labels.are_real(point) else 7e-7 * LINES * (K + M) * (1 + bool(noises(point))))
@@ -202,6 +237,7 @@ def measure(
     `gen_error` is there if the labels are signs, and then at α = inf `train_error` too. `loss` is there if the rule has
     one. `overlaps` adds `Q_matrix`, `R_matrix` and `head_weights`. A student that has blown up has only its Q.
     Another `scrambling` takes other Sobol points, so the scatter over several shows their error.
+    R is taken with unit vectors, and reported times `teacher_length`. The errors and the loss of data need their rows.
     """
     R, P, a = (np.array(part, float, order="C") for part in (R, P, a))
     with np.errstate(over="ignore", invalid="ignore"):
@@ -213,7 +249,9 @@ def measure(
         }
         finite = abs(Q).sum(axis=(1, 2)) + abs(a).sum(axis=1) < 1e50
     if overlaps:
-        values |= {"Q_matrix": Q, "R_matrix": R, "head_weights": a}
+        values |= {"Q_matrix": Q, "R_matrix": point.teacher_length * R, "head_weights": a}
+    if point.data:
+        return values
     students, found = (R[finite], P[finite], a[finite]), {}
     if point.rule.has_loss:
         exact = has_pair_loss(point)

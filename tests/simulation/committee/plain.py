@@ -1,17 +1,22 @@
-"""Committee machines as they are defined, one NumPy line at a time."""
+"""Committee machines as they are defined, one NumPy line at a time.
+
+The loops run in the original coordinates, in which the inputs have the variances s. They return √s J.
+"""
 
 import numpy as np
+from scipy.integrate import solve_ivp
 from scipy.special import erf
 
 from learndyn.model.activations import activation
 from learndyn.model.committee import unflipped
+from learndyn.model.data import rows_of
 from learndyn.model.force import Force, compiled
 from learndyn.model.teachers import teacher
 from learndyn.simulation import problem as perceptron_problem
 from learndyn.simulation.committee import problem
-from learndyn.simulation.problem import Stream, generator
+from learndyn.simulation.problem import Stream, generator, variances
 from tests.points import compute, point
-from tests.simulation.online.plain import normals, order_of_examples, signs, uniforms, words
+from tests.simulation.online.plain import normals, order_of_examples, signs, uniforms, unwhitened, words
 
 
 @activation
@@ -38,6 +43,8 @@ def committee(mode="online", rule="adaline", init_overlap=0.2, **parameters):
     """Unless told otherwise, two erf units learn two, from the start of the reference tables."""
     start = {} if parameters.get("start") == "random" else {"init_error": np.arccos(init_overlap) / np.pi}
     defaults = {"network": "committee", "hidden": 2, "teacher_hidden": 2, "labels": "linear", "init_norm": 0.5}
+    if parameters.get("labels") == "clusters" or "data" in parameters:
+        del defaults["teacher_hidden"]
     if mode == "batch" and "alpha" in parameters:
         defaults["reduction"] = "mean"
     return point(mode, rule, **defaults | start | parameters)
@@ -56,7 +63,7 @@ def start(p):
 
 def training_set(p):
     X, size = perceptron_problem.inputs(p), perceptron_problem.set_size(p)
-    if not p.has_teacher:
+    if p.is_mixture or not p.has_teacher:
         return X, perceptron_problem.labels(p, np.zeros(size), np.sign(X).prod(axis=1))
     noise, nu = (generator(p, s).standard_normal(size) for s in (Stream.NOISE_ARGUMENT, Stream.TEACHER_NOISE))
     S = unflipped(p, X @ problem.teachers(p).T, noise, nu)
@@ -73,7 +80,10 @@ def examples(p, steps):
     else:
         X = normals(words(p, "input", steps * p.N)).reshape(steps, p.N)
     nu, noise = normals(words(p, "label", 2 * steps)).reshape(steps, 2).T
-    if p.has_teacher:
+    if p.labels.name == "clusters":
+        S = np.where(uniforms(words(p, "label", steps)) < p.class_fraction, 1.0, -1.0)
+        X = X + p.separation * np.outer(S, problem.teachers(p))
+    elif p.has_teacher:
         S = unflipped(p, X @ problem.teachers(p).T, noise, nu)
     else:
         S = np.sign(X).prod(axis=1) if p.labels.name == "parity" else signs(words(p, "label", steps))
@@ -86,7 +96,7 @@ def output(p, J, a, X):
 
 def drift(p, J, a, X, S, t, weights=1.0):
     """dJ/dt and da/dt without heat, for the examples X."""
-    norm, eta = np.sqrt((J**2).sum() / len(J)), p.eta * p.kappa
+    norm, eta = np.sqrt((variances(p) * J**2).sum() / len(J)), p.eta * p.kappa
     if p.schedule.name == "inverse_time":
         eta *= 2 * np.sqrt(2 * np.pi) * norm / (t + p.schedule_offset)
     if p.schedule.function:
@@ -96,47 +106,82 @@ def drift(p, J, a, X, S, t, weights=1.0):
     return (f[:, None] * a * slope).T @ X - p.weight_decay * J, p.head_rate * f @ g
 
 
+def iterate(p, J, a, step, steps, increment):
+    """√s J and a after so many steps, where `increment(k, J, a)` is step k without momentum."""
+    beta, s = p.momentum or p.momentum_time / (p.momentum_time + step), variances(p)
+    J, V, head_velocity, lookahead = unwhitened(J, s), 0.0, 0.0, beta * (p.momentum_kind == "nesterov")
+    for k in range(steps):
+        dJ, da = increment(k, J + lookahead * V, a + lookahead * head_velocity)
+        V, head_velocity = beta * V + (1 - beta) * dJ, beta * head_velocity + (1 - beta) * da
+        J, a = J + V, a + head_velocity
+    return np.sqrt(s) * J, a
+
+
 def online(p, steps):
-    """J and a after so many steps."""
-    _, J, a = start(p)
-    heat = words(p, "heat", steps * p.hidden).reshape(steps, -1)
-    for k, (xi, S) in enumerate(zip(*examples(p, steps), strict=True)):
-        dJ, da = drift(p, J, a, xi[None], S, (k + 0.5) / p.N)
-        J, a = J + dJ / p.N, a + da / p.N
-        J[range(p.hidden), (uniforms(heat[k]) * p.N).astype(int)] += np.sqrt(2 * p.temperature / p.N) * signs(heat[k])
-    return J, a
+    """The student after so many steps."""
+    s, (X, S), heat = variances(p), examples(p, steps), words(p, "heat", steps * p.hidden).reshape(steps, -1)
+    heated = np.searchsorted(np.cumsum(s), uniforms(heat) * p.N, "right")
+
+    def increment(k, J, a):
+        dJ, da = drift(p, J, a, np.sqrt(s) * X[k, None], S[k], (k + 0.5) / p.N)
+        dJ[range(p.hidden), heated[k]] += np.sqrt(2 * p.temperature * p.N / s[heated[k]]) * signs(heat[k])
+        return dJ / p.N, da / p.N
+
+    return iterate(p, *start(p)[1:], 1 / p.N, steps, increment)
 
 
 def descent(p, steps):
-    """J and a after so many batch steps on the set."""
-    (_, J, a), (X, S) = start(p), training_set(p)
-    heat, choice = generator(p, Stream.HEAT), generator(p, Stream.EXAMPLES)
-    for k in range(steps):
+    """The student after so many batch steps on the set."""
+    (X, S), heat, choice = training_set(p), generator(p, Stream.HEAT), generator(p, Stream.EXAMPLES)
+
+    def increment(k, J, a):
         weights = (choice.random(len(S)) < p.batch_fraction) / p.batch_fraction
-        dJ, da = drift(p, J, a, X, S, (k + 0.5) * p.step, weights)
-        J = J + p.step * dJ + np.sqrt(2 * p.temperature * p.step / p.N) * heat.standard_normal(J.shape)
-        a = a + p.step * da
-    return J, a
+        dJ, da = drift(p, J, a, np.sqrt(variances(p)) * X, S, (k + 0.5) * p.step, weights)
+        return p.step * dJ + np.sqrt(2 * p.temperature * p.step / p.N) * heat.standard_normal(J.shape), p.step * da
+
+    return iterate(p, *start(p)[1:], p.step, steps, increment)
+
+
+def flow(p, time, **options):
+    """The student of τ w″ + w′ = drift, from SciPy's integrator."""
+    (_, J, a), (X, S), K, s, tau = start(p), training_set(p), p.hidden, variances(p), p.momentum_time
+    w = np.append(unwhitened(J, s), a)
+
+    def velocity(t, state):
+        v, position = state[len(w) :], state[: len(w)]
+        force = np.append(*drift(p, position[:-K].reshape(K, -1), position[-K:], np.sqrt(s) * X, S, t))
+        return np.append(v, (force - v) / tau) if tau else force
+
+    first, options = np.append(w, 0 * w) if tau else w, {"rtol": 1e-9, "atol": 1e-12} | options
+    w = solve_ivp(velocity, (0, time), first, **options).y[: len(w), -1]
+    return np.sqrt(s) * w[:-K].reshape(K, -1), w[-K:]
 
 
 def ensemble(p, steps, runs, step, batch=1):
     """The overlaps of many runs on fresh inputs, with Gaussian heat on every weight."""
-    random, (B, J, a), force = np.random.default_rng(0), start(p), Force(p)
+    random, (B, J, a), force, s = np.random.default_rng(0), start(p), Force(p), variances(p)
     if p.start == "random":
-        J = random.standard_normal((runs, *J.shape))
+        J = np.sqrt(s) * random.standard_normal((runs, *J.shape))
         J *= p.init_norm / np.linalg.norm(J, axis=-1, keepdims=True)
-    J, a = J + np.zeros((runs, 1, 1)), a + np.zeros((runs, 1))
-    for _ in range(steps):
+
+    def increment(_, J, a):
         X = random.standard_normal((runs, batch, p.N))
         X = np.sign(X) if p.inputs == "binary" else X
-        S = unflipped(p, X @ B.T, *random.standard_normal((2, runs, batch)))
+        if p.labels.name == "clusters":
+            S = np.where(random.random((runs, batch)) < p.class_fraction, 1.0, -1.0)
+            X += p.separation * S[..., None] * B
+        else:
+            S = unflipped(p, X @ B.T, *random.standard_normal((2, runs, batch)))
         S *= np.where(random.random(S.shape) < p.label_noise, -1, 1)
+        X *= np.sqrt(s)
         g, slope = UNITS[p.activation.name](X @ J.swapaxes(1, 2))
         f = step * p.eta / batch * force((g * a[:, None]).sum(axis=-1), S)[..., None]
-        J += (f * a[:, None] * slope).swapaxes(1, 2) @ X - step * p.weight_decay * J
-        J += np.sqrt(2 * p.temperature * step / p.N) * random.standard_normal(J.shape)
-        a += p.head_rate * (f * g).sum(axis=1)
-    return overlaps(B, J, a)
+        dJ = (f * a[:, None] * slope).swapaxes(1, 2) @ X - step * p.weight_decay * J
+        dJ += np.sqrt(2 * p.temperature * step / p.N) * random.standard_normal(J.shape)
+        return dJ, p.head_rate * (f * g).sum(axis=1)
+
+    J, a = iterate(p, J + np.zeros((runs, 1, 1)), a + np.zeros((runs, 1)), step, steps, increment)
+    return overlaps(p.teacher_length * B, J, a)
 
 
 def overlaps(B, J, a):
@@ -145,7 +190,7 @@ def overlaps(B, J, a):
 
 def assert_student(curves, p, J, a, tolerance=1e-9):
     """The last time of the first point has this student."""
-    for name, value in overlaps(problem.teachers(p), J, a).items():
+    for name, value in overlaps(p.teacher_length * problem.teachers(p), J, a).items():
         np.testing.assert_allclose(curves[name][0, -1], value, rtol=0, atol=tolerance, err_msg=name)
     if not p.complete_set:
         X, S = training_set(p)
@@ -154,6 +199,13 @@ def assert_student(curves, p, J, a, tolerance=1e-9):
         np.testing.assert_allclose(curves["train_loss"][0, -1], expected, rtol=0, atol=tolerance)
         expected = np.mean(o * S < 0) + np.mean(o == 0) / 2 if (abs(S) == 1).all() else np.nan
         np.testing.assert_allclose(curves["train_error"][0, -1], expected)
+    if p.data:
+        rows, left_out, flip = rows_of(p.data), perceptron_problem.split(p)[1], p.label_noise
+        o, S = output(p, J, a, rows.inputs[left_out]), rows.labels[left_out]
+        expected = np.mean((1 - flip) * (S - o) ** 2 + flip * (S + o) ** 2) / 2
+        np.testing.assert_allclose(curves["loss"][0, -1], expected, rtol=0, atol=tolerance)
+        expected = np.mean(o * S < 0) + np.mean(o == 0) / 2 if (abs(S) == 1).all() else np.nan
+        np.testing.assert_allclose(curves["gen_error"][0, -1], expected)
 
 
 def assert_same_distribution(ours, theirs):

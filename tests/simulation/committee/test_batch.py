@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.integrate import solve_ivp
 
 from learndyn.simulation.batch.fixed_set import Descent
 from learndyn.simulation.batch.reasons import JUMPS
 from learndyn.simulation.committee.batch import CommitteeDescent, CommitteeFreshBatch
 from tests.points import compute, point
 from tests.simulation.committee import plain
-from tests.simulation.committee.plain import committee, leaky, simulate, two_squares
+from tests.simulation.committee.plain import committee, flow, leaky, simulate, two_squares
 from tests.simulation.online.plain import assert_mean, seeds
 from tests.simulation.own_functions import cosine, power_law
 
@@ -48,16 +47,6 @@ def test_single_precision_changes_only_the_rounding():
     single = simulate(DESCENT, p._replace(precision="float32"), [2])
     plain.assert_student(single, p, *plain.descent(p, 20), tolerance=1e-5)
     assert single["Q"] != simulate(DESCENT, p, [2])["Q"]
-
-
-def flow(p, time, **options):
-    (_, J, a), (X, S), K = plain.start(p), plain.training_set(p), p.hidden
-
-    def velocity(t, w):
-        return np.append(*plain.drift(p, w[:-K].reshape(K, -1), w[-K:], X, S, t))
-
-    w = solve_ivp(velocity, (0, time), np.append(J, a), **{"rtol": 1e-9, "atol": 1e-12} | options).y[:, -1]
-    return w[:-K].reshape(K, -1), w[-K:]
 
 
 @pytest.mark.parametrize(

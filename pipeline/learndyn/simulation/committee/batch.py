@@ -2,7 +2,8 @@
 
     dJ_k/dt = ηκ ⟨f a_k g′(x_k) ξ⟩ − λ J_k + heat        da_k/dt = head_rate ηκ ⟨f g(x_k)⟩
 
-A state is J, flattened, and then a. The K units are the columns of a point's own matrix products.
+A state is J, flattened, and then a. The K units are the columns of a point's own matrix products. `Learner` applies
+a spectrum's variances to the force, and the integrators supply the momentum.
 """
 
 import abc
@@ -21,7 +22,7 @@ from learndyn.exceptions import RuleError
 from learndyn.model.activations import RELU
 from learndyn.model.components import Component
 from learndyn.model.point import Point
-from learndyn.model.teachers import PARITY
+from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.model.units import Activation
 from learndyn.simulation.batch.fixed_set import expected_evaluations, is_single, stepper_of
 from learndyn.simulation.batch.fresh_batch import fresh_run, longest_step
@@ -30,9 +31,20 @@ from learndyn.simulation.batch.learner import Learner, Work
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.reasons import UNDERFLOW
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
+from learndyn.simulation.batch.training_set import longest_input, top_eigenvalue
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.committee import common, problem
-from learndyn.simulation.problem import Stream, generator, inputs, parities, set_size, unpack
+from learndyn.simulation.problem import (
+    Stream,
+    classes,
+    generator,
+    inputs,
+    inputs_key,
+    parities,
+    set_size,
+    unpack,
+    variances,
+)
 from learndyn.simulation.scheduling import outlook
 from learndyn.simulation.stationarity import SAMPLES
 
@@ -66,6 +78,7 @@ class _Committee(Learner):
         self.undecayed, self.g = point.hidden, Activation.of(point.activation)
         self.B, self.examples = problem.teachers(point), generator(point, Stream.EXAMPLES)
         self.start = np.append(problem.start(point, self.B), problem.start_head(point))
+        self.top = top_eigenvalue(point)
 
     def layers(self, w: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """J and a of states (..., size)."""
@@ -77,6 +90,8 @@ class _Committee(Learner):
         return w[:-K].dot(other[:-K]) / K
 
     def typical_labels(self, size: int) -> np.ndarray:
+        if self.point.is_mixture:
+            return super().typical_labels(size)
         random = np.random.default_rng(0)
         return np.sort(problem.labels(self.point, random.standard_normal((size, len(self.B))), fresh=random))
 
@@ -117,7 +132,7 @@ class _Committee(Learner):
         )
         first = df * (slope**2 @ a**2) + abs(f) * abs(ddg * a).max(axis=1)
         second = head_rate * (df @ g**2).sum() / len(x)
-        mixed = math.sqrt(head_rate * (f**2 @ slope**2).max() / len(x))
+        mixed = math.sqrt(head_rate * self.top * (f**2 @ slope**2).max() / len(x))
         return self.point.weight_decay + self.rate * float(self.curvature(first.mean(), first.max()) + second + mixed)
 
     def on_set(self, J: np.ndarray, a: np.ndarray, request: Request) -> dict[str, np.ndarray]:
@@ -125,15 +140,17 @@ class _Committee(Learner):
 
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         J, a = self.layers(w)
-        return common.variables(self.point, request, *common.overlaps(J, self.B), a.copy(), self.on_set(J, a, request))
+        on_examples = self.on_set(J, a, request) | common.on_held_out(self.point, J, a)
+        return common.variables(self.point, request, *common.overlaps(J, self.B), a.copy(), on_examples)
 
 
 class _SetLearner(_Committee):
-    """`X` is the set's inputs, and `rounded` the same in the precision of the products."""
+    """`X` is the set's inputs, and `rounded` the same in the precision of the products. See `longest_input`."""
 
-    def __init__(self, point: Point, X: np.ndarray, rounded: np.ndarray) -> None:
+    def __init__(self, point: Point, X: np.ndarray, rounded: np.ndarray, longest: float) -> None:
         super().__init__(point)
         self.X, self.S = rounded, problem.labels(point, X @ self.B.T, parities(X) if point.labels == PARITY else None)
+        self.longest = longest
         self.deterministic = point.temperature == 0 and point.batch_fraction == 1
         if is_single(point):
             self.smallest_norm = 1e-25
@@ -155,12 +172,12 @@ class _SetLearner(_Committee):
         return on_weights, on_head
 
     def curvature(self, mean: float, steepest: float) -> float:
-        """For equal slopes this is the edge of the Marchenko-Pastur law."""
-        return (math.sqrt(mean) + math.sqrt(steepest * self.point.N / len(self.S))) ** 2
+        """For equal slopes and white inputs this is the edge of the Marchenko-Pastur law."""
+        return (math.sqrt(mean * self.top) + math.sqrt(steepest * self.longest / len(self.S))) ** 2
 
     def no_steady_state(self) -> str | None:
         point = self.point
-        loose = len(self.S) < point.N or not outlook(point.schedule).late
+        loose = len(self.S) < np.count_nonzero(variances(point)) or not outlook(point.schedule).late
         return DIFFUSES if loose and point.temperature and not point.weight_decay else None
 
     def on_set(self, J: np.ndarray, a: np.ndarray, request: Request) -> dict[str, np.ndarray]:
@@ -173,7 +190,7 @@ class _FreshLearner(_Committee):
 
     def curvature(self, mean: float, steepest: float) -> float:
         """No example comes back, so only the mean acts; twice that covers the directions of the units."""
-        return 2 * mean
+        return 2 * mean * self.top
 
     def draw(self, size: int, width: int) -> np.ndarray:
         if self.point.inputs == "binary":
@@ -189,10 +206,11 @@ class _FreshLearner(_Committee):
         probe: list[tuple[np.ndarray, np.ndarray]] = []
         for done in range(0, total, piece):
             X = self.draw(min(piece, total - done), width)
-            x, S = (
-                X @ J.T,
-                problem.labels(point, X @ B.T, parities(X) if point.labels == PARITY else None, self.examples),
-            )
+            given = parities(X) if point.labels == PARITY else None
+            if point.labels == CLUSTERS:
+                given = classes(point, len(X), self.examples)
+                X += np.outer(given, point.separation * B[0])
+            x, S = X @ J.T, problem.labels(point, X @ B.T, given, self.examples)
             if done < _PROBE:
                 probe.append((x[:_PROBE], S[:_PROBE]))
             yield X, *self.signals(x, a, S, 1 / total)
@@ -230,13 +248,13 @@ class _GaussianLearner(_FreshLearner):
 
 def _held_states(point: Point) -> int:
     """About how many vectors of weights an integrator holds. The Brownian tree has two for each of its levels."""
-    return 12 if point.step else 60 if point.temperature else 25
+    return (12 if point.step else 60 if point.temperature else 25) * (1 + point.has_momentum)
 
 
 class _BatchSimulator(Engine):
     kind = "simulation"
     outputs = common.OUTPUTS
-    accepts = common.ACCEPTS
+    accepts = common.WEIGHTS_ACCEPTS
 
     def run_all(
         self, points: Sequence[Point], request: Request, context: Context, begin: Callable[[Point, Request], Run]
@@ -250,7 +268,7 @@ class _BatchSimulator(Engine):
             Lockstep(lambda point: begin(point, possible), curves, context.checkpoints).alone(row, point)
             if request.has_large_outputs:
                 add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
-            common.add_caveats(curves, row)
+            common.add_caveats(curves, row, point)
         return curves
 
     def total(self, point: Point, request: Request, evaluations: float, each: float, measurement: float) -> float:
@@ -266,7 +284,7 @@ class CommitteeDescent(_BatchSimulator):
     name = "committee_descent"
     summary = "Committee machines in batch at finite alpha: gradient descent, its mini-batches or its flow"
     rank = 42
-    uses = common.PARAMETERS | {"alpha", "step", "reduction", "batch_fraction", "flow_tolerance", "precision"}
+    uses = common.WEIGHTS_PARAMETERS | {"alpha", "step", "reduction", "batch_fraction", "flow_tolerance", "precision"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or point.complete_set:
@@ -276,7 +294,7 @@ class CommitteeDescent(_BatchSimulator):
         return common.refusal(point) or stepping_refusal(point, request, point.step)
 
     def shared(self, point: Point) -> Hashable:
-        return point.N, point.alpha, point.inputs, is_single(point)
+        return inputs_key(point), is_single(point)
 
     def evaluation_seconds(self, point: Point) -> float:
         """It sets the budget of a steady-state run, so a change needs a revision."""
@@ -294,11 +312,11 @@ class CommitteeDescent(_BatchSimulator):
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         X = inputs(points[0])
-        rounded = X.astype(np.float32) if is_single(points[0]) else X
+        rounded, longest = X.astype(np.float32) if is_single(points[0]) else X, longest_input(points[0], X)
 
         def begin(point: Point, request: Request) -> Run:
-            stepper, budget = stepper_of(_SetLearner(point, X, rounded)), steady_budget(self.evaluation_seconds(point))
-            return Run(stepper, request, budget, math.inf if point.step else MOST_EVALUATIONS)
+            learner, budget = _SetLearner(point, X, rounded, longest), steady_budget(self.evaluation_seconds(point))
+            return Run(stepper_of(learner), request, budget, math.inf if point.step else MOST_EVALUATIONS)
 
         return self.run_all(points, request, context, begin)
 
@@ -311,7 +329,7 @@ class CommitteeFreshBatch(_BatchSimulator):
     name = "committee_fresh_batch"
     summary = "Committee machines in batch at alpha = inf: a fresh sample of batch_size examples at every step"
     rank = 43
-    uses = common.PARAMETERS | {"step", "batch_size"}
+    uses = common.WEIGHTS_PARAMETERS | {"step", "batch_size"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or not point.complete_set:
@@ -330,8 +348,9 @@ class CommitteeFreshBatch(_BatchSimulator):
     def cost(self, point: Point, request: Request) -> Cost:
         evaluations = request.horizon / longest_step(point)
         if not point.step:
-            relaxations = request.horizon * (point.eta + 2 * point.weight_decay)
-            evaluations = 6 * (evaluations + len(request.times) + relaxations)
+            rate = point.eta * top_eigenvalue(point) + 2 * point.weight_decay
+            rate /= math.sqrt(max(rate * point.memory_time, 1))  # with momentum, a stiff mode oscillates instead
+            evaluations = 6 * (evaluations + len(request.times) + request.horizon * rate)
         seconds = self.total(point, request, evaluations, self.evaluation_seconds(point), 0.0)
         weights = point.N * sum(point.units) * (_held_states(point) + 24 * _needs_whole_inputs(point))
         return Cost(seconds, 0.0, 8 * (12 * _PIECE + weights) + common.memory(point, request))

@@ -8,7 +8,7 @@ length matters, which takes one new axis. With d = 1 − λ/N and v_k = η f a_k
 
 Heat adds normals of variance 2T/N² to R and L, and on K new axes the Bartlett factor of the remaining components.
 Plane rotations of the axes then make L a K × K triangle again. So P stays positive, however near singular it is.
-This holds at every N ≥ K + M, and a step costs the same at every N.
+This holds at every N ≥ K + M, and a step costs the same at every N. A cluster only adds its centre to y.
 """
 
 import math
@@ -24,7 +24,7 @@ from learndyn.model.point import Point
 from learndyn.simulation.committee import common, problem
 from learndyn.simulation.committee.online import Committee, CommitteeSimulator, backpropagate, label
 from learndyn.simulation.online.draws import chi_square, helper, normal, word
-from learndyn.simulation.online.kernel_parameters import GOOD, ending, rates
+from learndyn.simulation.online.kernel_parameters import GOOD, displacement, ending, rates
 from learndyn.simulation.online.simulator import Start
 from learndyn.simulation.online.trajectory import Learner
 
@@ -124,6 +124,7 @@ def _walk(
             eta = rates(point, table, 0, rule, schedule, (step + 0.5) / N, _mean_square(weights, K))[0]
         for i in range(M + K):
             xi[i] = normal(word(point.input_key, (M + K) * step + i))
+        y[0] += displacement(point, step)
         rest = chi_square(word(point.rest_key, step), N - K - M) if N > K + M else 0.0
         for k in range(K):
             field = 0.0
@@ -131,7 +132,7 @@ def _walk(
                 field += J[i, k] * xi[i]
             x[k] = field
         S = label(point, network, teacher, teacher_unit, step, y, 0.0)
-        backpropagate(network, force, rule, unit, x, S, eta / N, a, v)
+        backpropagate(network, force, rule, unit, x, S, eta / N, a, v, a)
         _learn(J, M, d, v, xi, rest)
         if width > 0:
             _heat(J, M, N, width, word(point.heat_key, step))

@@ -50,8 +50,9 @@ def backpropagate(
     rate: float,
     a: np.ndarray,
     v: np.ndarray,
+    head: np.ndarray,
 ) -> None:
-    """Set v_k = rate · f a_k g′(x_k), the multiple of ξ that unit k gains, and then move the second layer."""
+    """Set v_k = rate · f a_k g′(x_k), the multiple of ξ that unit k gains. Add a's step to `head`, which may be a."""
     output = 0.0
     for k in range(len(x)):
         v[k] = value_at(network.activation, unit, x[k])
@@ -60,11 +61,11 @@ def backpropagate(
     for k in range(len(x)):
         g = v[k]
         v[k] = push * a[k] * slope_at(network.activation, unit, x[k], g)
-        a[k] += network.head_rate * push * g
+        head[k] += network.head_rate * push * g
 
 
 class Committee(Learner):
-    """A measurement is R, P and a, flattened, and then the `set_variables`.
+    """A measurement is R, P and a, flattened, and then the `set_variables` and the `held_out_variables`.
 
     A kernel takes the perceptron's `KernelParameters.arguments`, then a record of the network, the states of the
     student's and the teacher's activations, and then its own arguments.
@@ -93,11 +94,12 @@ class CommitteeSimulator(Simulator):
     def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
         K, M = point.units
         R, P, a, rest = np.split(rows, np.cumsum([K * M, K * K, K]), axis=1)
-        of_set = dict(zip(common.set_variables(point, request), rest.T, strict=True))
+        names = common.set_variables(point, request) + common.held_out_variables(point)
+        of_set = dict(zip(names, rest.T, strict=True))
         return common.variables(point, request, R.reshape(-1, K, M), P.reshape(-1, K, K), a, of_set)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         curves = super().compute(points, request, context)
-        for row in range(len(points)):
-            common.add_caveats(curves, row)
+        for row, point in enumerate(points):
+            common.add_caveats(curves, row, point)
         return curves
