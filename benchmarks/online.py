@@ -13,6 +13,7 @@ from learndyn.simulation.online.weights import Weights
 from tests.points import compute, point
 from tests.simulation.online.plain import order_of_examples
 from tests.simulation.own_functions import cosine, huber, squared
+from tests.structured import CLUSTERS, POWER_LAW
 
 BLOCK = 100  # examples drawn at once by the baselines: a block stays in the cache
 SEEDS = 16
@@ -194,5 +195,25 @@ def own_weights_on_set():
     )
 
 
-ROWS = [gaussian_fresh, binary_fresh, binary_set, users_rule]
+def structured_inputs():
+    """`weights` runs them all. A rule whose force never vanishes does the same work on every kind of input."""
+    methods = {
+        "Gaussian, α = inf": {},
+        "binary, α = inf": {"inputs": "binary"},
+        "Gaussian, α = 2": {"alpha": 2.0},
+        "binary, α = 2": {"inputs": "binary", "alpha": 2.0},
+    }
+    kinds = {"white": {}, "50 modes": POWER_LAW, "1000 modes": POWER_LAW | {"modes": 1000}, "clusters": CLUSTERS}
+    found = {}
+    for method, settings in methods.items():
+        points = (point("online", "logistic", weight_decay=0.1, **settings, **kind) for kind in kinds.values())
+        white, *others = (best for best, _ in race(7, *(_ours(Weights(), p, 50) for p in points)))
+        found |= {f"{kind}, {method}": (each, white) for kind, each in zip(list(kinds)[1:], others, strict=True)}
+    ratios = {case: ours / white for case, (ours, white) in found.items()}
+    worst = max(ratios, key=ratios.get)
+    note = f"the dearest of {len(found)} cases is {worst}; the median costs {np.median(list(ratios.values())):.2f}×"
+    return Row("On-line logistic with a spectrum or clusters, N = 1000", *found[worst], "white", 1 / 1.5, note=note)
+
+
+ROWS = [gaussian_fresh, binary_fresh, binary_set, users_rule, structured_inputs]
 ROWS += [own_chain, own_chain_short, own_weights, own_weights_on_set]

@@ -131,13 +131,13 @@ def clusters(force="logistic", **parameters):
     return committee(force, **settings | parameters)
 
 
-@pytest.mark.parametrize(("unit", "force"), [("erf", "adaline"), ("relu", "logistic"), ("square", "adaline")])
+@pytest.mark.parametrize(("unit", "force"), [("erf", "adaline"), ("relu", "backprop"), ("square", "adaline")])
 def test_clusters_agree_with_monte_carlo(unit, force):
     p, (R, L, _), random = clusters(force, activation=unit, separation=1.4), student(1), np.random.default_rng(0)
     R, a, C = R[:, :1], np.array([1.0, -0.8, 0.4]), np.where(random.random(100_000) < 0.3, 1.0, -1.0)
     x = np.outer(1.4 * C + random.standard_normal(len(C)), R) + random.standard_normal((len(C), 3)) @ L.T
     o, S = Activation.of(p.activation)(x) @ a, C * np.where(random.random(len(C)) < 0.1, -1, 1)
-    losses = (S - o) ** 2 / 2 if force == "adaline" else np.logaddexp(0, -S * o)
+    losses = (S - (o if force == "adaline" else np.tanh(o))) ** 2 / 2
     found = measure(p, [R], [L @ L.T], [a], overlaps=True)
     for name, each in {
         "gen_error": (1 - np.sign(o * C)) / 2,

@@ -81,7 +81,8 @@ def backpropagate(
                 bits = word(point.input_key, k * N + j)
                 xi[j] = sign(bits) if point.binary else normal(bits)
                 parity *= math.copysign(1.0, xi[j])
-            if shift := displacement(point, k):
+            shift = displacement(point, k)
+            if shift != 0:
                 add(B, shift, xi)
             S = fresh_label(point, teacher, k, dot(B, xi), parity)
         for i in range(len(J)):

@@ -45,7 +45,7 @@ def empty_block(N: int) -> np.ndarray:
 
 
 def runs_of(s: np.ndarray) -> np.ndarray:
-    """The stretches of equal s within each word, as rows (first component, mask). Empty if they are too short to help."""
+    """The runs of equal s within each word, as rows (first component, mask). Empty if they are too short to help."""
     first = np.union1d(np.flatnonzero(np.diff(s)) + 1, np.arange(0, len(s), 64)).astype(np.uint64)
     if len(first) > len(s) / 4:
         return np.empty((0, 2), np.uint64)

@@ -9,7 +9,7 @@ A step writes the weights only if f ≠ 0. Whatever else acts on every weight co
 - The sum of the iterates is kept as offset + scale_sum · w, whose offset changes only when w does.
 
 Binary inputs come in blocks, whose fields w·ξ are found together in one pass over w. An update by ξ then corrects
-them by the products ξ·sξ′, which are counts of bits, one for each run of equal s. Where runs or updates are too many for
+them by the products ξ·sξ′, which are counts of bits, one for each run of equal s. If runs or updates are too many for
 that to pay, each step finds its own field. With a spectrum or binary clusters, Q comes from the pass that updates w.
 """
 
