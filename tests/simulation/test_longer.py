@@ -11,6 +11,7 @@ from learndyn.engine.base import Checkpoints, Context
 from learndyn.engine.curves import Request, Status
 from learndyn.planning.engines import choose, shared_schedule_table
 from learndyn.simulation.batch import fixed_set, fresh_batch
+from tests import structured
 from tests.points import point
 from tests.simulation.own_functions import cosine, power_law, pulse
 
@@ -74,6 +75,7 @@ def fresh(**parameters):
 
 
 BIASED = {"bias_rate": 0.5, "init_bias": 0.2, "teacher_bias": 0.3}
+CLUSTERED = structured.CLUSTERS | structured.POWER_LAW | {"modes": 2}
 CASES = {
     "chain": online(temperature=0.1, label_noise=0.1, **BIASED),
     "chain on a sphere": online(constraint="normalize", schedule="inverse_time", weight_decay=0),
@@ -96,6 +98,10 @@ CASES = {
     "fresh binary steps": fresh(step=0.1, inputs="binary", averaging_time=0.8),
     "fresh flow": fresh(temperature=0.1, schedule="inverse_time"),
     "averaged fresh flow": fresh(temperature=0.1, averaging_time=0.8),
+    "Nesterov steps": batch(step=0.1, momentum=0.8, momentum_kind="nesterov", temperature=0.1, **CLUSTERED),
+    "flow with momentum": batch(momentum_time=0.7, averaging_time=0.8, **CLUSTERED),
+    "noisy flow with momentum": batch(momentum_time=0.7, temperature=0.1, constraint="normalize", weight_decay=0),
+    "fresh flow with momentum": fresh(momentum_time=0.7, temperature=0.1, **CLUSTERED),
 }
 QUICK = {"chain", "weights", "packed", "steps", "noisy flow", "flow", "averaged flow", "fresh steps"}
 EVERY = [pytest.param(case, marks=() if case in QUICK else pytest.mark.slow) for case in CASES]

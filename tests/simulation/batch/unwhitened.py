@@ -48,7 +48,7 @@ class Unwhitened:
         steps, window = [round(t / dt) for t in times], round(p.averaging_time / dt)
         return np.array([np.mean(path[max(k - window, 0) : k + 1], axis=0) for k in steps])
 
-    def flow(self, times, method="DOP853"):
+    def flow(self, times):
         """The averaged states at T = 0, by SciPy: τV′ + V is the drift, and w′ = V."""
         p, tau, width = self.point, self.point.momentum_time, self.point.averaging_time
 
@@ -63,18 +63,37 @@ class Unwhitened:
             return np.concatenate([dw, (F - V) / tau if tau else V, w])
 
         y0 = np.append(self.start, np.zeros(2 * len(self.start)))
-        solution = solve_ivp(derivative, (0, max(times)), y0, method, dense_output=True, rtol=1e-10, atol=1e-12).sol
+        solution = solve_ivp(derivative, (0, max(times)), y0, "DOP853", dense_output=True, rtol=1e-10, atol=1e-12).sol
 
         def path(t):
             return solution(max(t, 0)).reshape(3, -1)
 
         return np.array([(path(t) - path(t - width))[2] / min(t, width) if t * width else path(t)[0] for t in times])
 
+    def states(self, times):
+        return self.descend(times) if self.point.step else self.flow(times)
+
+    def correlation(self, times):
+        w = Unwhitened(self.point._replace(averaging_time=0)).states(times)
+        return self.dot(w[:, None], w[None])
+
     def observe(self, times):
-        w = self.descend(times) if self.point.step else self.flow(times)
+        w = self.states(times)
         p, J, bias, Q = self.point, w[:, :-1], w[:, -1], self.dot(w, w)
         values = {"Q": Q, "bias": bias, "train_error": (self.S * (J @ self.X.T + bias[:, None]) < 0).mean(axis=1)}
         return values | self.errors(p, J, bias, Q)
+
+    def linear_system(self):
+        """For Adaline with momentum: y = (w, V) obeys y′ = My + Gh, or y ← My + Gh, with the field h on the weights."""
+        p, n = self.point, len(self.start)
+        one, tau, dt = np.eye(n), p.memory_time, p.step
+        K = np.array([self.drift(0, 0 * w) - self.drift(0, w) for w in one]).T
+        if not dt:
+            return np.block([[0 * one, one], [-K / tau, -one / tau]]), np.vstack([0 * one, one / tau])[:, :-1]
+        beta = tau / (tau + dt)
+        at = np.hstack([one, beta * one * (p.momentum_kind == "nesterov")])
+        V = np.hstack([0 * one, beta * one]) - (1 - beta) * dt * K @ at
+        return np.vstack([np.hstack([one, 0 * one]) + V, V]), (1 - beta) * np.vstack([one, one])[:, :-1]
 
     def errors(self, p, J, bias, Q):
         if p.labels.name == "clusters":

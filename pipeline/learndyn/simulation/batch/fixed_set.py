@@ -16,13 +16,14 @@ from learndyn.functions.jit import kernel
 from learndyn.model.point import Point
 from learndyn.simulation import problem
 from learndyn.simulation.batch.flow import AdaptiveFlow
+from learndyn.simulation.batch.inertia import AdaptiveMomentumFlow, NoisyMomentumFlow
 from learndyn.simulation.batch.langevin import NoisyFlow
 from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, UNDECIDED, Learner, Work
 from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
 from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import Stepper, descent_of
-from learndyn.simulation.batch.training_set import TrainingSet, set_refusal
+from learndyn.simulation.batch.training_set import TrainingSet, guessed_top_eigenvalue, set_refusal, with_data
 from learndyn.simulation.observe import field_density, measure_weights, on_set, overlaps
 from learndyn.simulation.scheduling import outlook
 
@@ -105,12 +106,16 @@ def expected_evaluations(point: Point, horizon: float, times: int, jumps: bool =
     if point.step:
         return horizon / point.step
     drive, jumps = point.eta * point.kappa, jumps or point.rule.name == "perceptron"
-    relaxations = horizon * (point.weight_decay + drive * (1 + point.alpha**-0.5) ** 2 / 2)
+    rate = point.weight_decay + drive * (math.sqrt(guessed_top_eigenvalue(point)) + point.alpha**-0.5) ** 2 / 2
+    rate /= math.sqrt(max(rate * point.memory_time, 1))  # with momentum, a stiff mode oscillates instead
+    relaxations, swings = horizon * rate, rate * min(point.memory_time, horizon)
     if point.temperature:
         chatter = min(25 * (drive / point.alpha) ** 2 / point.temperature, 1000 * drive) * horizon * jumps
-        return min(100 + 4 * times + 12 * relaxations + chatter, MOST_EVALUATIONS)
+        return min(100 + 4 * times + 12 * relaxations * max(swings, 1) ** 0.25 + chatter, MOST_EVALUATIONS)
     if jumps:
         return min(0.03 * drive * horizon / max(point.flow_tolerance, 1e-6), MOST_EVALUATIONS)
+    if point.has_momentum:
+        return min(10 * (1 + swings) ** (4 / 3) * point.flow_tolerance ** (-1 / 3) + 4 * relaxations, MOST_EVALUATIONS)
     return 8 * point.flow_tolerance ** (-1 / 3) + 8 * math.sqrt(relaxations)
 
 
@@ -120,8 +125,9 @@ def stepper_of(learner: Learner) -> Stepper:
         return descent_of(learner)
     if learner.point.temperature:
         asked = learner.point.flow_tolerance != Point._field_defaults["flow_tolerance"]
-        return NoisyFlow(learner, caveat="; ".join([JUMPS] * learner.jumps + [UNCONTROLLED] * asked))
-    return AdaptiveFlow(learner)
+        flow = NoisyMomentumFlow if learner.point.has_momentum else NoisyFlow
+        return flow(learner, caveat="; ".join([JUMPS] * learner.jumps + [UNCONTROLLED] * asked))
+    return (AdaptiveMomentumFlow if learner.point.has_momentum else AdaptiveFlow)(learner)
 
 
 class Descent(Engine):
@@ -137,8 +143,6 @@ class Descent(Engine):
     def refusal(self, point: Point, request: Request) -> str | None:
         if reason := set_refusal(point):
             return reason
-        if point.has_momentum and not point.step:
-            return "it takes momentum with a step above 0 only"
         if "error" in point.rule.asks:
             return "the rule asks for `error`, which the theory supplies at alpha = inf only. Use alpha: inf"
         return stepping_refusal(point, request, point.step)
@@ -156,7 +160,7 @@ class Descent(Engine):
         memory = 8 * (1.6 * N * p + MOST_COLUMNS * (3 * p + (held + 80) * N) + 256 * p)
         seconds = 1e-3 + (evaluations + times) * each + measuring_seconds(point, request)
         # A narrow product is bound by reading the inputs, which costs as much as three columns more.
-        return Cost(seconds, 1e-8 * N * p + 3 * evaluations * each, memory)
+        return with_data(Cost(seconds, 1e-8 * N * p + 3 * evaluations * each, memory), point, times)
 
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:
         data, curves = TrainingSet(points[0]), Curves(len(points), request)

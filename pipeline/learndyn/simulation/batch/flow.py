@@ -8,6 +8,7 @@ the angle that gen_error measures. Times in between come from the cubic through 
 
 import functools
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,10 +44,20 @@ def _grid_value(h: float) -> float:
     return 2 ** (math.floor(4 * math.log2(h)) / 4)
 
 
+class Trial(NamedTuple):
+    """A step that is yet to be judged: the state and the drift at its end, its defect's length, and its path."""
+
+    w: np.ndarray
+    v: np.ndarray
+    defect: float
+    cubic: np.ndarray
+
+
 class AdaptiveFlow(Stepper):
     """`cubic` holds the coefficients of the last step, from `began` to `clock`; `area` reaches to `summed`."""
 
     saved = (*Stepper.saved, "v", "rate", "h", "reach", "cubic", "began", "summed")
+    has_chebyshev_steps = True
 
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
@@ -54,6 +65,7 @@ class AdaptiveFlow(Stepper):
         self.rate = self.h = self.began = self.summed = 0.0
         self.reach = self.point.init_norm  # the scale of |J|: its largest value so far
         self.allowed = math.pi * self.point.flow_tolerance / 2
+        self.allowed /= max(self.point.teacher_length, 1)  # distant clusters make gen_error that much steeper in J
         if learner.jumps:
             # The defect is then mostly chatter about the jump, which points in no direction and does not add up.
             self.caveat, self.allowed = JUMPS, 10 * max(self.point.flow_tolerance, 1e-6)
@@ -75,6 +87,14 @@ class AdaptiveFlow(Stepper):
             v = yield from self.learner.velocity(self.w + moved, self.clock + c * h)
             before, moved, c = moved, mu * moved + nu * before + h * (mu_tilde * v + gamma_tilde * self.v), next_c
         return self.w + moved
+
+    def _try(self, h: float, stiff: bool) -> Work[Trial]:
+        w = self.learner.on_sphere((yield from (self._stabilised(h) if stiff else self._third_order(h))))
+        v = yield from self.learner.velocity(w, self.clock + h)
+        moved = w - self.w
+        defect = moved - h / 2 * (self.v + v)
+        cubic = np.array([self.w, h * self.v, 3 * moved - h * (2 * self.v + v), -2 * defect])
+        return Trial(w, v, length(defect), cubic)
 
     def _begin(self, mark: float) -> Work[None]:
         self.v = yield from self.learner.velocity(self.w, 0.0)
@@ -111,13 +131,11 @@ class AdaptiveFlow(Stepper):
         tolerance = min(self.point.flow_tolerance, 1e-4)
         while learner.scheduled and not learner.scheduled.allows(t, h, learner.norm(self.w), 0.0, tolerance, t + h):
             h /= 2
-        stiff = h * self.rate > _STABLE
-        w = learner.on_sphere((yield from (self._stabilised(h) if stiff else self._third_order(h))))
-        v = yield from learner.velocity(w, t + h)
+        stiff = self.has_chebyshev_steps and h * self.rate > _STABLE
+        w, v, defect, cubic = yield from self._try(h, stiff)
 
-        moved, norm = w - self.w, max(learner.norm(w), learner.norm(self.w))
-        defect = moved - h / 2 * (self.v + v)
-        error = max(length(defect) / (self.allowed * norm), 1e-12) if norm else 1e-12
+        norm = max(learner.norm(w), learner.norm(self.w))
+        error = max(defect / (self.allowed * norm), 1e-12) if norm else 1e-12
         if learner.scheduled and h * (learner.rate + self.rate) <= 1e-3 * tolerance:
             error = min(
                 error, 0.1
@@ -131,28 +149,34 @@ class AdaptiveFlow(Stepper):
         stiff_error = error * max(1, (t + h) / (4 * h))
         if (stiff_error if stiff else error) <= 1 or (h <= shortest and error < math.inf):
             # Only chatter is left, or all that ever moved J from 0 was chatter.
-            lost = h <= shortest and length(defect) > 0.03 * norm and t > 100 * shortest
+            lost = h <= shortest and defect > 0.03 * norm and t > 100 * shortest
             stuck = learner.jumps and not self.point.init_norm and t + h >= mark and norm < self.allowed * self.reach
             if learner.scheduled:  # J may be small because the rate was
-                stuck = stuck and h <= shortest and length(defect) > 0.03 * norm
+                stuck = stuck and h <= shortest and defect > 0.03 * norm
             if stuck or (lost and norm < 0.1 * self.reach):
                 raise Unsupported(COLLAPSE)
             if self.point.averaging_time:
                 self._sum_to(t)
-            self.cubic = np.array([self.w, h * self.v, 3 * moved - h * (2 * self.v + v), -2 * defect])
+            self.cubic = cubic
             self.w, self.v, self.began, self.clock = w, v, t, end if h == end - t else t + h
             self.rate, self.reach = self._stiffness(w), max(self.reach, norm)
             if h < unscheduled and error < 0.1:  # the schedule cut it short, which says nothing about the next
                 return
         plain = min(h * max(0.85 * error ** (-1 / 3), 0.2), _STABLE / self.rate)
         stabilised = min(h * max(0.85 * stiff_error ** (-1 / 2), 0.2), _MOST_STAGES**2 / 1.6 / self.rate)
-        self.h = _grid_value(min(max(plain, stabilised), 4.001 * h))
+        self.h = _grid_value(min(max(plain, stabilised * self.has_chebyshev_steps), 4.001 * h))
+
+    def _state_at(self, time: float) -> np.ndarray:
+        return ((time - self.began) / (self.clock - self.began)) ** np.arange(4) @ self.cubic
+
+    def _area_between(self, start: float, end: float) -> np.ndarray:
+        h, powers = self.clock - self.began, np.arange(1, 5)
+        lower, upper = (((t - self.began) / h) ** powers for t in (start, end))
+        return h * (upper - lower) / powers @ self.cubic
 
     def _sum_to(self, time: float) -> None:
         if time > self.summed:
-            h, powers = self.clock - self.began, np.arange(1, 5)
-            upper, lower = (((t - self.began) / h) ** powers for t in (time, self.summed))
-            self.area += h * (upper - lower) / powers @ self.cubic
+            self.area += self._area_between(self.summed, time)
             self.summed = time
 
     def read(self, mark: float) -> tuple[np.ndarray, np.ndarray]:
@@ -160,5 +184,5 @@ class AdaptiveFlow(Stepper):
             self._sum_to(mark)
         w, area = super().read(mark)
         if mark < self.clock:
-            w = self.learner.on_sphere(((mark - self.began) / (self.clock - self.began)) ** np.arange(4) @ self.cubic)
+            w = self.learner.on_sphere(self._state_at(mark))
         return w, area

@@ -16,11 +16,13 @@ from learndyn.model.rates import ScheduleTable
 from learndyn.model.teachers import PARITY
 from learndyn.simulation.batch import fresh_samples
 from learndyn.simulation.batch.fresh_samples import FreshLearner, batch_size
+from learndyn.simulation.batch.inertia import NoisyMomentumFlow
 from learndyn.simulation.batch.langevin import FIRST_STEP, NoisyFlow
 from learndyn.simulation.batch.learner import ACCEPTS, PARAMETERS, Learner
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import descent_of
+from learndyn.simulation.batch.training_set import top_eigenvalue
 
 _LARGEST_N = 4096  # D = 1/N takes N² examples per unit of time
 _NOISE_CAVEAT = (
@@ -34,19 +36,24 @@ def longest_step(point: Point) -> float:
     return point.step or 3.6 * M / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
 
 
+def _needs_weights(point: Point) -> bool:
+    """Whether (R, P, θ) is not enough to go on from, even with Gaussian inputs."""
+    return bool(point.averaging_time) or point.has_spectrum or point.has_momentum
+
+
 def _learner_type(point: Point, request: Request) -> type[FreshLearner]:
     if point.inputs == "binary":
         return fresh_samples.BinaryLearner
     if point.labels == PARITY:
         return fresh_samples.ExplicitGaussianLearner
-    if point.averaging_time or point.has_spectrum or point.has_momentum or "two_time" in request.outputs:
+    if _needs_weights(point) or "two_time" in request.outputs:
         return fresh_samples.GaussianLearner
     return fresh_samples.ChainLearner
 
 
 def _seconds_per_evaluation(point: Point) -> float:
     per_input = 2e-10 if point.inputs == "binary" else 1.2e-8 if point.labels == PARITY else 0.0
-    per_weight = 1e-7 if point.inputs == "binary" else 3e-8 if point.averaging_time else 0.0
+    per_weight = 1e-7 if point.inputs == "binary" else 3e-8 if _needs_weights(point) else 0.0
     return 6e-5 + batch_size(point) * (3e-8 + per_input * point.N) + per_weight * point.N
 
 
@@ -68,7 +75,8 @@ def fresh_run(learner: Learner, request: Request, seconds_per_evaluation: float,
     budget, step = steady_budget(seconds_per_evaluation), longest_step(point)
     if point.step:
         return Run(descent_of(learner), request, budget, math.inf)
-    flow = NoisyFlow(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
+    flow_type = NoisyMomentumFlow if point.has_momentum else NoisyFlow
+    flow = flow_type(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
     return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
 
 
@@ -84,15 +92,15 @@ class FreshBatch(Engine):
     def refusal(self, point: Point, request: Request) -> str | None:
         if point.mode != "batch" or not point.complete_set:
             return "it simulates batch learning at alpha = inf only"
-        if point.has_momentum and not point.step:
-            return "it takes momentum with a step above 0 only"
         return stepping_refusal(point, request, longest_step(point))
 
     def cost(self, point: Point, request: Request) -> Cost:
         each, times = _seconds_per_evaluation(point), len(request.times)
         evaluations = request.horizon / longest_step(point)
         if not point.step:
-            evaluations = 6 * (evaluations + times + request.horizon * (point.eta + 2 * point.weight_decay))
+            rate = point.eta * top_eigenvalue(point) + 2 * point.weight_decay
+            rate /= math.sqrt(max(rate * point.memory_time, 1))
+            evaluations = 6 * (evaluations + times + request.horizon * rate)
         if request.wants_steady_state:
             evaluations = 16 * evaluations + steady_budget(each) / 2
         weights = 0 if _learner_type(point, request) is fresh_samples.ChainLearner else point.N

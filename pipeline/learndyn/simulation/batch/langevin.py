@@ -71,7 +71,18 @@ class NoisyFlow(Stepper):
         self.heat = problem.generator(self.point, problem.Stream.HEAT)
         self._tree: BrownianTree | None = None
 
-    def _fine_enough(self, h: float, span: float, norm: float, speed: float, growth: float) -> bool:
+    def _force(self) -> Work[np.ndarray]:
+        return self.learner.velocity(self.w, self.clock)
+
+    def _travel(self, k1: np.ndarray, h: float) -> tuple[np.ndarray, float]:
+        """About the mean velocity over a step, and the constant with which the heat makes J diffuse in it."""
+        return k1, self.point.temperature
+
+    def _rate(self, stiffness: float, h: float) -> float:
+        """The fastest rate that a step must follow."""
+        return stiffness
+
+    def _fine_enough(self, h: float, span: float, norm: float, k1: np.ndarray) -> bool:
         point, learner = self.point, self.learner
         # A rate above eta raises the noise of fresh samples, which `longest` is there to bound.
         if h * (max(learner.rate / max(point.eta, 1), 1) if learner.scheduled else 1) > self.longest:
@@ -80,9 +91,11 @@ class NoisyFlow(Stepper):
             return False
         if point.rule.asks - {"norm"} and h > max(self.clock / 8, FIRST_STEP):
             return False
-        spread = math.sqrt(2 * point.temperature * h)
+        velocity, diffusion = self._travel(k1, h)
+        speed, spread = length(velocity), math.sqrt(2 * diffusion * h)
         # A jump is seen as a slope over the distance that the heat, or a tolerable chatter, moves a field.
-        rate = learner.stiffness(max(0.01 * norm, 1.5 * spread, speed * h / 2) if learner.jumps else 1e-4 * norm)
+        width = max(0.01 * norm, 1.5 * spread, speed * h / 2) if learner.jumps else 1e-4 * norm
+        rate = self._rate(learner.stiffness(width), h)
         if h * rate > _STEP_TIMES_RATE:
             vanishing = h * 256 <= min(self.longest, 1 / (learner.rate or 1)) and norm < 100 * speed * h
             if learner.jumps and vanishing and not point.temperature:
@@ -91,36 +104,45 @@ class NoisyFlow(Stepper):
         # Near J = 0 the force changes as fast as the direction of J does.
         if not (max(spread / 2, speed * h) <= 0.35 * norm or h <= span / 256 or h * rate * 256 <= _STEP_TIMES_RATE):
             return False
+        growth = (learner.overlap(self.w, velocity) + diffusion) / norm if point.schedule.asks and norm else 0.0
         return not learner.scheduled or learner.scheduled.allows(self.clock, h, norm, growth, 1e-3, self.began + span)
+
+    def _normals(self, node: int, span: float, h: float) -> tuple[np.ndarray, np.ndarray]:
+        """ΔW/√h over a node of length h, and the normal that displaces its midpoint."""
+        if not self.one_path:
+            return self.learner.heat(self.heat), self.learner.heat(self.heat)
+        self._tree = self._tree or BrownianTree(self.learner, self.leg)
+        increment, z = self._tree[node]
+        return math.sqrt(span / h) * increment, z
 
     def _heat(self, node: int, span: float, h: float) -> tuple[np.ndarray, ...]:
         """W at the two middle stages and at the end."""
-        if self.one_path:
-            self._tree = self._tree or BrownianTree(self.learner, self.leg)
-            increment, z = self._tree[node]
-            end, other = math.sqrt(span / h) * increment, self._tree.normal(2 * node)
-        else:
-            end, z, other = (self.learner.heat(self.heat) for _ in range(3))
+        end, z = self._normals(node, span, h)
+        other = self._tree.normal(2 * node) if self._tree else self.learner.heat(self.heat)
         amplitude = math.sqrt(2 * self.point.temperature * h / self.point.N)
         middle = end / 2 + math.sqrt(3) / 4 * z
         return amplitude * (middle + other / 4), amplitude * (middle - other / 4), amplitude * end
 
-    def step(self, mark: float, end: float) -> Work[None]:
-        learner, w, t, span = self.learner, self.w, self.clock, mark - self.began
-        k1 = yield from learner.velocity(w, t)
-        norm, speed = learner.norm(w), length(k1)
-        growth = (learner.overlap(w, k1) + self.point.temperature) / norm if self.point.schedule.asks and norm else 0.0
-        node = self.node if self.node % 2 else self.node // 2
-        depth = node.bit_length() - 1
-        while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, speed, growth):
-            node, depth = 2 * node, depth + 1
-        h = span / 2**depth
-
+    def _advance(self, k1: np.ndarray, node: int, span: float, h: float) -> Work[list[np.ndarray]]:
+        """Move the state, and give its values at the three later stages."""
+        learner, w, t = self.learner, self.w, self.clock
         W2, W3, W4 = self._heat(node, span, h) if self.point.temperature else (0.0,) * 3
         k2 = yield from learner.velocity(w2 := w + h / 2 * k1 + W2, t + h / 2)
         k3 = yield from learner.velocity(w3 := w + h / 2 * k2 + W3, t + h / 2)
         k4 = yield from learner.velocity(w4 := w + h * k3 + W4, t + h)
         self.w = learner.canonical_state(learner.on_sphere(w + h / 6 * (k1 + 2 * (k2 + k3) + k4) + W4))
+        return [w2, w3, w4]
+
+    def step(self, mark: float, end: float) -> Work[None]:
+        w, span = self.w, mark - self.began
+        k1 = yield from self._force()
+        node, norm = self.node if self.node % 2 else self.node // 2, self.learner.norm(w)
+        depth = node.bit_length() - 1
+        while depth < _DEEPEST and not self._fine_enough(span / 2**depth, span, norm, k1):
+            node, depth = 2 * node, depth + 1
+        h = span / 2**depth
+
+        w2, w3, w4 = yield from self._advance(k1, node, span, h)
         if self.point.averaging_time:
             self.area += h / 6 * (w + 2 * (w2 + w3) + w4)
 

@@ -117,7 +117,7 @@ class Learner(abc.ABC):
         self.rate = self._base_rate = point.eta * point.kappa  # `rate` is the size of the latest one
         self.scheduled = ScheduledRate(point) if point.schedule.function else None
         self._varies = bool(point.rule.asks) or point.schedule != CONSTANT
-        self._multiplier = 0.0
+        self.multiplier = 0.0  # λ in the latest `velocity`
 
     @functools.cached_property
     def jumps(self) -> bool:
@@ -216,13 +216,18 @@ class Learner(abc.ABC):
         v *= self.variances
         return v
 
-    def velocity(self, w: np.ndarray, time: float) -> Work[np.ndarray]:
-        """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0."""
+    def velocity(self, w: np.ndarray, time: float, outward: float | None = None) -> Work[np.ndarray]:
+        """The drift of the flow. Under a constraint, λ is that of Mace & Coolen eq. 36: it makes dQ/dt = 0.
+
+        It must also balance the heat's push T on Q/2, or with momentum the centrifugal one, `outward`.
+        """
         v = yield from self.force_term(w, time)
-        J, self._multiplier = w[: -self.undecayed], self.point.weight_decay
+        J, self.multiplier = w[: -self.undecayed], self.point.weight_decay
         if self.point.constraint != "none":
-            self._multiplier = float((J.dot(v[:-1]) + self.point.temperature) / J.dot(J))
-        v[: len(J)] -= self._multiplier * J
+            self.multiplier = float(
+                (J.dot(v[:-1]) + (self.point.temperature if outward is None else outward)) / J.dot(J)
+            )
+        v[: len(J)] -= self.multiplier * J
         return v
 
     def on_sphere(self, w: np.ndarray) -> np.ndarray:
@@ -236,4 +241,4 @@ class Learner(abc.ABC):
         x, bias, S = self._fields
         width = max(width, 1e-9 * abs(bias)) or 1e-8
         mean, steepest = _slopes(self.force.address, self.force.state, x, bias, S, width, skip_jumps)
-        return abs(self._multiplier) + self.rate * (self.curvature(mean, steepest) + self.point.bias_rate * mean)
+        return abs(self.multiplier) + self.rate * (self.curvature(mean, steepest) + self.point.bias_rate * mean)

@@ -13,7 +13,7 @@ import numpy as np
 
 from learndyn.model.clock import nearest_step
 
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
 class Modes(NamedTuple):
@@ -64,6 +64,21 @@ def decay(k: np.ndarray, step: float, length: float | np.ndarray) -> tuple[np.nd
         return e, np.where(k == 0, length * (step or 1.0), fallen / k)
 
 
+def compressed(lack: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A factor with the same L·Lᵀ. Decaying exponentials are nearly dependent: some tens hold them to rounding."""
+    scaled = np.nan_to_num(lack / np.sqrt(variances)[..., None], posinf=0, neginf=0).reshape(-1, lack.shape[2])
+    size, axes = np.linalg.eigh(scaled.T @ scaled)
+    return lack @ axes[:, size >= 1e-15 * size[-1]]
+
+
+def without_quiet(z: np.ndarray, M: np.ndarray) -> np.ndarray:
+    """(1 − MMᵀ)^½ z. The symmetric root does not depend on how degenerate modes were chosen."""
+    M = np.nan_to_num(M, posinf=0, neginf=0)
+    size, axes = np.linalg.eigh(M.T @ M)
+    shrink = 1 / (1 + np.sqrt(np.clip(1 - size, 0, 1)))
+    return z - (M @ (axes @ (shrink * (axes.T @ (z.ravel() @ M))))).reshape(z.shape)
+
+
 def _join(one: _Leg, two: _Leg) -> _Leg:
     cc = two.e**2 * one.cc + two.cc
     ca = two.e * (one.ca + two.a * one.cc) + two.ca
@@ -72,10 +87,7 @@ def _join(one: _Leg, two: _Leg) -> _Leg:
     if one.lack is not None and two.lack is not None:
         end, area = one.lack
         lack = np.concatenate([[two.e[:, None] * end, area + two.a[:, None] * end], two.lack], axis=2)
-        # Decaying exponentials are nearly dependent: a rank of some tens holds them to rounding.
-        scaled = np.nan_to_num(lack / np.sqrt([cc, aa])[..., None], posinf=0, neginf=0).reshape(-1, lack.shape[2])
-        size, axes = np.linalg.eigh(scaled.T @ scaled)
-        lack = lack @ axes[:, size >= 1e-15 * size[-1]]
+        lack = compressed(lack, np.array([cc, aa]))
     e, h = two.e * one.e, two.e * one.h + two.h
     return _Leg(e, h, one.a + two.a * one.e, one.g + two.a * one.h + two.g, cc, ca, aa, lack)
 
@@ -90,8 +102,8 @@ def _leg(modes: Modes, length: float) -> _Leg:
     else:
         repeats = 2 ** math.ceil(math.log2(max(k.max() * length, 1)))
         short = length / repeats
-        weights = _WEIGHTS * short / 2
-        kick = np.array(decay(k[:, None], 0, (_NODES + 1) * short / 2))
+        weights = WEIGHTS * short / 2
+        kick = np.array(decay(k[:, None], 0, (NODES + 1) * short / 2))
         e, h = decay(k, 0, short)
         a, g = h, kick[1] @ weights
     kick = kick * np.sqrt(weights)
@@ -107,7 +119,7 @@ def _leg(modes: Modes, length: float) -> _Leg:
 def _noise(leg: _Leg, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The noise on end and area from standard normals z (2, modes): F(1 − MMᵀ)^½ z, with M = F⁻¹L.
 
-    F is each mode's Cholesky factor. The symmetric root does not depend on how degenerate modes were chosen.
+    F is each mode's Cholesky factor.
     """
     end, slope = np.sqrt(leg.cc), leg.ca / leg.cc
     rest = leg.aa - slope * leg.ca
@@ -115,10 +127,7 @@ def _noise(leg: _Leg, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if leg.lack is not None:
         inverse = np.where(rest > 0, 1 / rest, 0)[:, None]
         M = np.concatenate([leg.lack[0] / end[:, None], (leg.lack[1] - slope[:, None] * leg.lack[0]) * inverse])
-        M = np.nan_to_num(M, posinf=0, neginf=0)
-        size, axes = np.linalg.eigh(M.T @ M)
-        shrink = 1 / (1 + np.sqrt(np.clip(1 - size, 0, 1)))
-        z = z - (M @ (axes @ (shrink * (axes.T @ (z.ravel() @ M))))).reshape(z.shape)
+        z = without_quiet(z, M)
     return end * z[0], slope * end * z[0] + rest * z[1]
 
 
@@ -133,7 +142,7 @@ class Itinerary:
         def count(time: float) -> float:
             return nearest_step(time, step) if step else time
 
-        window = count(averaging_time)
+        self.step, window = step, count(averaging_time)
         ends = [count(t) for t in times if t < math.inf]
         starts = [max(end - window, 0) for end in ends]
         marks = sorted({0, *starts, *ends})
@@ -153,6 +162,15 @@ class Itinerary:
         self.averaged = np.zeros(len(self.lengths), bool)
         for first, last in zip(self.first, self.last, strict=True):
             self.averaged[first:last] = True
+
+    def read(self, c: np.ndarray, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `sample` gives, from the modes (leg, part, mode) after 0, 1, ... legs and the area over each leg."""
+        path = mean = c[self.last]
+        if self.averaged.any():
+            area, widths = area.cumsum(axis=0), self.widths[:, None, None]
+            under = area[self.last] - area[self.first]
+            mean = (c[self.first] + under) / (widths + 1) if self.step else np.where(widths > 0, under / widths, path)
+        return path.swapaxes(0, 1), np.ascontiguousarray(mean.swapaxes(0, 1))
 
 
 def sample(
@@ -191,9 +209,4 @@ def sample(
                     if z is not None:
                         area[i + 1, 1] += area_noise
             c[i + 1] += e[i] * c[i]
-        path = mean = c[way.last]
-        if len(area):
-            area, widths = area.cumsum(axis=0), way.widths[:, None, None]
-            under = area[way.last] - area[way.first]
-            mean = (c[way.first] + under) / (widths + 1) if s else np.where(widths > 0, under / widths, path)
-    return path.swapaxes(0, 1), np.ascontiguousarray(mean.swapaxes(0, 1))
+        return way.read(c, area)

@@ -75,8 +75,10 @@ class Run:
         """A power of 2 on the clock, which neighbouring points mostly share."""
         point = self.point
         settled, late, _ = outlook(point.schedule)
-        rate = point.eta * point.kappa * late + point.weight_decay
-        time = max(max(self.request.horizon, settled) + point.averaging_time, min(2 / (rate or 1), 1e12))
+        drive = point.eta * point.kappa * late
+        # A weak mode, or a slow swing, would pass for one at rest if the windows came before its time.
+        relaxation = max(1 / (drive + point.weight_decay or 1), stationarity.relaxation_time(point, drive))
+        time = max(max(self.request.horizon, settled) + point.averaging_time, min(2 * relaxation, 1e12))
         return 2.0 ** math.ceil(math.log2(max(self._count(time) + 1, 64) if point.step else time))
 
     def _readings(self, window: int) -> list[float]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from learndyn.engine.base import Cost
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
@@ -43,9 +44,19 @@ def guessed_top_eigenvalue(point: Point) -> float:
 
 def longest_input(point: Point, X: np.ndarray) -> float:
     """The largest |ξ|² among the whitened inputs X, before whitening. For white noise all are close to N."""
-    if not point.is_structured:
+    s = problem.variances(point)
+    if not point.is_mixture and np.ptp(s) == 0:
         return point.N
-    return float(np.einsum("pn,pn,n->p", X, X, problem.variances(point)).max())
+    return float(np.einsum("pn,pn,n->p", X, X, s).max())
+
+
+def with_data(cost: Cost, point: Point, times: int) -> Cost:
+    """The cost with that of testing on a point's data, and of holding them. A worker decomposes them only once."""
+    if not point.data:
+        return cost
+    rows, N = point.data.shape[0], point.N
+    seconds, memory = times * rows * (2e-8 + 2e-10 * N), 8 * rows * (5 * N + 6 * times)
+    return Cost(cost.seconds + seconds, cost.setup, cost.memory + memory)
 
 
 def labelling(point: Point) -> Hashable:
