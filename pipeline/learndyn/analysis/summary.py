@@ -1,10 +1,12 @@
 """Statistics over seeds, and their distance from the theory."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import xarray as xr
 
 from learndyn.engine.curves import DIMENSIONS
-from learndyn.model.parameters import SEEDS
+from learndyn.model.parameters import LAST_COLUMN, PARAMETERS, SEEDS
 from learndyn.model.variables import QUANTITIES, SPREADS, VARIABLES
 
 # A standard error this small beside its mean is rounding, as at t = 0, where every seed starts alike.
@@ -39,10 +41,22 @@ def least_over_time(curves: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray]:
     return best.where(np.isfinite(best)), curves.fillna(np.inf).idxmin("time").where(np.isfinite(best))
 
 
+def _weights(simulation: xr.Dataset, data_sizes: Mapping[tuple[str, str], int] | None) -> xr.DataArray:
+    """The N of each point."""
+    N = simulation.coords.get("N", xr.DataArray(PARAMETERS["N"].default))
+    for (data, label), size in (data_sizes or {}).items():
+        column = simulation.coords.get("label_column", LAST_COLUMN)
+        N = xr.where((simulation.coords.get("data") == data) & (column == label), size, N)
+    return N
+
+
 def summarise(
-    simulation: xr.Dataset, theory: xr.Dataset | None = None, N: int = 1000, best_by: str = "gen_error"
+    simulation: xr.Dataset,
+    theory: xr.Dataset | None = None,
+    data_sizes: Mapping[tuple[str, str], int] | None = None,
+    best_by: str = "gen_error",
 ) -> xr.Dataset:
-    """The `summary` group. `N` is used if the simulation has no such coordinate."""
+    """The `summary` group. `data_sizes` has the N of each data set, by `data` and `label_column`."""
     # With one training set, the spread over noise misses that over data, so the error of the mean is unknown.
     one_data_set = simulation.sizes.get("seed", 1) == 1
     fresh = np.isinf(simulation.coords["alpha"]) if "alpha" in simulation.coords else True
@@ -64,7 +78,7 @@ def summarise(
             single_runs = (
                 simulation[name] if one_data_set else simulation[name].isel(noise_seed=0, missing_dims="ignore")
             )
-            spread = _mean_and_deviation(_independent(single_runs))[1] * np.sqrt(simulation.coords.get("N", N))
+            spread = _mean_and_deviation(_independent(single_runs))[1] * np.sqrt(_weights(simulation, data_sizes))
             add(f"{name}_spread", spread, VARIABLES[f"{name}_spread"].long_name)
     for name in ("field_density", "correlation", "response"):
         if name in simulation:

@@ -1,6 +1,5 @@
 """Send tasks to workers and see them through, whatever happens to the workers."""
 
-import pickle
 import queue
 import shutil
 import time
@@ -19,6 +18,7 @@ from learndyn.execution.worker import TaskResult, TaskSpec, checkpoint_interval,
 from learndyn.planning.keys import row_ids
 from learndyn.planning.tasks import Task, too_large
 from learndyn.storage.cache import Cache
+from learndyn.storage.copies import pickled
 from learndyn.storage.files import write_atomically
 
 # A task that loses its worker is sent again as it is, then in pieces; a single point has this many tries.
@@ -46,8 +46,9 @@ def _last_checkpoint(spec: TaskSpec) -> float:
 
 
 class _Dispatch:
-    def __init__(self, workers: Workers, cache: Cache, markers: Path, listener: Listener) -> None:
+    def __init__(self, workers: Workers, cache: Cache, markers: Path, listener: Listener, copies: Path) -> None:
         self.workers, self.cache, self.markers, self.listener = workers, cache, markers, listener
+        self.copies = copies
         self.waiting: deque[tuple[Task, int]] = deque()
         self.attempts: dict[Future, _Attempt] = {}
         self.ended: queue.Queue[Future] = queue.Queue()
@@ -66,7 +67,7 @@ class _Dispatch:
             # Stages take turns by the work that they have sent, so cheap tasks overtake another stage's long ones.
             self.turn += min(task.seconds, LONGEST_TURN)
             key = f"task-{spec.marker.name}"
-            future = self.workers.client.submit(run_task, pickle.dumps(spec), key=key, priority=-self.turn)
+            future = self.workers.client.submit(run_task, pickled(spec, self.copies), key=key, priority=-self.turn)
             self.attempts[future] = attempt
             future.add_done_callback(self.ended.put)
 
@@ -105,11 +106,16 @@ class _Dispatch:
             self.listener(Outcome.of(attempt.spec.task, result))
 
 
-def dispatch(tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, listener: Listener) -> None:
-    """Return when every task is in the cache or has failed. RunError if the run cannot go on."""
+def dispatch(
+    tasks: list[Task], workers: Workers, cache: Cache, scratch: Path, listener: Listener, copies: Path | None = None
+) -> None:
+    """Return when every task is in the cache or has failed. RunError if the run cannot go on.
+
+    `copies` is a folder that may already hold the tables which the workers need.
+    """
     markers = scratch / uuid.uuid4().hex
     write_atomically(markers / "probe", b"")
-    work = _Dispatch(workers, cache, markers, listener)
+    work = _Dispatch(workers, cache, markers, listener, copies or markers)
     try:
         workers.verify(markers / "probe")
         fitting = []

@@ -13,6 +13,8 @@ import numpy as np
 from learndyn.model.components import Tabulated, Trait
 from learndyn.model.spectra import Spectrum
 
+_SMALL = 2 * 10**6  # numbers
+
 
 class Rows(NamedTuple):
     """All rows, whitened along their principal axes. A direction without variance is a column of zeros."""
@@ -40,8 +42,7 @@ def size_of(data: Tabulated) -> tuple[int, int]:
     return data.shape[0], data.shape[1] - 1
 
 
-@functools.lru_cache(2)
-def rows_of(data: Tabulated) -> Rows:
+def _whitened(data: Tabulated) -> Rows:
     table = data.read()
     X, S = table[:, :-1] - table[:, :-1].mean(axis=0), table[:, -1].copy()
     if Trait.CLASSES not in data.traits:
@@ -52,6 +53,14 @@ def rows_of(data: Tabulated) -> Rows:
     inputs[:, :rank], variances[:rank] = math.sqrt(len(X)) * U[:, :rank], singular[:rank] ** 2
     inputs *= np.where(S @ inputs < 0, -1.0, 1.0)  # an axis has no sign of its own
     return Rows(inputs, S, variances / variances.mean(), S @ inputs / len(S))
+
+
+_of_small, _of_large = functools.lru_cache(32)(_whitened), functools.lru_cache(2)(_whitened)
+
+
+def rows_of(data: Tabulated) -> Rows:
+    """A process keeps those of many small data sets, and of the last two large ones."""
+    return (_of_small if math.prod(data.shape) <= _SMALL else _of_large)(data)
 
 
 @functools.lru_cache(8)

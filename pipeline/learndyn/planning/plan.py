@@ -26,6 +26,7 @@ SAMPLING_NOISE = (
     "at alpha = inf a simulated batch is a finite sample, and the theory's is not, so small errors will differ; "
     "set a step, and batch_ratio = batch_size/N (10 by default), to give the theory the same noise"
 )
+GAUSSIAN_MODEL = "the theory of data is that of their Gaussian model, and so an approximation"
 
 
 @dataclass
@@ -162,6 +163,7 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
         for (engine, units), (cells, digests) in taken.items()
     ]
     engines = [engine for engine, _ in taken]
+    notes += [GAUSSIAN_MODEL] * (sweep.has_data and group != "simulation" and bool(engines))
     if group in sweep.searches:
         notes += _search_notes(sweep, group, audit)
         notes += [f"{e.name} rests on an approximation, not an exact theory" for e in engines if not e.exact]

@@ -93,6 +93,12 @@ def _check_continuity(activation: Component) -> None:
 def _doubts(point: Point, is_solved: bool) -> Iterator[str]:
     if labels.gives_zero_or_one(point.labels):
         yield f"{point.labels} gives 0 or 1, but the errors and the built-in rules expect ±1. Return 2 * label - 1"
+    share = point.data.positive_share if point.data else None
+    if share is not None and abs(share - 0.5) > 0.1 and not (point.bias_rate or point.init_bias):
+        yield (
+            f"one class has {max(share, 1 - share):.0%} of the rows of {point.data}, and the inputs are centred, so "
+            "a student without a bias does badly. Set bias_rate: 1"
+        )
     is_unaligned = is_solved and point.has_teacher and not point.start_overlaps[0]
     if is_unaligned and _can_specialize(point):
         yield (

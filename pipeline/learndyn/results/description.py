@@ -20,7 +20,8 @@ from learndyn.results.tables import json_value, printable
 from learndyn.storage.checksums import CheckedFiles
 from learndyn.storage.status import Tally, abridged, remarks
 
-_AS_JSON = ("config", "versions", "engines", "rule_digests", "merged_from", *(k.attribute for k in KINDS.values()))
+_AS_JSON: tuple[str, ...] = ("config", "versions", "engines", "rule_digests", "merged_from", "tables")
+_AS_JSON += tuple(kind.attribute for kind in KINDS.values())
 _WIDTH = 110
 
 
@@ -95,6 +96,15 @@ def _group_lines(name: str, facts: dict[str, Any]) -> list[str]:
     return lines
 
 
+def _table_line(record: dict[str, Any]) -> str:
+    rows, columns = record["shape"]
+    size = f"{rows:,} modes"
+    if record["parameter"] == "data":
+        kind = "two classes" if record["classes"] else "a real target"
+        size = f"{rows:,} rows, N = {columns - 1:,}, {kind} (label_column={record['label_column']})"
+    return _line(record["parameter"], f"{record['name']}: {size}, digest {record['digest'][:12]}")
+
+
 class Description(dict[str, Any]):
     """A dictionary of `groups`, `defaults` and `provenance` that prints as ``learndyn info`` does."""
 
@@ -104,6 +114,8 @@ class Description(dict[str, Any]):
         for key, value in self["provenance"].items():
             if key in ("versions", "engines"):
                 lines.append(_line(key, _pairs(value, "=")))
+            elif key == "tables":
+                lines += map(_table_line, value)
             elif key == "merged_from":
                 lines.append(_line(key, ", ".join(source["store"] for source in value)))
             elif key not in (*_AS_JSON, "rule_source"):

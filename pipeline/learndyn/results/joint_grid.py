@@ -53,7 +53,8 @@ class Source:
         for dataset in datasets.values():
             if name in dataset.coords:
                 return dataset[name].variable.to_base_variable()
-        if name in ("case", *self.inner) or all(self.lacks(name, group) for group in datasets):
+        is_idle = name in ("case", *self.inner, *layout.set_by_data(self.tree))
+        if is_idle or all(self.lacks(name, group) for group in datasets):
             return None
         return xr.Variable((), self._default(name))
 

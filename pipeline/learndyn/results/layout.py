@@ -1,18 +1,19 @@
 """How a store is laid out: its groups, which parameters belong to each, and those left at their defaults."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from learndyn.config.functions import KINDS
+from learndyn.config.tables import records
 from learndyn.config.values import number
 from learndyn.engine.curves import DIMENSIONS
 from learndyn.engine.groups import GROUPS, SEARCH, group_of
 from learndyn.exceptions import InputError, suggest
-from learndyn.model.parameters import PARAMETERS, with_keywords
+from learndyn.model.parameters import NO_DATA, PARAMETERS, SET_BY_DATA, with_keywords
 from learndyn.model.variables import VARIABLES
 
 _INNER = (*DIMENSIONS, "error")
@@ -63,11 +64,22 @@ def why_not_in(name: str, tree: xr.DataTree, group: str, own: Collection[str] | 
     return None
 
 
+def data_sizes(attributes: Mapping[Any, Any]) -> dict[tuple[str, str], int]:
+    """The N of each of a store's data sets, by `data` and `label_column`."""
+    return records.data_sizes(records.from_attributes(attributes))
+
+
+def set_by_data(tree: xr.DataTree) -> set[str]:
+    """The parameters that mean nothing in a store, because all its points have data."""
+    is_all_data = data_sizes(tree.attrs) and NO_DATA not in values_of(tree, "data")
+    return set(SET_BY_DATA) - keywords(tree).keys() if is_all_data else set()
+
+
 def defaults(tree: xr.DataTree) -> dict[str, Any]:
     """The values of the parameters that the config does not set, and that are therefore no coordinates."""
     given, own = {str(name) for group in groups(tree) for name in tree[group].coords}, keywords(tree)
     table = with_keywords(own)
-    given |= {sets[0] for name in given & table.keys() if (sets := table[name].sets)}
+    given |= {table[name].replaces for name in given & table.keys()} | set_by_data(tree)
     found = {name: min(v) for name, v in own.items() if len(v) == 1}
     found |= {name: p.default for name, p in table.items() if p.default is not None}
     for name, value in json.loads(tree.attrs.get("config", "{}")).get("grid", {}).items():

@@ -14,9 +14,10 @@ from learndyn.analysis.overlaps import with_overlaps
 from learndyn.analysis.summary import summarise
 from learndyn.config.functions import KINDS
 from learndyn.config.sweep import FIND, spell_infinity
+from learndyn.config.tables import records
 from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
-from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.parameters import LAST_COLUMN, PARAMETERS, SEEDS
 from learndyn.model.variables import BOUNDARIES
 from learndyn.results import layout
 from learndyn.results.joint_grid import Source, check_size, joint_coordinates
@@ -42,6 +43,13 @@ def _definitions(parameter: str, tree: xr.DataTree) -> dict[str, Any]:
     return dict.fromkeys(layout.values_of(tree, parameter)) | layout.user_functions(tree, parameter)
 
 
+def _table_digests(tree: xr.DataTree) -> dict[str, str]:
+    tables = records.from_attributes(tree.attrs)
+    return {
+        key.name + f", {key.label_column}" * (key.label_column != LAST_COLUMN): tables[key].digest for key in tables
+    }
+
+
 def _phase_config(sources: Sequence[Source], errors: Any) -> Any:
     settings = [source.phase_settings() for source in sources]
     find = tuple(name for name in BOUNDARIES if any(name in one["find"] for one in settings))
@@ -58,6 +66,9 @@ def _config(sources: Sequence[Source], coords: dict[str, xr.Variable], groups: I
     by_case = [name for name, coordinate in coords.items() if coordinate.dims == ("case",) and name != "case"]
     config = {key: value for one in reversed(configs) for key, value in one.items()}
     config["grid"] |= {n: v for n, v in values.items() if n not in (*sources[0].inner, "case", *by_case)}
+    for name in values.keys() & PARAMETERS.keys() - set(sources[0].keywords):
+        if PARAMETERS[name].replaces not in values:
+            config["grid"].pop(PARAMETERS[name].replaces, None)
     if "time" in values:  # a config with only searches has none
         config |= {"time": values["time"], "compute": [group for group in groups if group in ("simulation", "theory")]}
     if searches := {name: search for one in configs for name, search in one.get("search", {}).items()}:
@@ -101,6 +112,9 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
         found = _agreed(sources, kind.noun, functools.partial(_definitions, parameter), mend)
         if (own := {name: facts for name, facts in found.items() if facts}) or parameter == "rule":
             attrs[kind.attribute] = json.dumps(own)
+    mend = "Its numbers are not the same: give one file another name, and run its config again."
+    _agreed(sources, "table", _table_digests, mend)
+    attrs |= records.as_attributes({key: t for one in each for key, t in records.from_attributes(one).items()})
     attrs["rule_source"] = "\n\n".join(dict.fromkeys(filter(None, (one.get("rule_source") for one in each))))
     for key in ("versions", "commit"):
         if key in each[0] and all(one.get(key) == each[0][key] for one in each):
@@ -110,10 +124,10 @@ def _attributes(sources: Sequence[Source]) -> dict[str, Any]:
     return attrs | {"merged_from": json.dumps([{"store": source.name, **source.tree.attrs} for source in sources])}
 
 
-def _summary(simulation: xr.Dataset, theory: xr.Dataset | None, best_by: str) -> xr.Dataset:
+def _summary(simulation: xr.Dataset, theory: xr.Dataset | None, attrs: dict[str, Any]) -> xr.Dataset:
     """The statistics of each point, over the seeds that some store has for it."""
-    N = PARAMETERS["N"].default
-    summary = summarise(simulation, theory, N, best_by)
+    best_by, sizes = attrs.get("best_by", "gen_error"), layout.data_sizes(attrs)
+    summary = summarise(simulation, theory, sizes, best_by)
     seeds = [dim for dim in SEEDS if dim in simulation.dims]
     texts = layout.words(simulation["reason"])
     if not seeds or ABSENT not in texts:
@@ -125,7 +139,7 @@ def _summary(simulation: xr.Dataset, theory: xr.Dataset | None, best_by: str) ->
         if pattern.any() and not pattern.all():
             subset = {dim: np.unique(index) for dim, index in zip(seeds, np.nonzero(pattern), strict=True)}
             these = (present == xr.Variable(seeds, pattern)).all(seeds)
-            part = summarise(simulation.isel(subset), theory, N, best_by)
+            part = summarise(simulation.isel(subset), theory, sizes, best_by)
             summary = summary.assign({n: v.where(~these, part[n].variable) for n, v in summary.data_vars.items()})
     return summary
 
@@ -198,7 +212,7 @@ def merge(
     groups = {group: overlay(group, sources, coords) for group in stored}
     groups |= {name: with_overlaps(groups[name], keywords) for name in ("simulation", "theory") if name in groups}
     if "simulation" in groups:
-        groups["summary"] = _summary(groups["simulation"], groups.get("theory"), attrs.get("best_by", "gen_error"))
+        groups["summary"] = _summary(groups["simulation"], groups.get("theory"), attrs)
     scalars = [name for name in sources[0].inner if name in coords and not coords[name].ndim]
     groups = {name: data.squeeze([dim for dim in scalars if dim in data.dims]) for name, data in groups.items()}
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})

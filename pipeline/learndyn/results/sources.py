@@ -1,13 +1,13 @@
 """Whatever can be queried, plotted or merged, as a tree in the layout of a store."""
 
 import os
+from typing import Any
 
 import xarray as xr
 
 from learndyn.analysis.summary import summarise
 from learndyn.engine.groups import GROUPS
 from learndyn.exceptions import InputError
-from learndyn.model.parameters import PARAMETERS
 from learndyn.model.variables import QUANTITIES
 from learndyn.results import layout
 from learndyn.storage.store import open_store
@@ -17,13 +17,14 @@ Store = str | os.PathLike[str] | xr.DataTree | xr.Dataset
 _OF_A_SEARCH = ("kind", "target", "over", "within", "at")
 
 
-def _summary(simulation: xr.Dataset, best_by: str) -> xr.Dataset | None:
+def _summary(simulation: xr.Dataset, attrs: dict[Any, Any]) -> xr.Dataset | None:
     """None for what is reduced, or cut into rows, since it no longer has a value for each seed."""
+    best_by, sizes = attrs.get("best_by", "gen_error"), layout.data_sizes(attrs)
     quantities = [name for name in (best_by, *QUANTITIES) if name in simulation.data_vars]
     if not quantities or "status" not in simulation or "row" in simulation.dims or "time" not in simulation.coords:
         return None
     single = [] if "time" in simulation.dims else ["time"]
-    summary = summarise(simulation.expand_dims(single), None, PARAMETERS["N"].default, quantities[0]).squeeze(single)
+    summary = summarise(simulation.expand_dims(single), None, sizes, quantities[0]).squeeze(single)
     return summary if quantities[0] == best_by else summary.drop_vars(["best_error", "best_time"])
 
 
@@ -32,7 +33,7 @@ def _from_dataset(dataset: xr.Dataset) -> xr.DataTree:
     group = attrs.pop("group")
     own = {} if group in GROUPS else {name: attrs.pop(name) for name in _OF_A_SEARCH if name in attrs}
     groups = {group: dataset.drop_attrs(deep=False).assign_attrs(own)}
-    if group == "simulation" and (summary := _summary(groups[group], attrs.get("best_by", "gen_error"))):
+    if group == "simulation" and (summary := _summary(groups[group], attrs)):
         groups["summary"] = summary
     beside = [str(name) for name in dataset.data_vars if str(name).endswith("_theory")]
     if theory := {name: base for name in beside if (base := name.removesuffix("_theory")) in QUANTITIES}:

@@ -133,7 +133,7 @@ class _Server:
         self.workers = choice.start(job.state, self.say)
         tasks = Report.of(job, *groups).tasks(self.workers.size)
         self.send("expect", sum(task.seconds for task in tasks))
-        dispatch(tasks, self.workers, job.cache, job.running, lambda outcome: self.send("note", outcome))
+        dispatch(tasks, self.workers, job.cache, job.running, lambda outcome: self.send("note", outcome), job.copies)
 
 
 def serve(descriptor: int) -> None:

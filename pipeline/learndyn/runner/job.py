@@ -7,6 +7,7 @@ import json
 import os
 import pickle
 import re
+import shutil
 import uuid
 import zlib
 from collections.abc import Mapping
@@ -21,6 +22,7 @@ from learndyn.planning.plan import Plan, make_plan
 from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.storage.cache import Cache
 from learndyn.storage.checksums import attributes_of, is_damaged
+from learndyn.storage.copies import pickled
 from learndyn.storage.files import read_json, size_on_disk, write_atomically
 
 STATE = ".learndyn"
@@ -67,6 +69,11 @@ class Job:
         return self.state / "running"
 
     @property
+    def copies(self) -> Path:
+        """Has the numbers of the sweep's data and spectra, for other processes."""
+        return self.state / "tables"
+
+    @property
     def crash_marker(self) -> Path:
         """Exists while points are computed without workers. If it is left behind, one may have killed the process."""
         return self.state / "computing_here"
@@ -86,7 +93,8 @@ class Job:
         return make_plan(load(self.shown_config if self.shown_config.absolute() == self.config else self.config))
 
     def snapshot_config(self) -> None:
-        write_atomically(self.state / "sweep.pickle", pickle.dumps(self.plan.sweep))
+        shutil.rmtree(self.copies, ignore_errors=True)
+        write_atomically(self.state / "sweep.pickle", pickled(self.plan.sweep, self.copies))
 
     def as_settled(self) -> "Job":
         """A copy for another process, to be used after `snapshot_config`."""
@@ -100,9 +108,9 @@ class Job:
         """Changes with anything that would change the store."""
         sweep = self.plan.sweep
         cache_folders = [engine_plan.folder_name for engine_plan in self.plan.engine_plans()]
-        rules = [function.digest for function in (*sweep.rules.values(), *sweep.user_functions())]
-        rules += [table.digest for table in sweep.tables.values()]
-        return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), rules, cache_folders]))
+        digests = [part.digest for part in (*sweep.rules.values(), *sweep.user_functions())]
+        digests += [table.digest for table in sweep.tables.values()]
+        return _digest(json.dumps([learndyn.__version__, sweep.resolved(), list(sweep.axes), digests, cache_folders]))
 
     @property
     def source(self) -> str:

@@ -64,7 +64,7 @@ def only_in_store(job: Job) -> Iterator[Restored]:
     if job.store.exists() and not job.has_another_outline():
         from learndyn.storage.restore import lost_results
 
-        yield from lost_results(job.store, job.cache, job.plan.sweep.user_functions())
+        yield from lost_results(job.store, job.cache, job.plan.sweep.user_functions(), job.plan.sweep.tables.values())
 
 
 def _engine_label(engine_plan: EnginePlan) -> str:

@@ -123,7 +123,7 @@ class Session(Host):
             workers = self._workers = self._workers or self.choice.start(job.state, self.display.say)
             tasks = report.tasks(workers.size)
         observer.expect(sum(task.seconds for task in tasks))
-        dispatch(tasks, workers, job.cache, job.running, observer.note)
+        dispatch(tasks, workers, job.cache, job.running, observer.note, job.copies)
 
     def work(self, action: Callable[[], None], log: str, *, title: str = "working", waits: bool = False) -> None:
         """Do a rule's work, keeping the first error for the user and its traceback for the log."""

@@ -10,11 +10,12 @@ from learndyn.analysis.phase.reasons import joined
 from learndyn.analysis.simulation_search import estimate_search
 from learndyn.analysis.summary import summarise
 from learndyn.config.sweep import Sweep
+from learndyn.config.tables.records import data_sizes
 from learndyn.engine.curves import Request, Status
-from learndyn.model.parameters import PARAMETERS, SEEDS
+from learndyn.model.parameters import SEEDS
 from learndyn.model.variables import PHASE
 from learndyn.planning.plan import phase_plan_name
-from learndyn.storage.datasets import coordinate, grid_coordinates, squeeze_scalars, status_variables
+from learndyn.storage.datasets import coordinate, grid_coordinates, has_data, squeeze_scalars, status_variables
 
 
 def _in_words(boundaries: xr.Dataset) -> xr.Dataset:
@@ -95,6 +96,9 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
     if "lambda_dip" in sweep.find and "lambda_dip" in variables:
         variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
     coords["method"] = coordinate("method", dims, values["method"].astype(str))
+    if sweep.has_data:
+        is_solved = ~coords["method"].isin(["none", "simulation"])
+        coords["approximate"] = coordinate("approximate", dims, (is_solved & has_data(sweep, coords)).values)
     return xr.Dataset(variables, coords)
 
 
@@ -132,7 +136,7 @@ def aggregate(sweep: Sweep, collected: dict[str, xr.Dataset], best_by: str = "ge
     """The groups of the store, from the datasets of the plan's parts."""
     groups = {group: collected[group] for group in sweep.compute}
     if "simulation" in groups:
-        groups["summary"] = summarise(groups["simulation"], groups.get("theory"), PARAMETERS["N"].default, best_by)
+        groups["summary"] = summarise(groups["simulation"], groups.get("theory"), data_sizes(sweep.tables), best_by)
     if sweep.phase:
         groups["phase"] = _phase(sweep, collected)
     groups |= {path: _search(sweep, path, collected) for path in sweep.searches}

@@ -11,7 +11,7 @@ from learndyn.analysis.overlaps import with_overlaps
 from learndyn.config.sweep import Sweep
 from learndyn.engine.curves import DIMENSIONS, Status
 from learndyn.engine.groups import GROUPS
-from learndyn.model.parameters import PARAMETERS
+from learndyn.model.parameters import NO_DATA, PARAMETERS
 from learndyn.model.variables import VARIABLES
 from learndyn.planning.plan import GroupPlan
 from learndyn.storage.table import Table
@@ -21,7 +21,7 @@ _COORDINATES = {
     **{name: dimension.long_name for name, dimension in DIMENSIONS.items()},
     "error": "error whose boundaries are given",
     "solver_used": "solver that computed the point",
-    "approximate": "whether the solver is an approximate theory",
+    "approximate": "whether the theory is an approximation",
     "method": "how the boundaries were found",
 }
 
@@ -58,6 +58,11 @@ def grid_coordinates(sweep: Sweep, group: str) -> dict[str, xr.Variable]:
     for name in coords.keys() & sweep.keywords.keys():
         coords[name].attrs["long_name"] = sweep.parameters[name].meaning
     return coords
+
+
+def has_data(sweep: Sweep, coords: dict[str, xr.Variable]) -> xr.Variable:
+    """Where the theory is that of a Gaussian model of real data."""
+    return coords["data"] != NO_DATA if sweep.has_data else xr.Variable((), False)
 
 
 def _flags(group: str, dims: Sequence[Any], status: Any, reason: Any, texts: list[str]) -> dict[str, xr.Variable]:
@@ -113,8 +118,9 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
             label, dims, np.array(["none", *(s.engine.name for s in group_plan.engine_plans)])[used]
         )
         approximate = np.array([False, *(not engine_plan.engine.exact for engine_plan in group_plan.engine_plans)])
-        if approximate.any():
-            coords["approximate"] = coordinate("approximate", dims, approximate[used])
+        on_data = has_data(sweep, coords).set_dims(sizes).values & (used > 0)
+        if approximate.any() or on_data.any():
+            coords["approximate"] = coordinate("approximate", dims, approximate[used] | on_data)
     dataset = xr.Dataset(variables, coords)
     return dataset if group.is_search else with_overlaps(dataset, sweep.keywords)
 

@@ -11,6 +11,7 @@ from typing import Any
 import learndyn
 from learndyn.config.functions import KINDS
 from learndyn.config.sweep import Sweep, spell_infinity
+from learndyn.config.tables import records
 from learndyn.engine.base import MENDS
 from learndyn.functions.definition import UserFunction
 from learndyn.planning.engines import schedule_table_revision
@@ -61,6 +62,7 @@ def attributes(plan: Plan) -> dict[str, str | int]:
         "format_version": FORMAT_VERSION,
         "config": plan.sweep.resolved(),
         **rule_attributes(plan.sweep),
+        **records.as_attributes(plan.sweep.tables),
         **plan.judging,
         "versions": _versions(),
         "engines": json.dumps({name: number for one in plan.engine_plans() for name, number in one.revisions.items()}),

@@ -14,6 +14,8 @@ import xarray as xr
 
 from learndyn.config.functions import KINDS
 from learndyn.config.parse import parse
+from learndyn.config.tables import records
+from learndyn.config.tables.chooser import Tables
 from learndyn.config.values import number
 from learndyn.engine.base import MENDS
 from learndyn.engine.curves import Curves, Status
@@ -21,6 +23,7 @@ from learndyn.engine.groups import Group
 from learndyn.exceptions import InputError
 from learndyn.functions.definition import UserFunction
 from learndyn.model.builtin_rules import BUILTIN_RULES
+from learndyn.model.components import Tabulated
 from learndyn.model.rates import needs_schedule_table
 from learndyn.model.rules import FORCE
 from learndyn.model.variables import OBSERVABLES, OVERLAPS, VARIABLES
@@ -63,7 +66,7 @@ def keep_boundaries(plan: Plan, cache: Cache, store: Path) -> None:
             _boundary_folder(store, engine_plan).write(keys, Curves.joined([one.curves for one in found]), "boundaries")
 
 
-def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) -> Plan:
+def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction], tables: Iterable[Tabulated]) -> Plan:
     config, at_hand = json.loads(attributes["config"]), {function.digest: function for function in functions}
     for parameter, kind in KINDS.items():
         own = {}
@@ -75,7 +78,7 @@ def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction]) 
         for section in (config["grid"], *config.get("cases", {}).values()):
             if own and (names := section.get(parameter)):
                 section[parameter] = own.get(names, names) if isinstance(names, str) else [own.get(n, n) for n in names]
-    return make_plan(parse(config))
+    return make_plan(parse(config, tables=Tables(known=records.from_attributes(attributes, tables))))
 
 
 def _finished(block: xr.Dataset, engine_plan: EnginePlan, group: Group) -> tuple[np.ndarray, Curves]:
@@ -166,13 +169,15 @@ def _lost_rows(
         yield from _from_group(tree, plan, group_plan, engine_plan, wanted)
 
 
-def lost_results(store: Path, cache: Cache, functions: Iterable[UserFunction]) -> Iterator[Restored]:
-    """What a store holds of today's engines, and the cache lacks. `functions` are those of today's config."""
+def lost_results(
+    store: Path, cache: Cache, functions: Iterable[UserFunction], tables: Iterable[Tabulated] = ()
+) -> Iterator[Restored]:
+    """What a store holds of today's engines, and the cache lacks. `functions` and `tables` are today's config's."""
     try:
         tree = open_store(store)
         if "merged_from" in tree.attrs:  # its curves may join several lists of times
             return
-        plan, revisions = _stored_plan(tree.attrs, functions), json.loads(tree.attrs["engines"])
+        plan, revisions = _stored_plan(tree.attrs, functions, tables), json.loads(tree.attrs["engines"])
     except (InputError, KeyError, ValueError):
         return
     if any(plan.sweep.rules[n].digest != d for n, d in json.loads(tree.attrs.get("rule_digests", "{}")).items()):

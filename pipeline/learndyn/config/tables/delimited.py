@@ -17,6 +17,7 @@ import pandas as pd
 
 from learndyn.config.tables.sheet import BLOCK, GROUPED, MOST_COLUMNS, Sheet, cell, check_size
 
+NOT_TEXT = "holds text that is not UTF-8, or no text. Save it as 'CSV UTF-8', or give it the ending of its format."
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = ",;\t| "
 _HEAD = 200 * MOST_COLUMNS  # characters that show the layout
@@ -31,8 +32,7 @@ class _Layout(NamedTuple):
 
 
 def _open(path: Path) -> TextIO:
-    """Bytes that are not UTF-8 can be only in names and classes, and there they need only stay distinct."""
-    return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig", errors="backslashreplace")
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig")
 
 
 def _split(head: str, separator: str) -> dict[int, list[str]]:
@@ -171,7 +171,7 @@ def read_delimited(path: Path) -> Sheet:
     with _open(path) as file:
         head = file.read(_HEAD)
     if "\0" in head:
-        raise ValueError("is neither UTF-8 text, Parquet nor npz. Save it as 'CSV UTF-8', and unpack any zip file.")
+        raise ValueError(NOT_TEXT)
     if len(head) == _HEAD:
         head = head.rpartition("\n")[0]
         if not head:

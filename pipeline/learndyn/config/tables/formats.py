@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from learndyn.config.tables.delimited import read_delimited
+from learndyn.config.tables.delimited import NOT_TEXT, read_delimited
 from learndyn.config.tables.sheet import BLOCK, MOST_BYTES, Sheet, check_size, quoted
 from learndyn.exceptions import missing_extra
 
@@ -135,6 +135,8 @@ def from_file(parameter: str, path: Path) -> Sheet:
         finally:
             if _signature(path) != before:
                 raise ValueError("changed while it was read. Try again once it is written.")
+    except UnicodeDecodeError:
+        raise ValueError(NOT_TEXT) from None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         if cause := getattr(error, "strerror", None):
             raise ValueError(f"cannot be read ({cause}). Check the path, which is taken as {path}.") from None

@@ -43,7 +43,7 @@ def check_size(rows: int, columns: int, size: int = 0, *, is_whole: bool = True)
 
 def cell(raw: Any, decimal: str = "") -> float | str:
     """A cell's number, NaN if it is missing, or else its text. 1,234 is a number only with this `decimal` mark."""
-    text = unicodedata.normalize("NFKC", raw.decode("latin-1") if isinstance(raw, bytes) else str(raw)).strip()
+    text = unicodedata.normalize("NFKC", raw.decode() if isinstance(raw, bytes) else str(raw)).strip()
     plain = text.lower().replace("−", "-")
     if plain in _MISSING:
         return np.nan
