@@ -52,8 +52,7 @@ def _is_pair(parameter: str, raw: Any) -> bool:
     if parameter == "spectrum":  # in lists, [[1, 2], [3, 4]] could as well be two rows
         return (first, second) == (1, 1) and (isinstance(raw, tuple) or hasattr(raw[0], "ndim"))
     is_column = second == 1 or getattr(raw[1], "shape", ())[1:] == (1,)
-    is_matrix = first > 0 and not _is_pair(parameter, raw[0]) if isinstance(raw[0], tuple) else first > 0
-    return is_matrix and (is_column or (isinstance(raw, tuple) and second > 0 and not isinstance(raw[1], tuple)))
+    return first > 0 and (is_column or (isinstance(raw, tuple) and first == second == 2))
 
 
 def _holds_arrays(raw: Mapping[Any, Any]) -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import unicodedata
 
 import numpy as np
 
@@ -27,8 +28,8 @@ def _are_whole(values: np.ndarray) -> bool:
 
 
 def _are_serial(values: np.ndarray) -> bool:
-    """Whether they are whole numbers of which no two are equal."""
-    return _are_whole(values[:20]) and _are_whole(values) and len(np.unique(values)) == len(values)
+    """Whether they are whole numbers of which no two are equal. The first few settle it for most columns."""
+    return all(_are_whole(part) and len(np.unique(part)) == len(part) for part in (values[:300], values))
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -65,6 +66,7 @@ def _label_column(sheet: Sheet, wanted: str, columns: list[int]) -> int:
         return columns[-1]
     if wanted == LAST_COLUMN:
         return next((column for column in reversed(columns) if not _is_named_as_id(sheet, column)), columns[-1])
+    wanted = unicodedata.normalize("NFC", wanted)
     found = [c for c in columns if sheet.names[c] == wanted]
     found = found or [c for c in columns if sheet.names[c].casefold() == wanted.casefold()]
     if len(found) > 1:

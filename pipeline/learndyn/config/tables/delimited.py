@@ -80,8 +80,10 @@ def _layout(head: str) -> _Layout:
     splits = {separator: _split(head, separator) for separator in _SEPARATORS}
 
     def merit(separator: str) -> tuple[int, int]:
-        last = list(splits[separator].values())[-10:]
-        return sum(len(_numbers(cells)) for cells in last), sum(map(len, last))
+        """The most numbers, with the least left over: commas too cut two numbers out of 1,5;2,5."""
+        cells = [text for row in list(splits[separator].values())[-10:] for text in row]
+        numbers = len(_numbers(cells))
+        return numbers, -len(cells) if numbers else len(cells)
 
     separator = max(_SEPARATORS, key=merit)
     if not (lines := splits[separator]):

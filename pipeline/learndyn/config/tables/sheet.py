@@ -43,7 +43,7 @@ def check_size(rows: int, columns: int, size: int = 0, *, is_whole: bool = True)
 
 def cell(raw: Any, decimal: str = "") -> float | str:
     """A cell's number, NaN if it is missing, or else its text. 1,234 is a number only with this `decimal` mark."""
-    text = unicodedata.normalize("NFKC", raw.decode() if isinstance(raw, bytes) else str(raw)).strip()
+    text = unicodedata.normalize("NFC", raw.decode() if isinstance(raw, bytes) else str(raw)).strip()
     plain = text.lower().replace("−", "-")
     if plain in _MISSING:
         return np.nan
@@ -133,7 +133,7 @@ class Sheet:
     @classmethod
     def empty(cls, names: Iterable[Any], rows: int) -> "Sheet":
         """With room for so many rows, if that is within the limits."""
-        names = [unicodedata.normalize("NFKC", str(name)).strip() for name in names]
+        names = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
         check_size(rows, len(names))
         return cls(names, np.empty((rows, len(names))), np.arange(1, rows + 1))
 
