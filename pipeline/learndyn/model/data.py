@@ -14,6 +14,7 @@ from learndyn.model.components import Tabulated, Trait
 from learndyn.model.spectra import Spectrum
 
 _SMALL = 2 * 10**6  # numbers
+_BLOCK = 10_000  # rows
 
 
 class Rows(NamedTuple):
@@ -45,12 +46,18 @@ def size_of(data: Tabulated) -> tuple[int, int]:
 def _whitened(data: Tabulated) -> Rows:
     table = data.read()
     X, S = table[:, :-1] - table[:, :-1].mean(axis=0), table[:, -1].copy()
+    del table
     if Trait.CLASSES not in data.traits:
         S = (S - S.mean()) / S.std()
-    U, singular, _ = np.linalg.svd(X, full_matrices=False)
+    triangle = X[:0]  # R of X = QR has the axes of X, and block by block it takes little memory
+    for start in range(0, len(X), _BLOCK):
+        triangle = np.linalg.qr(np.vstack([triangle, X[start : start + _BLOCK]]), "r")
+    _, singular, axes = np.linalg.svd(triangle, full_matrices=False)
     rank = np.count_nonzero(singular > 1e-12 * singular[0])
-    inputs, variances = np.zeros(X.shape), np.zeros(X.shape[1])
-    inputs[:, :rank], variances[:rank] = math.sqrt(len(X)) * U[:, :rank], singular[:rank] ** 2
+    whitening, variances = np.zeros((X.shape[1],) * 2), np.zeros(X.shape[1])
+    whitening[:, :rank] = axes[:rank].T * (math.sqrt(len(X)) / singular[:rank])
+    variances[:rank] = (singular[:rank] / singular[0]) ** 2
+    inputs = X @ whitening
     inputs *= np.where(S @ inputs < 0, -1.0, 1.0)  # an axis has no sign of its own
     return Rows(inputs, S, variances / variances.mean(), S @ inputs / len(S))
 

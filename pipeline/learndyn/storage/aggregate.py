@@ -97,7 +97,7 @@ def _phase(sweep: Sweep, collected: dict[str, xr.Dataset]) -> xr.Dataset:
         variables["lambda_dip"].attrs["dip_depth"] = sweep.dip_depth
     coords["method"] = coordinate("method", dims, values["method"].astype(str))
     if sweep.has_data:
-        is_solved = ~coords["method"].isin(["none", "simulation"])
+        is_solved = (coords["method"] != "none") & (coords["method"] != "simulation")
         coords["approximate"] = coordinate("approximate", dims, (is_solved & has_data(sweep, coords)).values)
     return xr.Dataset(variables, coords)
 

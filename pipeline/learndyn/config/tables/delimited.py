@@ -22,6 +22,8 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _SEPARATORS = ",;\t| "
 _HEAD = 200 * MOST_COLUMNS  # characters that show the layout
 _HEAD_CELLS = 20_000
+# Before 3.1, pandas gets a number's last digit right only when asked. Later it warns if it is asked.
+_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
 
 
 class _Layout(NamedTuple):
@@ -152,8 +154,8 @@ def _blocks(file: TextIO, layout: _Layout, places: list[np.ndarray]) -> Iterator
                 na_values=[""],
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
+                **_EXACT,
             )
         except pd.errors.ParserError as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
