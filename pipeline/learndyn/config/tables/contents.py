@@ -75,7 +75,7 @@ def _label_column(sheet: Sheet, wanted: str, columns: list[int]) -> int:
     if not found and re.fullmatch(r"-?[1-9]\d{0,8}", wanted) and abs(int(wanted)) <= count:
         found = [int(wanted) - 1 if int(wanted) > 0 else count + int(wanted)]
     if not found:
-        names = [name for name in sheet.names if name]
+        names = [name for name in sheet.names if name and name.isprintable()]
         mend = suggest(wanted, names) if names else ""
         if not mend.startswith("Did you mean"):
             shown = names if len(names) <= 8 else [*names[:3], "...", *names[-3:]]
