@@ -26,7 +26,7 @@ class IllConditioned(Exception):
 @kernel(fastmath=_VECTORISED)
 def _kick(
     V: np.ndarray, weights: np.ndarray, bias: float, label: np.ndarray, chosen: np.ndarray, counts: np.ndarray,
-    gain: float, address: int, state: np.ndarray,
+    gain: float, own: float, address: int, state: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """The fields x = θ + V·weights and the kicks f of the chosen examples, and Vᵀf."""
     fields, kicks, sums = np.empty(len(chosen)), np.empty(len(chosen)), np.zeros(len(weights))
@@ -39,8 +39,8 @@ def _kick(
             fields[i] = x + bias
         for i in range(first, last):
             f = 0.0
-            for _ in range(counts[i]):  # a presentation moves the example's own field by its kick
-                f += gain * force_at(address, state, fields[i] + f, label[chosen[i]])
+            for _ in range(counts[i]):  # a presentation moves the example's own field by `own` times its kick
+                f += gain * force_at(address, state, fields[i] + own * f, label[chosen[i]])
             kicks[i] = f
         for i in range(first, last):
             row, f = V[chosen[i]], kicks[i]
@@ -98,6 +98,11 @@ def enlarged(array: np.ndarray, *shape: int) -> np.ndarray:
     larger = np.zeros(sizes, array.dtype)
     larger[tuple(map(slice, array.shape))] = array
     return larger
+
+
+def padded(vector: np.ndarray, length: int) -> np.ndarray:
+    """The vector with zeros after it, to exactly that length."""
+    return np.concatenate([vector, np.zeros(length - len(vector))])
 
 
 class Basis:
@@ -195,9 +200,10 @@ class Basis:
         return _times_rows(self._V, chosen, vectors, first, self.width)
 
     def kick(
-        self, weights: np.ndarray, bias: float, label: np.ndarray, hits: Hits, gain: float, force: Force
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self, weights: np.ndarray, bias: float, label: np.ndarray, hits: Hits, gain: float, force: Force,
+        own: float = 1.0,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
         """The fields and the kicks of the examples that are hit, and the `sums` for `absorb`."""
-        result = _kick(self._V, weights, bias, label, *hits, gain, force.address, force.state)
+        result = _kick(self._V, weights, bias, label, *hits, gain, own, force.address, force.state)
         force.check()
         return result

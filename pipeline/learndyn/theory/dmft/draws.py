@@ -13,12 +13,14 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from learndyn.model.components import Component
 from learndyn.model.force import compiled
+from learndyn.model.inputs import mixture_of
 from learndyn.model.labels import unflipped
 from learndyn.model.point import Point
+from learndyn.theory.dmft.nodes import field_moments
 
 _SOBOL_DIMENSIONS = 26
 _SOBOL, _NORMALS, _HITS, _PROBES = range(4)
@@ -51,6 +53,17 @@ def labels(point: Point, z: np.ndarray, chance: np.ndarray, noise: ArrayLike, g:
         return np.where(chance < 0, -1.0, 1.0)
     clean = unflipped(point, z, noise, g)
     return np.where(chance < ndtri(point.label_noise), -clean, clean)
+
+
+def _mixed(point: Point, pick: np.ndarray, chance: np.ndarray, spread: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """z and the training labels of clusters or data, from three standard normals each.
+
+    The parts of the mixture are taken in order, so that evenly spread picks give nearly its own averages.
+    """
+    centres, S, weights, width = mixture_of(point)
+    order = np.lexsort((centres, S > 0))
+    part = order[np.searchsorted(np.cumsum(weights[order])[:-1], ndtr(pick.astype(float)), "right")]
+    return centres[part] + width * np.asarray(spread), np.where(chance < ndtri(point.label_noise), -S[part], S[part])
 
 
 @functools.lru_cache(256)
@@ -128,24 +141,25 @@ class Streams:
 
 
 class Draws(Streams):
-    """The examples (z, S) of a perceptron's replica."""
+    """The examples (z, S) of a perceptron's replica. z has exactly the mean and the width `z_moments`."""
 
     def __init__(self, point: Point, replica: int, size: int) -> None:
         copies = 2 if is_nearly_even(point.labels) else 1
         z, chance, *normals = sobol_normals(replica, size // copies)
-        noise, g = (
-            normals.pop(0).astype(float) if needed else 0.0 for needed in (point.labels.asks, point.teacher_noise)
-        )
+        needs = point.labels.asks, point.teacher_noise or (point.is_mixture and not point.data)
+        noise, g = (normals.pop(0).astype(float) if needed else 0.0 for needed in needs)
         super().__init__(point, replica, size // copies, copies, normals)
-        z = z.astype(float)
+        z, label = _mixed(point, z, chance, g) if point.is_mixture else (z.astype(float), None)
         self.z = ((z - z.mean()) / z.std()).astype(np.float32).astype(float)
-        self.label = labels(point, self.z, chance, noise, g)
+        self.label = labels(point, self.z, chance, noise, g) if label is None else label
         self.holds_R = False  # whether symmetry keeps R at 0, where rounding alone would seed an escape
         if copies == 2:
             twins = (labels(point, -self.z, chance, sign * noise, g) for sign in (1, -1))
             twin = min(twins, key=lambda label: np.abs(label - self.label).sum())
             self.holds_R = not point.start_overlaps[0] and np.allclose(twin, self.label, 1e-12, 1e-14)
             self.z, self.label = np.c_[self.z, -self.z].ravel(), np.c_[self.label, twin].ravel()
+        self.standard_z, self.z_moments = self.z, field_moments(point)
+        self.z = self.z_moments[0] + self.z_moments[1] * self.z
 
     def signs(self, steps: int) -> np.ndarray:
         """Random signs (sample, step) with which to probe the response."""

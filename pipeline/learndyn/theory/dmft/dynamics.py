@@ -15,7 +15,7 @@ from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, is_decided_
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
 from learndyn.theory.dmft.pilot_run import PilotRun, Start, pilot_run, ranks, start_perceptron
 from learndyn.theory.dmft.process import hidden_units
-from learndyn.theory.dmft.run import Record
+from learndyn.theory.dmft.run import Crowded, Record
 
 BEYOND_REACH = (
     "beyond the reach of dmft, which would need too many steps or samples. "
@@ -108,13 +108,19 @@ class _Solver:
         self.method, self.point, self.force, self.request = method, point, force, request
         self.pace = rough.times if rough else np.array([0.0, 1.0])
         self.breaks = rough.breaks if rough else np.zeros(0)
+        self.damping = rough.damping if rough else 0.0
         self.budget, self.judged, self.spent = budget, judged, 0.0
+        self.crowding = 0.0  # the samples that a spectrum has been seen to need for each direction
 
     def _grid(self, fineness: np.ndarray) -> Grid:
         times = np.array(self.request.times)
         if self.point.step:
             return descent_grid(self.point, times)
-        return flow_grid(self.point, times, self.pace, fineness, not self.request.has_large_outputs, self.breaks)
+        grid = flow_grid(self.point, times, self.pace, fineness, not self.request.has_large_outputs, self.breaks)
+        return grid._replace(damping=self.damping)
+
+    def _least_size(self, load: work.Load) -> int:
+        return work.least_size(self.point, load, self.crowding)
 
     def _seconds(self, load: work.Load, size: int, replicas: int = work.LEAST_REPLICAS) -> float:
         """Of one replica; inf if they cannot be run."""
@@ -127,20 +133,19 @@ class _Solver:
         grid = self._grid(fineness)
         finest = grid if self.point.step else grid.divided(LEVELS[-1])
         if rank is None:
-            rank = ranks(self.point, self.force, finest.nodes[: work.MOST_STEPS + 1], self.method.start)[0]
+            nodes = finest.nodes[: work.MOST_STEPS + 1]
+            rank = ranks(self.point, self.force, nodes, self.method.start, self.damping > 0)[0]
         plan, count = None, 0
         for reports, k in enumerate(finest.marks, 1):
             load = work.Load(int(k), int(rank[min(k, len(rank) - 1)]), finest.nodes[k], reports)
-            size = work.least_size(self.point, load)
+            size = self._least_size(load)
             if work.LEAST_REPLICAS * self._seconds(load, size) > self.budget:
                 break
             plan, count = _Plan(grid, load, fineness, size, work.LEAST_REPLICAS), reports
         if plan is None or count == len(grid.marks):
             return plan
-        grid, times = (
-            Grid(grid.nodes[: grid.marks[count - 1] + 1], grid.marks[:count], grid.starts[:count], grid.breaks),
-            self.request.times,
-        )
+        nodes, times = grid.nodes[: grid.marks[count - 1] + 1], self.request.times
+        grid = grid._replace(nodes=nodes, marks=grid.marks[:count], starts=grid.starts[:count])
         kept = count if self.point.step else np.searchsorted(times, grid.nodes[-1] * (1 + 1e-9), "right")
         self.request = replace(self.request, times=times[:kept])
         return replace(plan, grid=grid)
@@ -170,7 +175,7 @@ class _Solver:
         options = []
         for factor in sorted({1.0, math.sqrt(wanted), wanted}):
             finer = self._refined(plan, factor, until)
-            least = max(plan.size, work.least_size(self.point, finer.load))
+            least = max(plan.size, self._least_size(finer.load))
             for size in (least << doublings for doublings in range(10)):
                 kept = plan.replicas * (factor == 1 and size == plan.size)
                 for count in (count for count in _REPLICAS if count > kept):
@@ -184,13 +189,20 @@ class _Solver:
         error, _, best = min(options, key=lambda option: option[:2], default=(math.inf, 0.0, None))
         return best if error <= max(0.7 * max(map(math.hypot, sampling, step, bias)), tolerance) else None
 
-    def refine(self, plan: _Plan) -> tuple[Estimate, np.ndarray]:
-        """The best estimate, and the times at which sampling noise has decided it."""
+    def refine(self, plan: _Plan) -> tuple[Estimate, np.ndarray] | None:
+        """The best estimate, and the times at which sampling noise has decided it.
+
+        None if the spectrum turns out to need more samples, which the next plans will then have.
+        """
         method, point = self.method, self.point
         replicas: list[Record] = []
         for _ in range(_MOST_ROUNDS):
             for number in range(len(replicas), plan.replicas):
-                replicas.append(method.replica(point, self.force, self.request, plan.grid, plan.size, number))
+                try:
+                    replicas.append(method.replica(point, self.force, self.request, plan.grid, plan.size, number))
+                except Crowded as crowded:
+                    self.crowding = 1.1 * crowded.load * plan.size / max(plan.load.rank, 1)
+                    return None
                 self.spent += self._seconds(plan.load, plan.size)
             estimate = method.combine(point, replicas, plan.size)
             seeded = method.decided_by_noise(point, replicas)
@@ -242,12 +254,15 @@ def solve(
     )
     judged = slice(-1, None) if for_last else slice(None)
     solver = _Solver(method, point, force, replace(request, times=(*times, *further)), rough, budget, judged)
-    plan = solver.first_plan(rank) if solver.request.times else None
-    finite = np.ones(0, bool)
-    if plan and (not for_last or further or len(solver.request.times) == len(request.times)):
+    found, finite = None, np.ones(0, bool)
+    while not found and solver.request.times and (plan := solver.first_plan(rank)):
+        if for_last and not further and len(solver.request.times) < len(request.times):
+            break
         with np.errstate(all="ignore"):  # NaN and overflow, after a blow-up
-            estimate, seeded = solver.refine(plan)
-            solution.uncertainties = estimate.uncertainties()
+            found = solver.refine(plan)
+            solution.uncertainties = found[0].uncertainties() if found else {}
+    if found:
+        estimate, seeded = found
         finite = np.logical_and.accumulate(np.isfinite(solution.uncertainties["Q"]))
         solution.count, solution.values = min(int((finite & ~seeded).sum()), len(times)), estimate.values
         solution.seconds = solver.spent

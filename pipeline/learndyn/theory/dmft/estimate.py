@@ -22,7 +22,8 @@ from learndyn.model.measures import loss_function, measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid, interpolation
-from learndyn.theory.dmft.process import CUTOFF
+from learndyn.theory.dmft.nodes import binning
+from learndyn.theory.dmft.process import CUTOFF, is_stochastic
 from learndyn.theory.dmft.run import Record, run
 from learndyn.theory.dmft.shape import shape_of
 
@@ -120,13 +121,31 @@ def stacked_records(records: list[Record]) -> Record:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
+def _hidden_error(point: Point, grid: Grid) -> float:
+    """The error that A3 − A2 does not show, as a share of the finest run's.
+
+    With momentum, the error that noise brings goes as h²/(h + 2τ), which is no polynomial in steps much longer than τ.
+    """
+    if not (point.has_momentum and is_stochastic(point) and not point.step and grid.steps):
+        return 0.0
+    steps = np.diff(grid.nodes).max() / np.array(LEVELS)
+    third, _, finest = _RICHARDSON @ (steps**2 / (steps + 2 * point.memory_time))
+    return abs(third / (finest - third)) if steps[0] > 2.5 * point.memory_time else 0.0
+
+
 def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
-    """The `four_estimates` of a perceptron."""
+    """The `four_estimates` of a perceptron. Raises Crowded if its spectrum needs more samples."""
 
     def run_on(draws: Draws, steps: Grid, merged: int) -> Record:
-        return run(point, force, draws, steps, request, merged)
+        return run(
+            point, force, draws, steps, request, merged, 1 if point.has_spectrum and draws.size == size else np.inf
+        )
 
-    return four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
+    record = four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
+    if share := _hidden_error(point, grid):
+        for third, second, finest, _ in record.values():
+            second += share * (finest - third)
+    return record
 
 
 def _observables(point: Point, record: Record) -> Record:
@@ -164,10 +183,11 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     mean |= {name: mean[name] * norm / np.where(length == 0, 1, length) for name in "RP"}
     estimate = Estimate(_observables(point, mean), {}, {}, {})
     sliding = point.mode == "batch" and shape_of(point).jumps
-    scales = {"Q": norm**2, "loss": estimate.values["loss"], "R": norm, "bias": np.abs(mean["bias"]), "gen_error": 0.2}
+    scales = {"Q": norm**2, "loss": estimate.values["loss"], "bias": np.abs(mean["bias"]), "gen_error": 0.2}
+    scales["R"], least = point.teacher_length * norm, CUTOFF + (binning(point).error if point.has_spectrum else 0.0)
     scales["train_loss"] = np.abs(mean.get("train_loss", 0.0)) + CUTOFF * norm**2
     for name, values in _scattered(point, stack, mean, estimate.values["loss"]).items():
-        floor = 1 / (count * size) if name in SHARES else CUTOFF * scales.get(name, 0.0)
+        floor = 1 / (count * size) if name in SHARES else least * scales.get(name, 0.0)
         estimate.add_errors(name, values, floor, sliding)
     estimate.clip(stack)
     return estimate

@@ -16,13 +16,14 @@ _WIDEST_GAP = 0.7  # in steps, across which values are interpolated
 class Grid(NamedTuple):
     """A run passes through `nodes`, and reports the mean of the weights from each of `starts` to its mark.
 
-    The `breaks` are nodes at which the curve may have a kink.
+    The `breaks` are nodes at which the curve may have a kink. `damping` is that of a stiff flow's steps.
     """
 
     nodes: np.ndarray
     marks: np.ndarray
     starts: np.ndarray
     breaks: np.ndarray = np.zeros(0)
+    damping: float = 0.0
 
     @property
     def steps(self) -> int:
@@ -31,7 +32,7 @@ class Grid(NamedTuple):
     def divided(self, parts: int) -> "Grid":
         """Every step cut into equal parts."""
         nodes = np.interp(np.arange(self.steps * parts + 1) / parts, np.arange(self.steps + 1), self.nodes)
-        return Grid(nodes, self.marks * parts, self.starts * parts, self.breaks)
+        return self._replace(nodes=nodes, marks=self.marks * parts, starts=self.starts * parts)
 
 
 def descent_grid(point: Point, times: np.ndarray) -> Grid:

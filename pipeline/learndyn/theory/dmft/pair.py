@@ -21,7 +21,7 @@ from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
-from learndyn.theory.dmft.basis import enlarged
+from learndyn.theory.dmft.basis import enlarged, padded
 from learndyn.theory.dmft.draws import Draws, Hits
 from learndyn.theory.dmft.estimate import SLIDING
 from learndyn.theory.dmft.pilot_run import pilot_run, ranks
@@ -46,10 +46,6 @@ class _Student:
     @property
     def norm(self) -> float:
         return math.sqrt(self.R * self.R + self.W @ self.W)
-
-
-def _padded(vector: np.ndarray, length: int) -> np.ndarray:
-    return np.concatenate([vector, np.zeros(length - len(vector))])
 
 
 class Pair(Process):
@@ -85,7 +81,7 @@ class Pair(Process):
 
     def _kicks(self, student: _Student, hits: Hits, gain: float) -> tuple[np.ndarray, np.ndarray]:
         self.force.state[NORM], self.force.state[TIME] = student.norm, self.time
-        weights = _padded(student.weights, self.basis.width)
+        weights = padded(student.weights, self.basis.width)
         return self.basis.kick(weights, student.bias, self.draws.label, hits, gain, self.force)[1:]
 
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
@@ -103,13 +99,13 @@ class Pair(Process):
         for young in self.students[1:]:  # only the difference of the kicks is new to the basis
             (f, its_sums), (g, sums) = (self._kicks(student, hits, gain) for student in (old, young))
             change = self._absorb(hits, g - f, sums - its_sums, max(floor, CUTOFF * math.sqrt(f @ f / self.draws.size)))
-            forces.append(change + _padded(forces[0], len(change)))
+            forces.append(change + padded(forces[0], len(change)))
 
         slot = self._new_coordinate() if heat else None
         self._O = enlarged(self._O, self.rank, self._length)
         for student, own in zip(self.students, forces, strict=True):
-            c = _padded(own, self.basis.rank)
-            student.W = keep * _padded(student.W, self._length)
+            c = padded(own, self.basis.rank)
+            student.W = keep * padded(student.W, self._length)
             student.W += alpha * c[self._gaussian] @ self._O[: self.rank, : self._length]
             student.W[self._slot] += math.sqrt(alpha) * self._rho * c
             if slot is not None:
@@ -123,7 +119,7 @@ class Pair(Process):
             self._restock(last)
         for lane, student in enumerate(self.students):
             self._lane = lane
-            self.R, self._W[: self._length] = student.R, _padded(student.W, self._length)
+            self.R, self._W[: self._length] = student.R, padded(student.W, self._length)
             self._update_fields()
             student.weights = self.weights
 

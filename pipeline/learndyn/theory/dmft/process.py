@@ -17,6 +17,9 @@ kicks, which we take over M sample examples. Neither is formed, since C can be s
 ⟨f e_m⟩ is the response of the kick by Stein's lemma, so the force needs no derivative and may jump. Its
 sampling noise adds to |W|²; ρ_i² = 1 − α(m + 1)/M takes as much from the kick's new direction. Mirrored examples
 share their e_m, which doubles that noise for the even part of a kick, and removes it for the odd part.
+
+Nothing here needs z to be Gaussian, so clusters and data only change how (z, S) is drawn. Momentum keeps a velocity
+beside (θ, R, W), in the same coordinates. `spectrum_process` splits these coordinates by the inputs' variance.
 """
 
 import abc
@@ -31,7 +34,7 @@ from learndyn.functions.compiled import NORM, TIME
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
-from learndyn.theory.dmft.basis import Basis, enlarged
+from learndyn.theory.dmft.basis import Basis, enlarged, padded
 from learndyn.theory.dmft.draws import Draws, Hits, Streams
 from learndyn.theory.dmft.schedule import Rate
 from learndyn.theory.dmft.shape import shape_of
@@ -73,7 +76,7 @@ def hidden_units(point: Point) -> int:
 def relaxation(point: Point, h: float) -> tuple[float, float, float]:
     """(a, the time for which the force acts, the variance of the heat) in a step of length h."""
     decay, T = point.weight_decay, point.temperature
-    if point.mode == "online" or point.step > 0 or decay == 0:
+    if point.mode == "online" or point.step > 0 or decay == 0 or point.has_momentum:
         return 1 - decay * h, h, 2 * T * h
     # In a flow we are free to integrate the decay exactly.
     return math.exp(-decay * h), -math.expm1(-decay * h) / decay, -T * math.expm1(-2 * decay * h) / decay
@@ -88,6 +91,14 @@ class Sensitivity(NamedTuple):
     others: float
 
 
+class _Ahead(NamedTuple):
+    """The student J + βV, at which Nesterov's method takes the force."""
+
+    weights: np.ndarray
+    bias: float
+    norm: float
+
+
 class BaseProcess(abc.ABC):
     """The bases U and O of one replica, and the vectors W in them: one, or a row for each hidden unit.
 
@@ -95,6 +106,8 @@ class BaseProcess(abc.ABC):
     `start` holds the coordinates of W that belong to the start. `fixed` are the first of the U_i: 1, the teachers'
     fields and the label.
     """
+
+    damping = 0.0  # Γ of a stiff flow, whose increments are divided by 1 + Γ s Δt
 
     def __init__(
         self, point: Point, force: Force, draws: Streams, steps: int, merged: int, start: np.ndarray,
@@ -106,7 +119,7 @@ class BaseProcess(abc.ABC):
         capacity = 2 * self._last + self._block + len(fixed) + 2 if is_stochastic(point) else 64
         self.basis = Basis(draws.size, capacity, CUTOFF)
         self.count, self.time = 0, 0.0
-        self._W, self._length = np.zeros((*start.shape[:-1], capacity)), start.shape[-1]
+        self._W, self._length = np.zeros((*start.shape[:-1], max(capacity, start.shape[-1]))), start.shape[-1]
         self.W[:] = start
         self._O, self.rank = np.zeros((capacity // 2, capacity * (3 if point.temperature else 2) // 2)), 0
         self._slot = np.zeros(0, np.int64)  # the coordinate of W that belongs to each U_i
@@ -125,6 +138,11 @@ class BaseProcess(abc.ABC):
     def directions(self) -> int:
         """A measure of the size of the basis. A force with a kink gives it more vectors than W has directions."""
         return max(self.rank, (self.basis.rank - self._teachers - 2) // 2)
+
+    @property
+    def load(self) -> float | np.ndarray:
+        """The share of the M/α weights that the samples stand for, which the teachers and the O_m take up."""
+        return self.point.alpha * (self.rank + self._teachers) / self.draws.size
 
     @property
     @abc.abstractmethod
@@ -147,7 +165,7 @@ class BaseProcess(abc.ABC):
         self._W = enlarged(self._W, *self._W.shape[:-1], self._length)
         return self._length - 1
 
-    def _register(self, rho: float) -> None:
+    def _register(self, rho: float | np.ndarray) -> None:
         """Give a coordinate to the newest U_i, if there is one without."""
         if len(self._slot) < self.basis.rank:
             self._slot, self._rho = np.append(self._slot, self._new_coordinate()), np.append(self._rho, rho)
@@ -155,12 +173,14 @@ class BaseProcess(abc.ABC):
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
         """The coordinates ⟨f U_i⟩ of the kicks, once the basis has grown to hold them."""
         c, copies = self.basis.absorb(hits[0], kicks, sums, floor), self.draws.copies
-        noise = self.point.alpha * (self.rank + self._teachers) / self.draws.size
-        if copies > 1 and len(self._slot) < len(c):
+        if self._slot.shape[-1] == len(c):
+            return c
+        noise = self.load
+        if copies > 1:
             newest = self.basis.vectors(self.basis.weights(np.arange(len(c)) == len(c) - 1), slice(512 * copies))
             alike = sum(newest[i::copies] @ newest[j::copies] for i, j in itertools.combinations(range(copies), 2))
             noise *= 1 + 2 * alike / (newest @ newest + 1e-300)
-        self._register(math.sqrt(max(0.0, 1 - noise)))
+        self._register(np.sqrt(np.maximum(0.0, 1 - noise)))
         return c
 
     def _new_gaussian(self, unit: int) -> None:
@@ -189,9 +209,9 @@ class BaseProcess(abc.ABC):
             self.rank += 1
         return along
 
-    def _begin(self, end: float) -> tuple[float, float, float, float]:
+    def _begin(self, end: float, norm: float) -> tuple[float, float, float, float]:
         """Tell the force of the step to `end`. Returns its `relaxation`, and the factor from force to kick."""
-        point, h, norm = self.point, end - self.time, self.norm
+        point, h = self.point, end - self.time
         middle = self.time + h / 2
         keep, duration, heat = relaxation(point, h)
         gain = self.rate(norm, middle)
@@ -216,8 +236,14 @@ class Process(BaseProcess):
     def __init__(self, point: Point, force: Force, draws: Draws, steps: int, merged: int = 1) -> None:
         self.R, P = point.start_overlaps
         self.bias = point.init_bias
-        super().__init__(point, force, draws, steps, merged, np.array([P]), [np.ones(draws.size), draws.z, draws.label])
+        fixed = [np.ones(draws.size), draws.standard_z, draws.label]
+        super().__init__(point, force, draws, steps, merged, self._start(P), fixed)
         self._update_fields()
+        self._velocity = np.zeros(0)  # of (θ, R, W), per unit of time
+        self._ahead: _Ahead | None = None
+
+    def _start(self, P: float) -> np.ndarray:
+        return np.array([P])
 
     @property
     def norm(self) -> float:
@@ -241,12 +267,37 @@ class Process(BaseProcess):
             c[Z] = 0.0
         return c
 
-    def _update_fields(self) -> None:
-        along = self._span(self.W)
-        coordinates = self._rho * self._W[self._slot] / math.sqrt(self.point.alpha)
-        coordinates[Z] += self.R
+    def _own_kicks(self, W: np.ndarray) -> np.ndarray:
+        """√α times the coordinates of what an example's own kicks have added to its field."""
+        return self._rho * W[self._slot]
+
+    def _weights_of(self, R: float, W: np.ndarray) -> np.ndarray:
+        along, (mean, width) = self._span(W), self.draws.z_moments
+        coordinates = self._own_kicks(padded(W, self._length)) / math.sqrt(self.point.alpha)
+        coordinates[ONE] += R * mean
+        coordinates[Z] += R * width
         coordinates[self._gaussian] += along
-        self.weights = self.basis.weights(coordinates)
+        return self.basis.weights(coordinates)
+
+    def _update_fields(self) -> None:
+        self.weights = self._weights_of(self.R, self.W)
+
+    def _look_ahead(self, shrink: float) -> None:
+        """The fields of Y = J + βV. Those of J follow from them, since V = J/shrink − the last J."""
+        beta = self.point.beta(self.point.step)
+        Y = np.r_[self.bias, self.R, self.W] + beta * self.point.step * self._velocity
+        weights = self._weights_of(Y[1], Y[2:])
+        self._ahead = _Ahead(weights, Y[0], math.sqrt(Y[1:] @ Y[1:]))
+        self.weights = (weights + beta * padded(self.weights, len(weights))) / (1 + beta / shrink)
+
+    def _push(self, c: np.ndarray, keep: float, duration: float) -> tuple[float, np.ndarray]:
+        """What kicks with the coordinates c add to R and to W."""
+        mean, width = self.draws.z_moments
+        return self.point.alpha * (mean * c[ONE] + width * c[Z]), self._move(c)
+
+    def _heat(self, variance: float) -> tuple[int | np.ndarray, float | np.ndarray]:
+        """New coordinates for a step's heat, and their values."""
+        return self._new_coordinate(), math.sqrt(variance)
 
     def _holding_factor(self, rise: float, move: np.ndarray, heat: float) -> float:
         """The factor a that leaves Q as it is, in a step that adds `rise` to R (Mace & Coolen 1998, eq. 36)."""
@@ -257,30 +308,60 @@ class Process(BaseProcess):
             raise StepTooLong
         return math.sqrt(room) - along
 
+    def _holding_decay(self, X: np.ndarray, Y: np.ndarray) -> float:
+        """The least d for which X − dY has the length `init_norm`."""
+        along = X @ Y / (Y @ Y)
+        room = along**2 + (self.point.init_norm**2 - X @ X) / (Y @ Y)
+        if room < 0:
+            raise StepTooLong
+        return along - math.sqrt(room)
+
+    def _accelerate(self, push: np.ndarray, keep: float, h: float) -> None:
+        """V ← βV + (1 − β)Δ and J ← J + V. `push` is Δ for (θ, R, W), without the decay."""
+        share = h / (self.point.memory_time + h)
+        J, V = np.r_[self.bias, self.R, self.W], (1 - share) * h * padded(self._velocity, len(push))
+        Y = J + V if self._ahead else J
+        V += share * push
+        decay = self._holding_decay((J + V)[1:], Y[1:]) if self.point.constraint == "decay" else share * (1 - keep)
+        V[1:] -= decay * Y[1:]
+        self.bias, self.R, self.W[:], self._velocity = J[0] + V[0], J[1] + V[1], J[2:] + V[2:], V / h
+
     def advance(self, end: float) -> Step | None:
-        point, alpha, h, norm = self.point, self.point.alpha, end - self.time, self.norm
+        point, h = self.point, end - self.time
+        weights, bias, norm = self._ahead or (self.weights, self.bias, self.norm)
         middle = self.time + h / 2
-        keep, duration, heat, gain = self._begin(end)
+        keep, duration, heat, gain = self._begin(end, norm)
         hits = self._hits(end)
-        fields, kicks, sums = self.basis.kick(self.weights, self.bias, self.draws.label, hits, gain, self.force)
+        fields, kicks, sums = self.basis.kick(
+            weights, bias, self.draws.label, hits, gain, self.force, 1 - point.beta(h)
+        )
         if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
             return None
         c = self._absorb(hits, kicks, sums, ROUNDING * norm)
-        move = self._move(c)
-        holds_by_decay = point.constraint == "decay" and point.step > 0  # in continuous time the two constraints agree
-        if holds_by_decay:
-            keep = self._holding_factor(alpha * c[Z], move, heat)
-        self._W[: len(move)] = keep * self.W + move
-        if heat:
-            slot = self._new_coordinate()
-            self._W[slot] = math.sqrt(heat)
-        self.R = keep * self.R + alpha * c[Z]
-        self.bias += point.bias_rate * alpha * c[ONE] * h / duration
+        rise, move = self._push(c, keep, duration)
+        shift = point.bias_rate * point.alpha * c[ONE] * h / duration / (1 + h * self.damping * point.bias_rate)
+        # In continuous time and without momentum, the two constraints agree.
+        holds_by_decay = point.constraint == "decay" and (point.step > 0 or point.has_momentum)
+        if point.has_momentum:
+            slot, values = self._heat(heat) if heat else (slice(0), 0.0)
+            move = padded(move, self._length)
+            move[slot] = values
+            self._accelerate(np.r_[shift, rise, move], keep, h)
+        else:
+            keep = self._holding_factor(rise, move, heat) if holds_by_decay else keep
+            self._W[: len(move)] = keep * self.W + move
+            if heat:
+                slot, values = self._heat(heat)
+                self._W[slot] = values
+            self.R, self.bias = keep * self.R + rise, self.bias + shift
         shrink = 1.0 if point.constraint == "none" or holds_by_decay else point.init_norm / self.norm
         self.R *= shrink
         self._W *= shrink
         self.count, self.time = self.count + 1, end
         if not self.norm**2 + self.bias**2 <= 1e6 * LARGEST_Q:
             return None
-        self._update_fields()
+        if point.step and point.has_momentum and point.momentum_kind == "nesterov":
+            self._look_ahead(shrink)
+        else:
+            self._update_fields()
         return Step(keep, shrink, gain, norm, middle, hits, fields, kicks)

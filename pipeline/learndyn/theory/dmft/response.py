@@ -43,6 +43,11 @@ def _replay(
     return sums
 
 
+def has_response(point: Point) -> bool:
+    """Whether one G serves all the weights, with no velocity beside them."""
+    return not (point.has_spectrum or point.has_momentum)
+
+
 def response(point: Point, force: Force, draws: Draws, steps: list[Step], marks: np.ndarray) -> np.ndarray:
     """G between the marks. A field in a step of gradient descent acts at its end; in continuous time G(s, s) = 1."""
     n = len(steps)

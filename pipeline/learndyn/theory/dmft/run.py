@@ -8,11 +8,18 @@ from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid
-from learndyn.theory.dmft.process import Process
-from learndyn.theory.dmft.response import response
+from learndyn.theory.dmft.response import has_response, response
+from learndyn.theory.dmft.spectrum_process import new_process
 from learndyn.theory.set_loss import mean_loss
 
 Record = dict[str, np.ndarray]  # R, P, bias, train_error, test_error and the requested outputs; time comes first
+
+
+class Crowded(Exception):
+    """A run had too few samples for some node of the spectrum. `load` says by what factor."""
+
+    def __init__(self, load: float) -> None:
+        self.load = load
 
 
 def field_density(
@@ -52,9 +59,12 @@ def set_errors(point: Point, stability: np.ndarray, norm: float) -> tuple[float,
     return train_error, ndtr(-stability / width).mean() if width > 0 else train_error
 
 
-def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, merged: int = 1) -> Record:
+def run(
+    point: Point, force: Force, draws: Draws, grid: Grid, request: Request, merged: int = 1, most_load: float = np.inf
+) -> Record:
     """The measurements at the grid's marks. They are NaN from where the weights have blown up."""
-    process = Process(point, force, draws, grid.steps, merged)
+    process = new_process(point, force, draws, grid.steps, merged)
+    process.damping, responds = grid.damping, "two_time" in request.outputs and has_response(point)
     watched = np.zeros(grid.steps + 1, bool)
     for start, mark in zip(grid.starts, grid.marks, strict=True):
         watched[start : mark + 1] = True
@@ -64,10 +74,12 @@ def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, 
             step = process.advance(time)
             if step is None:
                 break
-            if "two_time" in request.outputs:
+            if responds:
                 steps.append(step)
         if watched[k]:
             states[k], weights[k] = np.concatenate([[process.bias, process.R], process.W]), process.weights
+    if (load := np.max(process.load)) > most_load:
+        raise Crowded(load)
 
     size = len(grid.marks)
     record = {name: np.full(size, np.nan) for name in ("R", "P", "bias", "train_error", "test_error")}
@@ -96,5 +108,6 @@ def run(point: Point, force: Force, draws: Draws, grid: Grid, request: Request, 
     if "two_time" in request.outputs:
         J = stacked([states[mark][1:] for mark in marks])
         record["correlation"][:count, :count] = J @ J.T
+    if responds:
         record["response"][:count, :count] = response(point, force, draws, steps, np.array(marks))
     return record

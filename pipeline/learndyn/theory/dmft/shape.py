@@ -10,7 +10,6 @@ from learndyn.model.force import Force
 from learndyn.model.labels import are_real, unflipped
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
-from learndyn.model.teachers import LINEAR
 from learndyn.theory import tails
 from learndyn.theory.dmft.examples import label_model
 
@@ -73,7 +72,7 @@ def _given_labels(model: Point) -> tuple[float, ...]:
 
 def _probed_labels(point: Point) -> tuple[float, ...]:
     if not ((point.labels.function or point.teacher_noise) and are_real(point)):
-        return tuple(tails.probe_labels(point.labels == LINEAR))
+        return tuple(tails.probe_labels(are_real(point)))
     return _given_labels(label_model(point))
 
 

@@ -12,6 +12,8 @@ from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
 from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.estimate import LEVELS
+from learndyn.theory.dmft.nodes import top_variance
+from learndyn.theory.dmft.pilot_run import with_momentum
 from learndyn.theory.dmft.process import hidden_units, is_stochastic
 
 WORK_LIMIT = 120.0  # seconds on one core, for the finite times of a point; as much again for its steady state
@@ -51,9 +53,12 @@ def measuring_seconds(point: Point) -> float:
     return 1e-4 if not point.labels.function else 0.1 if point.labels.asks and are_real(point) else 3e-3
 
 
-def least_size(point: Point, load: Load) -> int:
-    """The fewest samples M. They stand for M/α weights, which must far outnumber the directions."""
-    return 2 ** math.ceil(math.log2(max(2048, 16 * max(point.alpha, 1) * load.rank)))
+def least_size(point: Point, load: Load, crowding: float = 0.0) -> int:
+    """The fewest samples M. They stand for M/α weights, which must far outnumber the directions.
+
+    A spectrum may need more: `crowding` for each direction.
+    """
+    return 2 ** math.ceil(math.log2(max(2048, max(16 * max(point.alpha, 1), crowding) * load.rank)))
 
 
 def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float:

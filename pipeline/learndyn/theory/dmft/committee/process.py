@@ -124,7 +124,7 @@ class CommitteeProcess(BaseProcess):
 
     def advance(self, end: float) -> Step | None:
         point, basis, h, norm = self.point, self.basis, end - self.time, self.norm
-        keep, duration, heat, gain = self._begin(end)
+        keep, duration, heat, gain = self._begin(end, norm)
         chosen, counts = hits = self._hits(end)
         x = basis.values(self.weights, chosen)
         first, second = self._kicks(self.a, x, self.draws.label[chosen], counts, gain)
