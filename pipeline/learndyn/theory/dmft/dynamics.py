@@ -92,7 +92,8 @@ class Method:
 
     def cost(self, point: Point, request: Request, load: work.Load, size: int, replicas: int) -> Cost:
         """The time of one replica, and the memory of all."""
-        return Cost(work.replica_seconds(point, request, load, size), memory=work.memory(request, load, size, replicas))
+        memory = work.memory(request, load, size, replicas, point.has_spectrum)
+        return Cost(work.replica_seconds(point, request, load, size), memory=memory)
 
 
 PERCEPTRONS = Method()

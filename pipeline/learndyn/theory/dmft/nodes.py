@@ -82,7 +82,8 @@ def _relaxation(u: np.ndarray, beta: float, looks_ahead: bool, steps: np.ndarray
     half = (1 - u + b) / 2
     gap = np.sqrt(half**2 - b + 0j) + 1e-9
     lead = (1 - u - half) / gap
-    return sum((1 + sign * lead) / 2 * np.exp(steps * np.log(half + sign * gap + 1e-300)) for sign in (1, -1)).real
+    first, second = (np.exp(steps * np.log(root + 1e-300)) for root in (half + gap, half - gap))
+    return ((1 + lead) * first + (1 - lead) * second).real / 2
 
 
 @functools.lru_cache(64)

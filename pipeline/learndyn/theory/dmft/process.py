@@ -237,12 +237,12 @@ class Process(BaseProcess):
         self.R, P = point.start_overlaps
         self.bias = point.init_bias
         fixed = [np.ones(draws.size), draws.standard_z, draws.label]
-        super().__init__(point, force, draws, steps, merged, self._start(P), fixed)
+        super().__init__(point, force, draws, steps, merged, self._start_across(P), fixed)
         self._update_fields()
         self._velocity = np.zeros(0)  # of (θ, R, W), per unit of time
         self._ahead: _Ahead | None = None
 
-    def _start(self, P: float) -> np.ndarray:
+    def _start_across(self, P: float) -> np.ndarray:
         return np.array([P])
 
     @property

@@ -36,7 +36,7 @@ class SpectrumProcess(Process):
         self._s = np.r_[self._teacher_s, self._noise_s]
         super().__init__(point, force, draws, steps, merged)
 
-    def _start(self, P: float) -> np.ndarray:
+    def _start_across(self, P: float) -> np.ndarray:
         return np.r_[0 * self._B, P * self._isotropic]
 
     def summary(self) -> tuple[float, float, float]:

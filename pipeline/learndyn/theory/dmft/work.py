@@ -13,7 +13,7 @@ from learndyn.model.students import COMMITTEE
 from learndyn.theory.dmft.draws import is_nearly_even
 from learndyn.theory.dmft.estimate import LEVELS
 from learndyn.theory.dmft.nodes import top_variance
-from learndyn.theory.dmft.pilot_run import with_momentum
+from learndyn.theory.dmft.pilot_run import stiff_damping, with_momentum
 from learndyn.theory.dmft.process import hidden_units, is_stochastic
 
 WORK_LIMIT = 120.0  # seconds on one core, for the finite times of a point; as much again for its steady state
@@ -21,6 +21,7 @@ MEMORY_LIMIT = 1.5e9  # bytes
 MOST_STEPS = 20_000
 LEAST_REPLICAS = 8
 _FAR_RANK = 1200  # about where the trial run or the work limit ends the reach
+_NODES = 24  # of a spectrum, typically
 
 # For the forecast only: a typical slope, and whether the force is smooth.
 _KNOWN_FORCES = {
@@ -75,6 +76,8 @@ def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float
     if point.network == COMMITTEE:  # the activations, and the fields at each report
         per_sample += units * (8 * forces + reports * (6 + 0.05 * width))
     per_step = units * (7e4 + 2.2 * width**2)
+    if point.has_spectrum:
+        per_step += 3e4 + 0.3 * _NODES * width**2
     if "two_time" in request.outputs:
         per_sample += 8 * forces + kicked * (4 + 0.2 * steps) + 3 * steps
         per_step += 2e4 + 0.1 * steps**2
@@ -92,9 +95,9 @@ def replica_seconds(point: Point, request: Request, load: Load, size: int) -> fl
     return seconds + measuring + 4e-3 + 8e-7 * size
 
 
-def memory(request: Request, load: Load, size: int, replicas: int) -> float:
+def memory(request: Request, load: Load, size: int, replicas: int, has_spectrum: bool = False) -> float:
     """The peak, in bytes."""
-    running, results = size * (600 + 16 * load.rank) + 100.0 * load.rank**2, 0
+    running, results = size * (600 + 16 * load.rank) + (100.0 + 50 * _NODES * has_spectrum) * load.rank**2, 0
     if "two_time" in request.outputs:
         running += 40 * load.steps * (size + load.steps)
         results += 2 * load.reports**2
@@ -112,16 +115,21 @@ def guessed_load(point: Point, request: Request, reports: int, slope: float | No
     """A perceptron's load up to the given number of times, without a trial run."""
     slope, smooth = known_force(point)[0] if slope is None else slope, known_force(point)[1]
     eta, alpha, horizon = point.eta * point.kappa, point.alpha, request.times[reports - 1]
+    top = top_variance(point)
     if point.mode == "online":
         if point.rule.name == "perceptron" and eta:  # its slope goes as 1/|J|, and decay holds |J| near 0.3η/√λ
             slope = max(slope, 2 * math.sqrt(point.weight_decay) / eta)
-        rate = eta * slope * (1 + 2 / math.sqrt(max(alpha, 1))) + eta * eta * slope * slope + point.weight_decay
+        rate = eta * slope * (top + 2 / math.sqrt(max(alpha, 1) / top)) + eta * eta * slope * slope + point.weight_decay
     else:
-        rate = eta * slope * (1 + alpha**-0.5) ** 2 + point.weight_decay * (1 if point.temperature else 0.25)
+        rate = eta * slope * (math.sqrt(top) + alpha**-0.5) ** 2 + point.weight_decay * (
+            1 if point.temperature else 0.25
+        )
     if point.step:
         steps = horizon / point.step
     else:
-        coarse = 1.25 * horizon * rate + 2.5 * math.log1p(2 * horizon * eta)
+        coarse = 1.25 * horizon * with_momentum(point, rate) + 2.5 * math.log1p(2 * horizon * eta * top)
+        if stiff_damping(point, horizon):
+            coarse = 5 * math.log1p(horizon * rate)
         reports = reports if request.has_large_outputs else int(min(reports, 24 + coarse))
         anchors = reports * (1 + (point.averaging_time > 0))
         steps = LEVELS[-1] * max(coarse * max(1, (1e-3 / point.tolerance) ** 0.4) + 0.3 * anchors, anchors)
@@ -153,12 +161,12 @@ def forecast(point: Point, request: Request) -> Cost:
         samples += 1e6
     elif controls_size(point) and is_stochastic(point):
         samples = 3 * samples + 1e5
-    size = least_size(point, load)
+    size = least_size(point, load, 0.1 * alpha * min(point.mode_count, 1e4))
     wanted = (samples if point.has_teacher else 3e5 + samples) * accuracy**2 / LEAST_REPLICAS
     seconds = replica_seconds(point, request, load, size)
     if wanted > size:
         size = int(min(wanted, 2**21))
         seconds += replica_seconds(point, request, load, size)
-    peak = memory(request, load, size, LEAST_REPLICAS)
+    peak = memory(request, load, size, LEAST_REPLICAS, point.has_spectrum)
     trial += 3 * reports * measuring_seconds(point)
     return Cost(trial + min(LEAST_REPLICAS * seconds, WORK_LIMIT), memory=min(peak, MEMORY_LIMIT))
