@@ -16,6 +16,7 @@ from benchmarks.row import Row
 MODULES = (
     "online",
     "batch",
+    "structured_batch",
     "longer",
     "ode",
     "spectral",

@@ -119,7 +119,7 @@ def split(point: Point) -> tuple[np.ndarray, np.ndarray]:
 
 def classes(point: Point, size: int, fresh: np.random.Generator | None = None) -> np.ndarray:
     """C = ±1, the cluster of each example. Its input is white noise plus C · separation · B."""
-    return np.where((fresh or generator(point, Stream.CLASSES)).random(size) < point.class_fraction, 1.0, -1.0)
+    return 2.0 * ((fresh or generator(point, Stream.CLASSES)).random(size) < point.class_fraction) - 1.0
 
 
 def inputs(point: Point) -> np.ndarray:

@@ -91,6 +91,14 @@ def test_data_equal_the_plain_loop_on_the_raw_columns(engine, rule, case):
     assert_observables(compute(engine, p, TIMES), RawData(p, X, y).observe(TIMES), tolerance=1e-8)
 
 
+@pytest.mark.parametrize("engine", [Descent(), Eigenmodes()])
+def test_a_real_target_has_the_loss_of_the_rows_left_out(engine):
+    X = np.random.default_rng(0).exponential(size=(90, 6)) * np.arange(1, 7)
+    y = 5 + X[:, 0] * X[:, 5]
+    p = batch("adaline", alpha=4, init_norm=0, bias_rate=1, step=0.1, **NESTEROV, **structured.data(X, y, True))
+    assert_observables(compute(engine, p, TIMES), RawData(p, X, y).observe(TIMES))
+
+
 @pytest.mark.parametrize("alpha", [0.5, 2])
 def test_the_steady_state_on_data_without_decay_is_the_shortest_fit(alpha):
     """Pixels that are rarely set are constant on the training rows, which so have less than full rank."""
@@ -186,6 +194,15 @@ def test_the_hot_flow_agrees_with_the_exact_modes(tau):
         assert np.abs(z_score(ours[name] - exact[name], 0)).max() < 3.5
 
 
+@pytest.mark.parametrize("tau", [pytest.param(0.05, marks=slow), 3])
+def test_the_hot_flow_has_no_step_bias(tau):
+    """With η = 0 each weight is one oscillator in a heat bath, so Q settles at T/λ whatever τ and the spectrum."""
+    p = batch("hebb", N=3000, alpha=1 / 3000, eta=0, weight_decay=2, temperature=3, momentum_time=tau, **SPECTRUM)
+    Q = compute(Descent(), p, np.arange(4, 24) * max(2 * tau, 1))["Q"][0]
+    assert abs(z_score(Q, 1.5)) < 3.5
+    assert Q.std() / math.sqrt(len(Q)) < 0.02
+
+
 @slow
 @pytest.mark.parametrize("constraint", ["decay", "normalize"])
 def test_the_hot_flow_on_a_sphere_is_the_limit_of_short_steps(constraint):
@@ -203,7 +220,7 @@ def test_the_hot_flow_on_a_sphere_is_the_limit_of_short_steps(constraint):
     "case",
     [
         {"step": 0.2, "momentum": 0.7, **BOTH},
-        {"step": 0.2, "inputs": "binary", **NESTEROV, **BOTH},
+        pytest.param({"step": 0.2, "inputs": "binary", **NESTEROV, **BOTH}, marks=slow),
         {"step": 0.2, **structured.CLUSTERS},
         {"momentum_time": 0.5, **BOTH},
         pytest.param(BOTH, marks=slow),
@@ -220,6 +237,23 @@ def test_fresh_samples_follow_the_mean_force(case):
     curves, expected = compute(FreshBatch(), noises(p, 24), [1, 2]), plain.observe([1, 2])
     for name in ("R", "bias"):
         assert np.abs(z_score(curves[name], expected[name])).max() < 3.5
+
+
+@slow
+def test_fresh_samples_have_the_noise_of_explicit_inputs():
+    """With two examples in a step, most of Q is their sampling noise."""
+    p = batch("logistic", N=10, alpha=INF, reduction="mean", batch_size=2, step=0.5, momentum=0.5, init_norm=0, **BOTH)
+    plain, random, explicit = Unwhitened(p._replace(alpha=1)), np.random.default_rng(0), []
+    for _ in range(300):
+        w = V = plain.start
+        for _ in range(4):
+            C, flips = np.where(random.random((2, 2)) < [[p.class_fraction], [1 - p.label_noise]], 1, -1)
+            plain.X = np.sqrt(plain.s) * random.standard_normal((2, 10)) + np.outer(C, p.separation * plain.s * plain.B)
+            plain.S = 1.0 * C * flips
+            V = 0.5 * V + 0.5 * p.step * plain.drift(0, w)
+            w = w + V
+        explicit.append(plain.dot(w, w))
+    assert abs(z_score(compute(FreshBatch(), noises(p, 300), [2])["Q"][:, 0] - explicit, 0)) < 3.5
 
 
 # Steady states and stiff spectra
@@ -253,7 +287,7 @@ def test_variances_beyond_rounding_are_refused():
     assert "flatter spectrum" in Eigenmodes().refusal(p, Request((1.0,)))
 
 
-@pytest.mark.parametrize(("tau", "last"), [(0, 1e4), (1, 5)])
+@pytest.mark.parametrize(("tau", "last"), [pytest.param(0, 1e4, marks=slow), (1, 5)])
 def test_a_stiff_flow_follows_the_exact_modes(tau, last):
     steep = structured.POWER_LAW | {"modes": 100, "spectrum_exponent": 3.0}
     p, times = batch("adaline", N=100, momentum_time=tau, weight_decay=1e-4, **steep), np.geomspace(0.01, last, 7)
