@@ -104,9 +104,9 @@ def test_label_column(column):
 
 
 def test_the_run_says_how_it_understood_the_file():
-    sweep = sweep_of(data=saved(WORDS.assign(e=1)[[*"abcde", "label"]].to_csv()))
+    sweep = sweep_of(data=saved("Title\n" + WORDS.assign(e=1)[[*"abcde", "label"]].to_csv()))
     assert sweep.notes == (
-        "d.csv: 24 rows; N = 4 without 1 constant column; left out as an index: column 1; "
+        "d.csv: 24 rows, from line 3; N = 4 without 1 constant column; left out as an index: column 1; "
         "the label is column 'label', +1 for 'yes' (50% of the rows) and -1 for 'no'",
     )
 

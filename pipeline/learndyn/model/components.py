@@ -67,7 +67,7 @@ class Component:
 
 def digest_of(numbers: np.ndarray) -> str:
     digest = hashlib.sha256(repr(numbers.shape).encode())
-    digest.update(np.ascontiguousarray(numbers, "<f8"))
+    digest.update(np.ascontiguousarray(numbers, "<f8").data)
     return digest.hexdigest()
 
 

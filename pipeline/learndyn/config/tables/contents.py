@@ -177,7 +177,8 @@ def data_set(name: str, sheet: Sheet, label_column: str) -> tuple[Tabulated, lis
     numbers += 0.0  # -0 is 0 in the digest too
     table = Tabulated.in_memory(name, numbers, *[Trait.CLASSES] * bool(classes))
     share = float(np.mean(S > 0)) if classes else None
-    facts = [f"{rows:,} rows", f"N = {len(inputs):,}"]
+    has_title = sheet.unit == "line" and sheet.places[0] > 1 + any(sheet.names)
+    facts = [f"{rows:,} rows" + f", from line {sheet.places[0]}" * bool(has_title), f"N = {len(inputs):,}"]
     if constant := len(others) - len(inputs):
         facts[-1] += f" without {constant:,} constant column{'s' * (constant > 1)}"
     facts += [f"left out as an index: {_some(list(map(sheet.column, ids)))}"] * bool(ids)
