@@ -140,7 +140,7 @@ class _Solver:
         for reports, k in enumerate(finest.marks, 1):
             load = work.Load(int(k), int(rank[min(k, len(rank) - 1)]), finest.nodes[k], reports)
             size = self._least_size(load)
-            if work.LEAST_REPLICAS * self._seconds(load, size) > self.budget:
+            if work.LEAST_REPLICAS * self._seconds(load, size) > self.budget - self.spent:
                 break
             plan, count = _Plan(grid, load, fineness, size, work.LEAST_REPLICAS), reports
         if plan is None or count == len(grid.marks):
@@ -190,27 +190,41 @@ class _Solver:
         error, _, best = min(options, key=lambda option: option[:2], default=(math.inf, 0.0, None))
         return best if error <= max(0.7 * max(map(math.hypot, sampling, step, bias)), tolerance) else None
 
+    def _sampled(self, plan: _Plan, replicas: list[Record]) -> _Plan | None:
+        """Complete the plan's replicas, and return it. Its samples grow until every load is below 1, if they can."""
+        while len(replicas) < plan.replicas:
+            try:
+                record = self.method.replica(self.point, self.force, self.request, plan.grid, plan.size, len(replicas))
+            except Crowded as crowded:
+                self.crowding = 1.01 * crowded.load * plan.size / max(plan.load.rank, 1)
+                plan = replace(plan, size=max(self._least_size(plan.load), 2 * plan.size))
+                replicas.clear()
+                if plan.replicas * self._seconds(plan.load, plan.size, plan.replicas) > self.budget - self.spent:
+                    return None
+            else:
+                replicas.append(record)
+                self.spent += self._seconds(plan.load, plan.size)
+        return plan
+
     def refine(self, plan: _Plan) -> tuple[Estimate, np.ndarray] | None:
         """The best estimate, and the times at which sampling noise has decided it.
 
-        None if the spectrum turns out to need more samples, which the next plans will then have.
+        None if the spectrum turns out to need more samples than the budget has for this plan.
         """
         method, point = self.method, self.point
         replicas: list[Record] = []
+        found = None
         for _ in range(_MOST_ROUNDS):
-            for number in range(len(replicas), plan.replicas):
-                try:
-                    replicas.append(method.replica(point, self.force, self.request, plan.grid, plan.size, number))
-                except Crowded as crowded:
-                    self.crowding = 1.1 * crowded.load * plan.size / max(plan.load.rank, 1)
-                    return None
-                self.spent += self._seconds(plan.load, plan.size)
+            sampled = self._sampled(plan, replicas)
+            if sampled is None:
+                break
+            plan = sampled
             estimate = method.combine(point, replicas, plan.size)
             seeded = method.decided_by_noise(point, replicas)
             for part in estimate[1:]:  # no effort is spent on those times
                 for errors in part.values():
                     errors[seeded] = 0.0
-            errors = method.in_units(point, estimate.values, estimate.uncertainties())
+            found, errors = (estimate, seeded), method.in_units(point, estimate.values, estimate.uncertainties())
             if not (errors[:, self.judged] > self.point.tolerance).any():
                 break
             following = self.next_plan(plan, estimate)
@@ -219,7 +233,7 @@ class _Solver:
             if following.grid is not plan.grid or following.size != plan.size:
                 replicas = []
             plan = following
-        return estimate, seeded
+        return found
 
 
 def _descent_reach(

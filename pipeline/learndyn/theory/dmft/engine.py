@@ -32,15 +32,11 @@ from learndyn.model.variables import VARIABLES
 from learndyn.theory.dmft import cavity, dynamics, recovery, steady, work
 from learndyn.theory.dmft.basis import IllConditioned
 from learndyn.theory.dmft.process import StepTooLong
-from learndyn.theory.dmft.response import has_response
 from learndyn.theory.tails import has_faults
 
 LARGEST_ALPHA = 1e4
 SMALLEST_ALPHA = 1e-3
 _ROUNDED = "rounding errors in dmft grew too large. Ask for earlier times, or change tolerance"
-NO_RESPONSE = (
-    "with a spectrum, data or momentum, dmft gives the correlation but no response. Use the simulation for that"
-)
 _MOST_TIMES = 5000
 _MOST_TIMES_WITH_OUTPUTS = 300
 
@@ -81,8 +77,6 @@ def _solve(point: Point, curves: Curves, row: int) -> float:
     times = request.finite_times
     if "two_time" in request.outputs and point.averaging_time:
         curves.flag(row, Status.OK, UNAVERAGED)
-    if "two_time" in request.outputs and not has_response(point):
-        curves.flag(row, Status.OK, NO_RESPONSE)
     reached = times_reached(point, request)
     if times:
         solution = dynamics.solve(point, force, replace(request, times=times))

@@ -51,7 +51,10 @@ class StepTooLong(Exception):
 
 
 class Step(NamedTuple):
-    """What happened in a step: J ← shrink·(keep·J + kicks + heat), with kicks from `gain` times the force."""
+    """What happened in a step: J ← shrink·(keep·J + kicks + heat), with kicks from `gain` times the force.
+
+    With momentum, (keep − 1)·J + kicks + heat is the Δ that drives the velocity.
+    """
 
     keep: float
     shrink: float
@@ -61,11 +64,18 @@ class Step(NamedTuple):
     hits: Hits
     fields: np.ndarray
     kicks: np.ndarray
+    length: float = 0.0
+    damped: float = 0.0  # ΓΔt
 
 
 def is_stochastic(point: Point) -> bool:
     """Whether every step brings fresh noise, and so a new direction."""
     return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
+
+
+def looks_ahead(point: Point) -> bool:
+    """Whether the force is taken at J + βV. In continuous time that is J."""
+    return bool(point.step and point.has_momentum and point.momentum_kind == "nesterov")
 
 
 def hidden_units(point: Point) -> int:
@@ -316,8 +326,8 @@ class Process(BaseProcess):
             raise StepTooLong
         return along - math.sqrt(room)
 
-    def _accelerate(self, push: np.ndarray, keep: float, h: float) -> None:
-        """V ← βV + (1 − β)Δ and J ← J + V. `push` is Δ for (θ, R, W), without the decay."""
+    def _accelerate(self, push: np.ndarray, keep: float, h: float) -> float:
+        """V ← βV + (1 − β)Δ and J ← J + V. `push` is Δ for (θ, R, W) without the decay. Returns the `keep` used."""
         share = h / (self.point.memory_time + h)
         J, V = np.r_[self.bias, self.R, self.W], (1 - share) * h * padded(self._velocity, len(push))
         Y = J + V if self._ahead else J
@@ -325,6 +335,7 @@ class Process(BaseProcess):
         decay = self._holding_decay((J + V)[1:], Y[1:]) if self.point.constraint == "decay" else share * (1 - keep)
         V[1:] -= decay * Y[1:]
         self.bias, self.R, self.W[:], self._velocity = J[0] + V[0], J[1] + V[1], J[2:] + V[2:], V / h
+        return 1 - decay / share
 
     def advance(self, end: float) -> Step | None:
         point, h = self.point, end - self.time
@@ -346,7 +357,7 @@ class Process(BaseProcess):
             slot, values = self._heat(heat) if heat else (slice(0), 0.0)
             move = padded(move, self._length)
             move[slot] = values
-            self._accelerate(np.r_[shift, rise, move], keep, h)
+            keep = self._accelerate(np.r_[shift, rise, move], keep, h)
         else:
             keep = self._holding_factor(rise, move, heat) if holds_by_decay else keep
             self._W[: len(move)] = keep * self.W + move
@@ -360,8 +371,8 @@ class Process(BaseProcess):
         self.count, self.time = self.count + 1, end
         if not self.norm**2 + self.bias**2 <= 1e6 * LARGEST_Q:
             return None
-        if point.step and point.has_momentum and point.momentum_kind == "nesterov":
+        if looks_ahead(point):
             self._look_ahead(shrink)
         else:
             self._update_fields()
-        return Step(keep, shrink, gain, norm, middle, hits, fields, kicks)
+        return Step(keep, shrink, gain, norm, middle, hits, fields, kicks, h, duration * self.damping)

@@ -8,7 +8,7 @@ from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid
-from learndyn.theory.dmft.response import has_response, response
+from learndyn.theory.dmft.response import response
 from learndyn.theory.dmft.spectrum_process import new_process
 from learndyn.theory.set_loss import mean_loss
 
@@ -64,7 +64,7 @@ def run(
 ) -> Record:
     """The measurements at the grid's marks. They are NaN from where the weights have blown up."""
     process = new_process(point, force, draws, grid.steps, merged)
-    process.damping, responds = grid.damping, "two_time" in request.outputs and has_response(point)
+    process.damping = grid.damping
     watched = np.zeros(grid.steps + 1, bool)
     for start, mark in zip(grid.starts, grid.marks, strict=True):
         watched[start : mark + 1] = True
@@ -74,7 +74,7 @@ def run(
             step = process.advance(time)
             if step is None:
                 break
-            if responds:
+            if "two_time" in request.outputs:
                 steps.append(step)
         if watched[k]:
             states[k], weights[k] = np.concatenate([[process.bias, process.R], process.W]), process.weights
@@ -108,6 +108,5 @@ def run(
     if "two_time" in request.outputs:
         J = stacked([states[mark][1:] for mark in marks])
         record["correlation"][:count, :count] = J @ J.T
-    if responds:
         record["response"][:count, :count] = response(point, force, draws, steps, np.array(marks))
     return record

@@ -80,7 +80,7 @@ def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float
         per_step += 3e4 + 0.3 * _NODES * width**2
     if "two_time" in request.outputs:
         per_sample += 8 * forces + kicked * (4 + 0.2 * steps) + 3 * steps
-        per_step += 2e4 + 0.1 * steps**2
+        per_step += 2e4 + 0.1 * steps**2 * (_NODES if point.has_spectrum else 1)
     return 2e-9 * (5e5 + 1.6 * size * per_sample + steps * per_step + 2e4 * reports)
 
 
@@ -99,7 +99,7 @@ def memory(request: Request, load: Load, size: int, replicas: int, has_spectrum:
     """The peak, in bytes."""
     running, results = size * (600 + 16 * load.rank) + (100.0 + 50 * _NODES * has_spectrum) * load.rank**2, 0
     if "two_time" in request.outputs:
-        running += 40 * load.steps * (size + load.steps)
+        running += 40 * load.steps * (size + load.steps * (_NODES if has_spectrum else 1))
         results += 2 * load.reports**2
     if "fields" in request.outputs:
         results += load.reports * request.field_bins**2
