@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
-from learndyn.engine.curves import Status
+from learndyn.engine.curves import Request, Status
 from learndyn.model.force import Force
 from learndyn.model.inputs import spectrum_of
+from learndyn.planning.engines import choose
 from learndyn.simulation.batch.eigenmodes import Eigenmodes
 from learndyn.theory.binning import Nodes
 from learndyn.theory.dmft import nodes, pilot_run, run, spectrum_process
@@ -13,6 +14,7 @@ from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.spectrum_process import new_process
 from tests.points import compute
 from tests.structured import CLUSTERS, POWER_LAW, data, digits, table
+from tests.theory.dmft.committees import committee
 from tests.theory.dmft.compare import assert_small, batch, online, scores, simulated, solve
 
 SETTING = {"alpha": 2.0, "weight_decay": 0.1, **POWER_LAW}
@@ -112,14 +114,23 @@ def test_the_nodes_give_what_all_the_modes_give(monkeypatch, momentum):
     assert (ours.R, ours.norm) == pytest.approx((plain.R, plain.norm), rel=bins.error)
 
 
-def test_damped_steps_of_a_stiff_flow_agree_with_plain_ones(monkeypatch):
-    one = batch("adaline", alpha=2.0, weight_decay=0.05, bias_rate=1.0, teacher_bias=0.5, tolerance=0.01)
-    one = one._replace(**table([30] + [1] * 3 + [0.2] * 4, [1] * 8))
-    assert pilot_run.stiff_damping(one, 8.0) > 0
-    damped = solve(one, [1, 8])
-    monkeypatch.setattr(pilot_run, "stiff_damping", lambda *_: 0.0)
-    plain = solve(one, [1, 8])
-    assert_small(scores(damped, *({name: plain[name + end][0] for name in NAMES} for end in ("", "_uncertainty"))))
+@pytest.mark.slow
+def test_damped_steps_reach_late_times_of_a_stiff_flow():
+    """The value is exact, by a Laplace transform. Plain steps would number 10,000."""
+    steep = {"spectrum": "power_law", "modes": 1000, "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
+    ours = solve(batch("adaline", alpha=0.5, weight_decay=0.01, init_norm=0.0, tolerance=5e-3, **steep), [100])
+    assert abs(ours["gen_error"][0, 0] - 0.1806) < 2 * ours["gen_error_uncertainty"][0, 0] < 0.01
+
+
+def test_damped_steps_agree_with_plain_ones(monkeypatch):
+    one = batch(
+        "logistic", alpha=1.0, weight_decay=0.3, bias_rate=1.0, teacher_bias=0.5, **table([30, 1, 1, 1, 1], [1] * 5)
+    )
+    plain = solve(one, [1, 2], "two_time")
+    monkeypatch.setattr(pilot_run, "_STIFF", 0)
+    damped, names = solve(one, [1, 2], "two_time"), (*NAMES, "response")
+    assert (damped["Q"] != plain["Q"]).all()
+    assert_small(scores(damped, *({name: plain[name + end][0] for name in names} for end in ("", "_uncertainty"))))
 
 
 def test_the_uncertainty_covers_a_memory_much_shorter_than_the_steps():
@@ -188,7 +199,7 @@ def test_correlation_and_response_against_eigenmodes(setting):
     assert_small(scores(solve(one, times, "two_time"), {name: a.mean(axis=0) for name, a in stacks.items()}, errors))
 
 
-@pytest.mark.parametrize(("rule", "reach", "known"), [("adaline", 5, 0.112), ("logistic", 20, 0.113)])
+@pytest.mark.parametrize(("rule", "reach", "known"), [slow("adaline", 5, 0.112, id="adaline"), ("logistic", 20, 0.113)])
 def test_the_gaussian_model_of_digits(rule, reach, known):
     """The test errors are those of a separate program, to its three digits."""
     one = batch(rule, alpha=3.0, reduction="mean", weight_decay=0.01, init_norm=0.0, bias_rate=1.0, **data(*digits()))
@@ -200,3 +211,12 @@ def test_a_top_variance_among_very_many_modes_is_unsupported():
     ours = solve(batch("logistic", alpha=2.0, **POWER_LAW | {"modes": 10**5}), [1])
     assert (ours.status == Status.UNSUPPORTED).all()
     assert pilot_run.TOO_UNEVEN in ours.reasons
+
+
+@pytest.mark.parametrize("setting", [POWER_LAW, {"labels": "clusters"}, {"momentum_time": 1.0}])
+def test_committee_dmft_refuses_them(setting):
+    one = committee("online", alpha=2.0, solver="committee_dmft", teacher_hidden=1)
+    assert not isinstance(choose("theory", one, Request((1.0,))), str)
+    assert isinstance(
+        choose("theory", committee("online", alpha=2.0, teacher_hidden=1, **setting), Request((1.0,))), str
+    )

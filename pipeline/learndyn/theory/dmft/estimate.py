@@ -23,8 +23,8 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid, interpolation
 from learndyn.theory.dmft.nodes import binning
-from learndyn.theory.dmft.process import CUTOFF, is_stochastic
-from learndyn.theory.dmft.run import Record, run
+from learndyn.theory.dmft.process import CUTOFF
+from learndyn.theory.dmft.run import UNRESOLVED, Record, run
 from learndyn.theory.dmft.shape import shape_of
 
 LEVELS = (1, 2, 4)
@@ -121,18 +121,6 @@ def stacked_records(records: list[Record]) -> Record:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
-def _hidden_error(point: Point, grid: Grid) -> float:
-    """The error that A3 − A2 does not show, as a share of the finest run's.
-
-    With momentum, the error that noise brings goes as h²/(h + 2τ), which is no polynomial in steps much longer than τ.
-    """
-    if not (point.has_momentum and is_stochastic(point) and not point.step and grid.steps):
-        return 0.0
-    steps = np.diff(grid.nodes).max() / np.array(LEVELS)
-    third, _, finest = _RICHARDSON @ (steps**2 / (steps + 2 * point.memory_time))
-    return abs(third / (finest - third)) if steps[0] > 2.5 * point.memory_time else 0.0
-
-
 def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
     """The `four_estimates` of a perceptron. Raises Crowded if its spectrum needs more samples."""
 
@@ -141,11 +129,7 @@ def replica(point: Point, force: Force, request: Request, grid: Grid, size: int,
             point, force, draws, steps, request, merged, 1 if point.has_spectrum and draws.size == size else np.inf
         )
 
-    record = four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
-    if share := _hidden_error(point, grid):
-        for third, second, finest, _ in record.values():
-            second += share * (finest - third)
-    return record
+    return four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
 
 
 def _observables(point: Point, record: Record) -> Record:
@@ -177,6 +161,7 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     """The mean of at least 4 replicas of `size` samples each."""
     count = len(replicas)
     stack = stacked_records(replicas)
+    unresolved = np.abs(stack.pop(UNRESOLVED)[:, 0].mean(axis=0)) if UNRESOLVED in stack else None
     mean = {name: values[:, 0].mean(axis=0) for name, values in stack.items()}
     # The mean direction at the mean Q, so that a constraint holds exactly.
     length, norm = np.hypot(mean["R"], mean["P"]), np.sqrt((stack["R"] ** 2 + stack["P"] ** 2)[:, 0].mean(axis=0))
@@ -189,6 +174,8 @@ def combine(point: Point, replicas: list[Record], size: int) -> Estimate:
     for name, values in _scattered(point, stack, mean, estimate.values["loss"]).items():
         floor = 1 / (count * size) if name in SHARES else least * scales.get(name, 0.0)
         estimate.add_errors(name, values, floor, sliding)
+        if unresolved is not None and (name in scales or name in SHARES):
+            estimate.step[name] = np.hypot(estimate.step[name], unresolved * scales.get(name, 0.2))
     estimate.clip(stack)
     return estimate
 

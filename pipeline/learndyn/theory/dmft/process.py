@@ -250,6 +250,7 @@ class Process(BaseProcess):
         super().__init__(point, force, draws, steps, merged, self._start_across(P), fixed)
         self._update_fields()
         self._velocity = np.zeros(0)  # of (θ, R, W), per unit of time
+        self.diffusion = 0.0  # |Δ|²/Δt in the last step with momentum
         self._ahead: _Ahead | None = None
 
     def _start_across(self, P: float) -> np.ndarray:
@@ -335,6 +336,7 @@ class Process(BaseProcess):
         decay = self._holding_decay((J + V)[1:], Y[1:]) if self.point.constraint == "decay" else share * (1 - keep)
         V[1:] -= decay * Y[1:]
         self.bias, self.R, self.W[:], self._velocity = J[0] + V[0], J[1] + V[1], J[2:] + V[2:], V / h
+        self.diffusion = push[1:] @ push[1:] / h
         return 1 - decay / share
 
     def advance(self, end: float) -> Step | None:

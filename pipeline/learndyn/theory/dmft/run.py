@@ -8,11 +8,13 @@ from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.grid import Grid
+from learndyn.theory.dmft.process import Process, is_stochastic
 from learndyn.theory.dmft.response import response
 from learndyn.theory.dmft.spectrum_process import new_process
 from learndyn.theory.set_loss import mean_loss
 
 Record = dict[str, np.ndarray]  # R, P, bias, train_error, test_error and the requested outputs; time comes first
+UNRESOLVED = "unresolved"  # in a record, see `_unresolved`
 
 
 class Crowded(Exception):
@@ -59,6 +61,15 @@ def set_errors(point: Point, stability: np.ndarray, norm: float) -> tuple[float,
     return train_error, ndtr(-stability / width).mean() if width > 0 else train_error
 
 
+def _unresolved(process: Process, h: float) -> float:
+    """The share of P² that steps of length h miss when noise drives a velocity.
+
+    It is no polynomial in steps much longer than τ, so some of it survives extrapolation, and A3 − A2 does not show it.
+    """
+    tau = process.point.memory_time
+    return process.diffusion * tau * h / (2 * (h + 2 * tau)) / (process.W @ process.W + 1e-300)
+
+
 def run(
     point: Point, force: Force, draws: Draws, grid: Grid, request: Request, merged: int = 1, most_load: float = np.inf
 ) -> Record:
@@ -68,7 +79,8 @@ def run(
     watched = np.zeros(grid.steps + 1, bool)
     for start, mark in zip(grid.starts, grid.marks, strict=True):
         watched[start : mark + 1] = True
-    states, weights, steps = {}, {}, []
+    states, weights, steps, unresolved = {}, {}, [], np.zeros(grid.steps + 1)
+    is_blurred = point.has_momentum and is_stochastic(point) and not point.step
     for k, time in enumerate(grid.nodes):
         if k:
             step = process.advance(time)
@@ -76,6 +88,8 @@ def run(
                 break
             if "two_time" in request.outputs:
                 steps.append(step)
+            if is_blurred and watched[k]:
+                unresolved[k] = _unresolved(process, np.diff(grid.nodes[: k + 1]).max())
         if watched[k]:
             states[k], weights[k] = np.concatenate([[process.bias, process.R], process.W]), process.weights
     if (load := np.max(process.load)) > most_load:
@@ -83,6 +97,8 @@ def run(
 
     size = len(grid.marks)
     record = {name: np.full(size, np.nan) for name in ("R", "P", "bias", "train_error", "test_error")}
+    if is_blurred:
+        record[UNRESOLVED] = unresolved[grid.marks]
     if request.wants_train_loss(point):
         record["train_loss"] = np.full(size, np.nan)
     if "fields" in request.outputs:
