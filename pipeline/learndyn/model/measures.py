@@ -80,7 +80,8 @@ def _of_finite(function: Callable[..., np.ndarray], R: np.ndarray, P: np.ndarray
     return found
 
 
-def _mixture_error(point: Point, R: float, P: float, bias: float) -> float:
+def mixture_error(point: Point, R: float, P: float, bias: float) -> float:
+    """`gen_error` for clusters or data."""
     z, S, chance, width = mixture_of(point)
     stability, spread = np.sign(S) * (R * z + bias), math.hypot(P, width * R)
     return chance @ (ndtr(-stability / spread) if spread else 0.5 - 0.5 * np.sign(stability))
@@ -90,7 +91,7 @@ def _error(point: Point, R: np.ndarray, P: np.ndarray, bias: np.ndarray, sigma: 
     """The chance that x and the label differ in sign, before any flip. With `sigma` None there is no noise at all."""
     phi = point.teacher_bias
     if point.is_mixture:
-        return np.vectorize(functools.partial(_mixture_error, point), otypes=[float])(R, P, bias)
+        return np.vectorize(functools.partial(mixture_error, point), otypes=[float])(R, P, bias)
     if point.labels.function and (sigma is not None or labels.gives_signs(point.labels)):
         table = labels.mean_sign(point.labels, phi, sigma if sigma or point.labels.asks else None)
         return _of_finite(lambda *student: _mismatch(*table, np.column_stack(student)).clip(0, 1), R, P, bias)

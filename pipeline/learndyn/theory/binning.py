@@ -57,12 +57,23 @@ def nodes(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
     return Nodes(*map(np.concatenate, zip(*found, strict=True)))
 
 
+def _nodes_and_top(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
+    top = variances[weights > 0].max()
+    lower = np.where(variances < top, weights, 0.0)
+    s, mass = nodes(variances, lower, per_decade) if lower.any() else ([], [])
+    return Nodes(np.append(s, top), np.append(mass, weights[variances == top].sum()))
+
+
 @functools.lru_cache(32)
-def _binned(point: Point, per_decade: int) -> Binned:
+def _binned(point: Point, per_decade: int, exact_top: bool) -> Binned:
     s, w = spectrum_of(point)
-    return Binned(nodes(s, w, per_decade), nodes(s, s / len(s), per_decade))
+    rule = _nodes_and_top if exact_top else nodes
+    return Binned(rule(s, w, per_decade), rule(s, s / len(s), per_decade))
 
 
-def binned(point: Point, per_decade: int) -> Binned:
-    """The nodes of a point's spectrum. Callers share them, and must not change them."""
-    return _binned(Point("", point.rule, **point.input_settings), per_decade)
+def binned(point: Point, per_decade: int, exact_top: bool = False) -> Binned:
+    """The nodes of a point's spectrum. Callers share them, and must not change them.
+
+    With `exact_top` the largest variance, which decides whether a finite step is stable, is a node of its own.
+    """
+    return _binned(Point("", point.rule, **point.input_settings), per_decade, exact_top)

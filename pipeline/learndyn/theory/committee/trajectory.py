@@ -3,7 +3,6 @@
 The state is noted each time that the time has doubled. It has settled when a doubling changes next to nothing.
 """
 
-import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -20,7 +19,7 @@ from learndyn.theory.committee.averages import is_analytic
 from learndyn.theory.committee.flow import Flow
 from learndyn.theory.ode.discrete_map import OSCILLATES
 from learndyn.theory.ode.pieces import INSIDE
-from learndyn.theory.ode.schedule import WIDE, ending, outline
+from learndyn.theory.ode.schedule import ending, intervals
 
 ROUNDING = (
     "the student comes so near to an unstable fixed point that rounding would decide when it leaves; "
@@ -70,15 +69,7 @@ def _descend(flow: Flow, times: Sequence[float], budget: float) -> Iterator[np.n
 
 
 def _pieces(flow: Flow, end: float) -> Iterator[tuple[float, float, float]]:
-    """Intervals of time, each with the longest step that cannot pass over a feature of the schedule or rule."""
-    schedule, asks_time = flow.point.schedule, "time" in flow.point.rule.asks
-    if not (schedule.function or asks_time):
-        yield 0.0, end, math.inf
-        return
-    stops, known = outline(schedule, end) if schedule.function else ([], end)
-    regular = np.expm1(np.arange(0, math.log1p(known), 2.0)).tolist()
-    for low, high in itertools.pairwise(sorted({*regular, *stops, known})):
-        yield low, high, (0.02 if asks_time else WIDE) * (1 + low)
+    yield from intervals(flow.point, end)
     raise Unsupported(_ROUGH)
 
 

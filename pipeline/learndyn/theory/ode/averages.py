@@ -14,6 +14,7 @@ from learndyn.engine.base import Unsupported
 from learndyn.exceptions import RuleError
 from learndyn.functions.compiled import ERROR, NORM, TIME
 from learndyn.model.force import Force
+from learndyn.model.inputs import mixture_of
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.model.teachers import LINEAR
@@ -43,7 +44,7 @@ class Averages:
         self._asks = bool(point.rule.asks)
         self.steps, self.sampled = teacher.steps(point), False
         self._blur = 0.0 if point.labels.function else sigma  # the noise on the teacher's field
-        self._is_plain = bool(self.steps and self.steps.is_threshold and not self._blur)
+        self._is_plain = bool(self.steps and self.steps.is_threshold and not (self._blur or point.is_mixture))
         if self.steps:
             return
         self._gain = math.hypot(1, self._blur)
@@ -64,6 +65,8 @@ class Averages:
             state[NORM], state[TIME], state[ERROR] = norm, time, error
         if self.steps and self._is_plain:  # the commonest case, in which Python's own calls count
             return self._on_line(norm, cos, sin, float(bias), self.steps.biases[0], 1.0)
+        if self.point.is_mixture:
+            return self._on_clusters(norm, cos, sin, float(bias))
         average = self._on_lines if self.steps else self._on_plane
         if not self._blur:
             return average(norm, cos, sin, float(bias), float(self.point.teacher_bias))
@@ -107,6 +110,20 @@ class Averages:
             moments = [total - a + b for total, a, b in zip(moments, down, up, strict=True)]
             moments[q.FF] = max(moments[q.FF], 0.0)
         return moments
+
+    def _on_clusters(self, norm: float, cos: float, sin: float, bias: float) -> list[float]:
+        """A cluster centred at z = c shifts u by c cos a and v by c sin a. Its label does not depend on the noise.
+
+        Only the first four moments are found. The others, which the spreads need, are NaN.
+        """
+        force, (centres, labels, chances, _), total = self.force, mixture_of(self.point), np.zeros(q.FF + 1)
+        for c, label, chance in zip(centres.tolist(), labels.tolist(), chances.tolist(), strict=True):
+            if chance:
+                line = (0.0, norm, bias + c * norm * cos, label, 0.0, 2 * q.REACH, self._flip)
+                converged = q.integrate_line(force.address, force.state, line, 0.0, 1.0, self.fineness, *self._scratch)
+                f, fu, _, ff = self._checked(converged)[: q.FF + 1]
+                total += chance * np.array([f, fu + c * cos * f, c * sin * f, ff])
+        return total.tolist() + [math.nan] * (q.SIZE - len(total))
 
     def _on_plane(self, norm: float, cos: float, sin: float, bias: float, phi: float) -> list[float]:
         if self._slopes:

@@ -25,7 +25,7 @@ from learndyn.theory.ode.trajectory import Trajectory
 
 MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"
-_STILL_CHANGING = f"the schedule still changes after {MOST_STEPS:,} steps; use finite times, or set step to 0"
+STILL_CHANGING = f"the schedule still changes after {MOST_STEPS:,} steps; use finite times, or set step to 0"
 _STILL_SETTLING = "gradient descent oscillates, and settles too slowly to follow; lower step or eta a little"
 _PATIENCE = 100_000  # steps
 
@@ -137,7 +137,7 @@ class Descent:
         if self.flow.rate:
             since = ending(self.flow.point.schedule)[0] / self.flow.point.step
             if since > MOST_STEPS:
-                return Limit(Status.UNSUPPORTED, _STILL_CHANGING), math.nan
+                return Limit(Status.UNSUPPORTED, STILL_CHANGING), math.nan
             self._advance(math.ceil(since))
         patience = self.steps + (_PATIENCE if self.flow.averages.steps else _PATIENCE // 10)
         while self.status == Status.OK and self.steps < patience:

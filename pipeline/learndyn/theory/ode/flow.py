@@ -18,7 +18,7 @@ from scipy.special import owens_t
 from learndyn.engine.base import Unsupported
 from learndyn.model import rates
 from learndyn.model.labels import are_real, is_even
-from learndyn.model.measures import disagreement
+from learndyn.model.measures import disagreement, mixture_error
 from learndyn.model.point import Point
 from learndyn.model.schedules import CONSTANT, INVERSE_TIME, NORMALIZING, OPTIMAL
 from learndyn.theory.ode import teacher
@@ -182,6 +182,8 @@ class Flow:
 
     def error(self, norm: float, cos: float, sin: float, bias: float) -> float:
         """E. The integrator needs it smooth at small angles, so 1 − cos a is not formed by subtraction."""
+        if self.point.is_mixture:
+            return float(mixture_error(self.point, norm * cos, norm * sin, bias))
         assert self.boundary
         (k,) = self.boundary.biases
         if norm and not (bias or k):

@@ -1,6 +1,7 @@
 """A user's schedule, and what the integrator must know of it in advance so as not to step over anything."""
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from learndyn.engine.base import Unsupported
 from learndyn.functions.jit import kernel
 from learndyn.model.components import Component
 from learndyn.model.force import compiled, force_at
+from learndyn.model.point import Point
 from learndyn.theory.ode.pieces import INSIDE, smooth_pieces
 
 LAST_TIME = 1e30
@@ -71,6 +73,20 @@ def outline(schedule: Component, until: float) -> Outline:
         stops |= set(edges[1:-1][breaks[1:-1] | brief[1:]].tolist())
         known = min(known, edges[-1])
     return Outline(sorted(stop * (1 - INSIDE) for stop in stops), known)
+
+
+def intervals(point: Point, end: float) -> list[tuple[float, float, float]]:
+    """Intervals of time, each with the longest step that cannot pass over a feature of the schedule or rule.
+
+    They stop short of `end` if the schedule has too many features to be scanned that far.
+    """
+    schedule, asks_time = point.schedule, "time" in point.rule.asks
+    if not (schedule.function or asks_time):
+        return [(0.0, end, math.inf)]
+    stops, known = outline(schedule, end) if schedule.function else ([], end)
+    regular = np.expm1(np.arange(0, math.log1p(known), 2.0)).tolist()
+    edges = itertools.pairwise(sorted({*regular, *stops, known}))
+    return [(low, high, (0.02 if asks_time else WIDE) * (1 + low)) for low, high in edges]
 
 
 @functools.lru_cache(64)

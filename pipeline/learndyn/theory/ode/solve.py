@@ -6,14 +6,16 @@ from contextlib import suppress
 import numpy as np
 
 from learndyn.engine.base import Unsupported
-from learndyn.engine.curves import Curves, Status
+from learndyn.engine.curves import Curves, Request, Status
 from learndyn.engine.reasons import UNAVERAGED
 from learndyn.exceptions import InputError
 from learndyn.model.clock import nearest_step, window_steps
 from learndyn.model.point import Point
+from learndyn.model.rates import ScheduleTable
 from learndyn.theory.ode.discrete_map import Descent
 from learndyn.theory.ode.flow import LENGTH, Flow
 from learndyn.theory.ode.memory import Memory, correlation, steady_shrinkage
+from learndyn.theory.ode.mode_solve import has_modes, solve_modes
 from learndyn.theory.ode.refinement import follow
 from learndyn.theory.ode.spread import NAMES, spreads, steady_spreads
 from learndyn.theory.ode.steady import Limit, Watch, late_time, limit
@@ -34,7 +36,11 @@ def solve(point: Point, curves: Curves, row: int) -> None:
     """Fill one row."""
     try:
         with np.errstate(all="ignore"):  # students on the axis or at the origin give inf and NaN by design
-            (_solve_descent if point.mode == "batch" and point.step else _solve_flow)(point, curves, row)
+            is_stepped = point.mode == "batch" and point.step
+            if has_modes(point):
+                solve_modes(point, curves, row, _error_table(point, curves.request) if is_stepped else None)
+            else:
+                (_solve_descent if is_stepped else _solve_flow)(point, curves, row)
     except Unsupported as obstacle:
         curves.flag(row, Status.UNSUPPORTED, str(obstacle))
 
@@ -81,7 +87,7 @@ def _solve_flow(point: Point, curves: Curves, row: int) -> None:
         _put_two_time(point, curves, row, correlation(plain, response), response)
         if not point.init_norm and np.isinf(path(times[-1:])[0, LENGTH]):  # it never left J = 0, where γ is unknown
             curves["response"][row] = np.nan
-    if point.mode == "online":
+    if point.mode == "online" and not point.is_mixture:
         _put_spreads(path, curves, row, times, steady.row is not None)
     if path.flow.unbounded or path.flow.adrift:
         _withhold_length(path.flow, curves, row, slice(first, len(times)))
@@ -136,15 +142,21 @@ def _put_spreads(path: Trajectory, curves: Curves, row: int, times: np.ndarray, 
     curves.put(row, dict(zip(NAMES, values.T, strict=True)), slice(0, len(times)))
 
 
+def _error_table(point: Point, request: Request) -> ScheduleTable | None:
+    """The gradient flow's E(t), for a rule that asks for it in finite steps."""
+    s, last = point.step, nearest_step(request.horizon, point.step)
+    try:
+        return schedule_table(point, s / 2, last * s) if "error" in point.rule.asks and last else None
+    except InputError as error:
+        raise Unsupported(str(error)) from None
+
+
 def _solve_descent(point: Point, curves: Curves, row: int) -> None:
     request, s = curves.request, point.step
     steps = np.array([nearest_step(t, s) for t in request.finite_times], int)
     last = int(steps.max(initial=0))
     curves.put(row, {"time_reached": np.r_[steps * s, [np.inf] * request.wants_steady_state]})
-    try:
-        table = schedule_table(point, s / 2, last * s) if "error" in point.rule.asks and last else None
-    except InputError as error:
-        raise Unsupported(str(error)) from None
+    table = _error_table(point, request)
     descent = follow(point, lambda flow: Descent(flow, last, table))
     steps = steps[steps <= descent.steps]
     curves.flag(row, descent.status, descent.reason, slice(len(steps), None))

@@ -71,7 +71,7 @@ class Watch:
         return self.settled
 
 
-def _extrapolate(values: np.ndarray) -> float:
+def extrapolate(values: np.ndarray) -> float:
     """The limit of four values at times in geometric progression: ±inf if it runs away, NaN if there is no telling."""
     if not np.isfinite(values[-1]):
         return values[-1]
@@ -101,7 +101,7 @@ def limit(path: Trajectory, horizon: float) -> Limit:
     if path.end < 1e-5 * late_time(path.flow, horizon) and not (isinstance(path.enough, Watch) and path.enough.settled):
         return Limit(Status.UNSUPPORTED, ROUGH if path.reason == ROUGH else UNSETTLED)
     rows = path(path.end / _STRIDE ** np.arange(3.0, -1, -1))
-    row = np.array([_extrapolate(column) for column in rows.T])
+    row = np.array([extrapolate(column) for column in rows.T])
     if abs(rows[-1, ANGLE]) > ON_AXIS / 2:
         row[ANGLE] = rows[-1, ANGLE]
     if is_fading(path.flow) and not _has_arrived(path, rows, row):

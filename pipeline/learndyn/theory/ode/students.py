@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from learndyn.engine.curves import Request
+from learndyn.model.inputs import mixture_of
 from learndyn.model.measures import disagreement, measure
 from learndyn.model.point import Point
 
@@ -41,13 +42,20 @@ class Students(NamedTuple):
 
     def observables(self, point: Point) -> dict[str, np.ndarray]:
         R, P, bias = self.unshifted()
-        return measure(point, self.R, self.P, self.bias) | {"Q": R**2 + P**2, "R": R, "bias": bias}
+        return measure(point, self.R, self.P, self.bias) | {
+            "Q": R**2 + P**2,
+            "R": point.teacher_length * R,
+            "bias": bias,
+        }
 
     def field_density(self, point: Point, request: Request) -> np.ndarray:
-        """The Gaussian density of (x/|J|, y), averaged over each bin. NaN for a student of length 0."""
+        """The density of (x/|J|, y), averaged over each bin. NaN for a student of length 0."""
         edges = request.field_edges
         with np.errstate(invalid="ignore", divide="ignore"):
             cos, sin, offset = (np.array(self[:3]) / np.hypot(self.R, self.P))[..., None, None]
-        u, z = edges[:, None] - offset, edges - point.teacher_bias
-        below = (ndtr(u) + ndtr(z) - disagreement(cos, sin, -u, -z)) / 2
+        centres, _, chances, _ = mixture_of(point) if point.is_mixture else ([0.0], None, [1.0], None)
+        below = np.zeros((len(self.R), len(edges), len(edges)))
+        for centre, chance in zip(centres, chances, strict=True):
+            u, z = edges[:, None] - offset - centre * cos, edges - point.teacher_bias - centre
+            below += chance * (ndtr(u) + ndtr(z) - disagreement(cos, sin, -u, -z)) / 2
         return np.maximum(np.diff(np.diff(below, axis=1), axis=2), 0) / (edges[1] - edges[0]) ** 2

@@ -19,7 +19,7 @@ from learndyn.model.components import Component
 from learndyn.model.force import compiled, force_at
 from learndyn.model.labels import gives_signs
 from learndyn.model.point import Point
-from learndyn.model.teachers import SIGN
+from learndyn.model.teachers import CLUSTERS, SIGN
 from learndyn.theory.ode import quadrature as q
 from learndyn.theory.ode.pieces import INSIDE, central_area, smooth_pieces
 
@@ -174,10 +174,13 @@ def boundary(point: Point) -> Steps | None:
 
 
 def steps(point: Point) -> Steps | None:
-    """The labels before any flip, if they are steps in the teacher's field, with or without noise on that field."""
+    """The labels before any flip, if they are steps in the teacher's field, with or without noise on that field.
+
+    Clusters count as one step, since they too need integrals along the student only.
+    """
     if point.labels.function and not (point.labels.asks or point.teacher_noise) and gives_signs(point.labels):
         return boundary(point)
-    return boundary(point) if point.labels == SIGN or not point.has_teacher else None
+    return boundary(point) if point.labels in (SIGN, CLUSTERS) or not point.has_teacher else None
 
 
 class Examples(NamedTuple):

@@ -30,7 +30,7 @@ RESTLESS = f"the motion is too restless to follow in {MOST_STEPS} steps of the s
 _MOST_LEGS = 200
 _LONGEST = math.log(LARGEST_Q) / 2
 
-_lsoda = threading.Lock()  # older SciPy keeps LSODA's state in globals
+LSODA_LOCK = threading.Lock()  # older SciPy keeps LSODA's state in globals
 
 
 class _LeavesRest(Exception):
@@ -83,7 +83,7 @@ class Trajectory:
         self._largest = flow.point.init_norm
         self._y: list[float] = []
         try:
-            with _lsoda, warnings.catch_warnings():
+            with LSODA_LOCK, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # LSODA reports its failures twice
                 self._y = list(state) if state is not None else self._first_state()
                 for _ in range(_MOST_LEGS + 4 * len(self.stops)):
