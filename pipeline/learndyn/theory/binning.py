@@ -28,16 +28,19 @@ class Binned(NamedTuple):
 
 def _gauss_rule(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     total, centre = weights.sum(), np.average(x, weights=weights)
-    basis, diagonal, beside = [np.sqrt(weights / total)], [], []
-    for _ in range(count):
-        following = (x - centre) * basis[-1]
-        diagonal.append(following @ basis[-1])
-        for earlier in (*basis, *basis):  # twice, since once leaves the rounding of a nearly exhausted measure
-            following -= (following @ earlier) * earlier
-        if len(diagonal) == count or (length := np.linalg.norm(following)) < 1e-9:
+    x, basis, diagonal, beside = x - centre, np.empty((count, len(x))), [], []
+    basis[0] = np.sqrt(weights / total)
+    for n in range(1, count + 1):
+        following = x * basis[n - 1]
+        diagonal.append(following @ basis[n - 1])
+        if n == count:
+            break
+        for _ in range(2):  # once leaves the rounding of a nearly exhausted measure
+            following -= (basis[:n] @ following) @ basis[:n]
+        if (length := np.linalg.norm(following)) < 1e-9:
             break
         beside.append(length)
-        basis.append(following / length)
+        basis[n] = following / length
     nodes, vectors = eigh_tridiagonal(np.array(diagonal), np.array(beside))
     return centre + nodes, total * vectors[0] ** 2
 

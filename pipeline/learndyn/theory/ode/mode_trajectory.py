@@ -6,7 +6,7 @@ that size has changed a hundredfold or the schedule has a jump.
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from learndyn.model.clock import nearest_step
 from learndyn.model.schedules import INVERSE_TIME
 from learndyn.theory.ode.discrete_map import MOST_STEPS, OSCILLATES, STILL_CHANGING
 from learndyn.theory.ode.flow import ON_AXIS, Terms
-from learndyn.theory.ode.modes import ModeFlow, SmoothedModeMap
+from learndyn.theory.ode.modes import LEAST_ANGLE, ModeFlow, SmoothedModeMap
 from learndyn.theory.ode.pieces import INSIDE
 from learndyn.theory.ode.quadrature import FF
 from learndyn.theory.ode.schedule import LAST_TIME, ending, intervals
 from learndyn.theory.ode.steady import BIAS_GROWS, GROWS, UNSETTLED, UNSTABLE, extrapolate, is_fading, late_time
-from learndyn.theory.ode.trajectory import LSODA_LOCK
+from learndyn.theory.ode.trajectory import CHATTERS, LSODA_LOCK
 
 SHRUNK = (
     "the weights have shrunk to 0, where rounding decides their direction; ask for earlier times, or set a constraint"
@@ -32,11 +32,10 @@ FADING = (
     "with a spectrum or momentum, a steady state needs a rule and schedule that become constant; use finite times"
 )
 _TOO_SLOW = "the weakest modes learn too slowly to be followed to their steady state; set weight_decay above 0"
-_TOLERANCE = 1e-10
-_MOST_WORK = 100_000  # steps of LSODA. One of Radau counts as ten
+_TOLERANCE = 1e-9  # any less meets the noise of the quadrature
+_MOST_WORK = 300_000  # in evaluations of the velocity
 _RINGING = 50  # memory times, after which momentum's oscillations have died down to e^−25
 _PATIENCE = 2**14  # batch steps in search of smooth motion
-_LEAST_ANGLE = 1e-7  # in a steady state
 
 
 class _Diverged(Exception):
@@ -53,6 +52,7 @@ class ModeTrajectory:
         self.modes, self.status, self.reason = modes, Status.OK, ""
         self._time, self._y = 0.0, modes.start
         self._largest, self._work = modes.point.init_norm, 0
+        self._is_stiff = False
         self._visited: list[Terms] = []
         finite, rows = [time for time in times if time < math.inf], []
         try:
@@ -87,7 +87,7 @@ class ModeTrajectory:
             raise Unsupported(SHRUNK)
         return norm, P
 
-    def _descend(self, times: Sequence[float]) -> Iterator[np.ndarray]:
+    def _descend(self, times: Iterable[float]) -> Iterator[np.ndarray]:
         modes, dt = self.modes, self.modes.step
         for time in times:
             for k in range(nearest_step(self._time, dt), nearest_step(time, dt)):
@@ -104,31 +104,28 @@ class ModeTrajectory:
         if not waiting:
             return
         for low, high, longest in intervals(modes.point, waiting[0]):
-            is_stiff = False
+            self._is_stiff = False
             while self._time < high:
                 begin = self._time
-                for solver in self._leg(modes, low, high, longest, is_stiff):
+                for solver in self._leg(modes, low, high, longest):
                     while waiting and waiting[-1] <= self._time:
                         yield solver.dense_output()(waiting.pop() - begin)
-                    # At rest to rounding, LSODA has no error from which to choose its method or step, and may crawl.
-                    if not (is_stiff or modes.point.has_momentum) and solver.nfev > 5000:
-                        is_stiff = True
-                        break
         if waiting:
             raise Unsupported(RESTLESS)
 
-    def _leg(self, modes: ModeFlow, low: float, high: float, longest: float, is_stiff: bool) -> Iterator[Any]:
+    def _leg(self, modes: ModeFlow, low: float, high: float, longest: float) -> Iterator[Any]:
         """The solver after each step, within an interval on which the schedule is smooth."""
         from scipy.integrate import LSODA, Radau
 
         # LSODA's implicit formulas are unstable for weakly damped modes, so they could never take long steps.
         begin, calm = self._time, _RINGING * modes.point.memory_time or math.inf
-        is_stiff = is_stiff or begin >= calm
+        is_stiff = self._is_stiff or begin >= calm
         end = high if is_stiff else min(high, calm)
         failures: list[Exception] = []
 
         def guarded(function: Callable[[float, np.ndarray], np.ndarray], axes: int) -> Callable[..., np.ndarray]:
             def on_clock(clock: float, y: np.ndarray) -> np.ndarray:
+                self._work += 1 if axes == 1 else 10 + len(y) ** 2 // 1000
                 try:  # rounding must not carry the time across a jump of the schedule
                     return function(min(max(begin + clock, low * (1 + 3 * INSIDE)), high), y)
                 except Exception as failure:  # it must not unwind through compiled code
@@ -141,7 +138,7 @@ class ModeTrajectory:
         modes.forces(max(begin, low * (1 + 3 * INSIDE)), R, P * P, bias)
         scales = _scales(math.hypot(R, P), P)
         norm, across = scales.tolist()
-        rtol = _TOLERANCE * (100 if is_stiff or modes.flow.averages.sampled else 1)
+        rtol = _TOLERANCE * (10 if is_stiff or modes.flow.averages.sampled else 1)
         along = max(rtol * max(across, 1e-3 * norm), 1e-15 * min(math.sqrt(modes.terms.moments[FF]), self._largest))
         square = max(rtol * across**2, 1e-3 * along * across)
         solver = (Radau if is_stiff else LSODA)(
@@ -158,12 +155,18 @@ class ModeTrajectory:
             solver.step()
             if failures:
                 raise failures[0]
-            self._work += 10 if is_stiff else 1
+            # At rest to rounding, LSODA has no error from which to choose its method or step, and fails or crawls.
+            crawls = solver.nfev > 10_000 and not modes.point.has_momentum
+            if not is_stiff and (crawls or solver.status == "failed"):
+                self._is_stiff = True
+                return
+            if self._work > _MOST_WORK // 100 and self._largest < 1e-12 and modes.point.eta * self._time < 1e-9:
+                raise Unsupported(CHATTERS)
             if solver.status == "failed" or self._work > _MOST_WORK or not np.isfinite(solver.y).all():
                 raise Unsupported(RESTLESS)
             time = end if solver.status == "finished" else begin + solver.t
             ratios = _scales(*self._arrive(time, solver.y, modes)) / scales
-            if self._work % 16 == 0:
+            if time > 1.1 * (self._visited[-1].time if self._visited else 0.0):
                 self._visited.append(modes.terms)
             yield solver
             if ratios.min() < 0.01 or ratios.max() > 100:
@@ -188,10 +191,11 @@ class ModeTrajectory:
         try:
             for y in self._integrate(modes, times):
                 R, P, bias = self._student(y)
-                angle = -math.asinh(R / P) if abs(R) * _LEAST_ANGLE < P else math.copysign(ON_AXIS, -R)
+                angle = -math.asinh(R / P) if abs(R) * LEAST_ANGLE < P else math.copysign(ON_AXIS, -R)
                 rows.append([math.log(math.hypot(R, P) or 1e-300), angle, bias])
-                if len(rows) > 1 and np.abs(np.subtract(*rows[-2:])).max() < 1e-9:
-                    rows += rows[-1:] * 2
+                settled = LEAST_ANGLE if abs(angle) == ON_AXIS else 10 * _TOLERANCE
+                if len(rows) > 1 and np.abs(np.subtract(rows[-1], rows[-2])).max() < settled:
+                    rows += rows[-1:] * 3
                     break
         except Unsupported as obstacle:
             if str(obstacle) != RESTLESS:

@@ -22,6 +22,7 @@ from learndyn.theory.binning import Binned
 from learndyn.theory.ode.flow import LEAST_SIN, Flow, ScheduleValues, Terms
 from learndyn.theory.ode.quadrature import FF, FU, FV, F
 
+LEAST_ANGLE = 1e-7  # that the averages resolve
 _LONGEST = 1e20  # a solver's trial states may lie far beyond a blow-up
 
 
@@ -82,11 +83,18 @@ class ModeFlow:
         return None
 
     def forces(self, time: float, R: float, P2: float, bias: float) -> Forces:
-        P = math.sqrt(max(P2, 0.0))
-        norm, least = math.hypot(R, P), LEAST_SIN if self.flow.averages.steps else 1e-8
+        """With real labels, g is lost to rounding near the teacher's axis. There all is continued linearly in P²."""
+        least = 0.0 if self.flow.averages.steps else (LEAST_ANGLE * R) ** 2
+        if least and least > P2:
+            far, near = (np.array(self._forces(time, R, math.sqrt(n * least), bias)) for n in (2, 1))
+            return Forces(*(near + (far - near) * (P2 / least - 1)).tolist())
+        return self._forces(time, R, math.sqrt(max(P2, 0.0)), bias)
+
+    def _forces(self, time: float, R: float, P: float, bias: float) -> Forces:
+        norm = math.hypot(R, P)
         if not norm + abs(bias) < _LONGEST:
             return Forces(0.0, 0.0, 0.0, 0.0)
-        cos, sin = (R / norm, max(P / norm, least)) if norm else (0.0, 1.0)
+        cos, sin = (R / norm, max(P / norm, LEAST_SIN)) if norm else (0.0, 1.0)
         self.terms = self.flow.terms(time, norm, cos, sin, bias, self._told(time))
         eta, moments = self.terms.eta, self.terms.moments
         g = (moments[FU] - cos * moments[FV] / sin) / norm if norm else 0.0
@@ -116,7 +124,7 @@ class ModeFlow:
         """The forces are differenced in R, P² and θ. All else is a formula, of which a complex step is exact."""
         student, slopes = self._probed(y), np.zeros((len(Forces._fields), 3))
         norm = math.sqrt(student[0] ** 2 + max(student[1], 0.0))
-        P = math.sqrt(max(student[1], (1e-7 * norm) ** 2))
+        P = math.sqrt(max(student[1], (LEAST_ANGLE * norm) ** 2))
         if P:
             centre = np.array([student[0], P * P, student[2]])
             for i, h in enumerate([1e-4 * P, 1e-4 * P * P, 1e-4 * P][: 3 if self.point.bias_rate else 2]):
@@ -151,7 +159,7 @@ class ModeMap(ModeFlow):
 
     def _told(self, time: float) -> ScheduleValues | None:
         table = self._table
-        return table and ScheduleValues(1.0, 0.0, float(np.interp(time, table.times, table.error)))
+        return ScheduleValues(1.0, 0.0, float(np.interp(time, table.times, table.error))) if table else None
 
     def rates(self, y: np.ndarray, forces: Forces) -> np.ndarray:
         point, dt, beta, a = self.point, self.step, self._beta, self._lookahead
@@ -162,10 +170,8 @@ class ModeMap(ModeFlow):
         dbias = beta * V_bias + dose * forces.push
         # The noise's new velocity is bV − uJ + a kick. C is its covariance with the old J, and W its variance.
         u = dose * (self.decay - s_noise * forces.gain)
-        b, kick = (
-            beta - a * u,
-            dose * dose * (s_noise * (forces.noise / point.batch_ratio) + 2 * point.temperature / dt),
-        )
+        b = beta - a * u
+        kick = dose * dose * (s_noise * (forces.noise / point.batch_ratio) + 2 * point.temperature / dt)
         C = b * X - u * v
         W = b * (b * Z - u * X) - u * C + kick
         moved = (dm, 2 * C + W) if point.constraint == "none" else self._held(m, v, dm, C, W)

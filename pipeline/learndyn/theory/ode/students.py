@@ -42,11 +42,8 @@ class Students(NamedTuple):
 
     def observables(self, point: Point) -> dict[str, np.ndarray]:
         R, P, bias = self.unshifted()
-        return measure(point, self.R, self.P, self.bias) | {
-            "Q": R**2 + P**2,
-            "R": point.teacher_length * R,
-            "bias": bias,
-        }
+        sizes = {"Q": R**2 + P**2, "R": point.teacher_length * R, "bias": bias}
+        return measure(point, self.R, self.P, self.bias) | sizes
 
     def field_density(self, point: Point, request: Request) -> np.ndarray:
         """The density of (x/|J|, y), averaged over each bin. NaN for a student of length 0."""

@@ -27,6 +27,7 @@ from learndyn.theory.ode.singular import at_origin, driven, head_start, instant,
 TOLERANCE = 1e-11
 MOST_STEPS = 30_000
 RESTLESS = f"the motion is too restless to follow in {MOST_STEPS} steps of the solver; ask for earlier times"
+CHATTERS = "the weights chatter about J = 0, where the force jumps; set step above 0"
 _MOST_LEGS = 200
 _LONGEST = math.log(LARGEST_Q) / 2
 
@@ -153,7 +154,7 @@ class Trajectory:
             if not self._stuck:
                 return y
             if self.flow.point.rule.asks or (self.flow.point.bias_rate and bias):
-                raise Unsupported("the weights chatter about J = 0, where the force jumps; set step above 0")
+                raise Unsupported(CHATTERS)
         if self._stuck or self._largest:
             self.collapse = self.end
         self._origin = True
