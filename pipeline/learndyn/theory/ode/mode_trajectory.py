@@ -33,7 +33,7 @@ FADING = (
 )
 _TOO_SLOW = "the weakest modes learn too slowly to be followed to their steady state; set weight_decay above 0"
 _TOLERANCE = 1e-9  # any less meets the noise of the quadrature
-_MOST_WORK = 300_000  # in evaluations of the velocity
+_MOST_WORK = 500_000  # in evaluations of the velocity
 _RINGING = 50  # memory times, after which momentum's oscillations have died down to e^−25
 _PATIENCE = 2**14  # batch steps in search of smooth motion
 
