@@ -28,9 +28,7 @@ SHRUNK = (
     "the weights have shrunk to 0, where rounding decides their direction; ask for earlier times, or set a constraint"
 )
 RESTLESS = "the motion is too restless to follow within the solver's work limit; ask for earlier times, or lower eta"
-FADING = (
-    "with a spectrum or momentum, a steady state needs a rule and schedule that become constant; use finite times"
-)
+FADING = "with a spectrum or momentum, a steady state needs a rule and schedule that become constant; use finite times"
 _TOO_SLOW = "the weakest modes learn too slowly to be followed to their steady state; set weight_decay above 0"
 _TOLERANCE = 1e-9  # any less meets the noise of the quadrature
 _MOST_WORK = 500_000  # in evaluations of the velocity
