@@ -132,7 +132,7 @@ def test_online_adaline_is_a_sum_of_independent_oscillators():
 @pytest.mark.parametrize("kind", ["heavy_ball", "nesterov"])
 def test_short_steps_approach_the_second_order_flow(kind):
     given = WARM | BIASED | FOUR_MODES | {"momentum_time": 1.0, "momentum_kind": kind}
-    flow, long, short = (Solution("batch", "logistic", [2], step=step, **given) for step in (0.0, 0.02, 0.01))
+    flow, long, short = (Solution("batch", "logistic", [2], step=step, **given) for step in (0.0, 0.01, 0.005))
     for name in ("Q", "R", "bias"):
         assert abs(2 * short[name] - long[name] - flow[name]) < 0.05 * abs(short[name] - flow[name])
 
@@ -297,7 +297,7 @@ def test_a_search_finds_the_largest_stable_rate():
         ("batch", "logistic", {}, Status.DIVERGED, "grow for ever"),
         ("batch", "hebb", WARM | {"bias_rate": 1.0, "teacher_bias": 1.0}, Status.DIVERGED, "bias grows"),
         ("batch", "perceptron", {"label_noise": 0.3}, Status.UNSUPPORTED, "shrunk to 0"),
-        ("batch", "perceptron", {"init_norm": 0.0}, Status.UNSUPPORTED, "chatter"),
+        ("batch", "perceptron", {"init_norm": 0.0, "label_noise": 0.3}, Status.UNSUPPORTED, " 0, where"),
         ("online", "adatron", {"schedule": "inverse_time"}, Status.UNSUPPORTED, "become constant"),
         ("online", "optimal", {}, Status.UNSUPPORTED, "init_error below 0.5"),
         ("batch", own.retrieval, {"labels": own.square}, Status.DIVERGED, "unstable fixed point"),

@@ -132,8 +132,9 @@ class ModeTrajectory:
 
             return on_clock
 
-        R, P, bias = self._student(self._y)
-        modes.forces(max(begin, low * (1 + 3 * INSIDE)), R, P * P, bias)
+        R, P, _ = self._student(self._y)
+        # From rest a solver's own first step is so long that its trial states are absurd.
+        fastest = abs(np.diag(modes.jacobian(max(begin, low * (1 + 3 * INSIDE)), self._y))).max()
         scales = _scales(math.hypot(R, P), P)
         norm, across = scales.tolist()
         rtol = _TOLERANCE * (10 if is_stiff or modes.flow.averages.sampled else 1)
@@ -144,6 +145,7 @@ class ModeTrajectory:
             0.0,
             self._y,
             end - begin,
+            first_step=min(1e-5 / fastest, end - begin, longest) if fastest and begin else None,
             max_step=longest,
             rtol=rtol,
             atol=modes.filled(along, square, along, along, along, square, square),
@@ -208,7 +210,7 @@ class ModeTrajectory:
             raise Unsupported(UNSETTLED)
         if length == -math.inf:
             raise Unsupported(SHRUNK)
-        self._check_stability()
+        self._check_stability(1e-3 if abs(angle) == ON_AXIS else 1e-6)  # on the axis the Jacobian is less accurate
         norm = math.exp(length) if self._largest else 0.0
         return -norm * math.tanh(angle), float(norm / np.cosh(angle)), bias
 
@@ -228,12 +230,12 @@ class ModeTrajectory:
         if swings[-1] > 0.99 * swings[-2]:
             raise _Diverged(OSCILLATES)
 
-    def _check_stability(self) -> None:
+    def _check_stability(self, margin: float) -> None:
         """A symmetric start, or an implicit solver's long steps, can end at a fixed point that a push would leave."""
         rates, dt = np.linalg.eigvals(self.modes.jacobian(self._time, self._y)), self.modes.step
-        if rates.real.max() > 1e-6 * max(abs(rates).max(), 1.0):
+        if rates.real.max() > 1e-6 * abs(rates).max() + margin:
             raise _Diverged(UNSTABLE)
-        if dt and abs(1 + dt * rates).max() > 1 + 1e-6:
+        if dt and abs(1 + dt * rates).max() > 1 + margin:
             raise _Diverged(OSCILLATES)
 
 

@@ -127,7 +127,8 @@ class ModeFlow:
         P = math.sqrt(max(student[1], (LEAST_ANGLE * norm) ** 2))
         if P:
             centre = np.array([student[0], P * P, student[2]])
-            for i, h in enumerate([1e-4 * P, 1e-4 * P * P, 1e-4 * P][: 3 if self.point.bias_rate else 2]):
+            width = P if self.flow.narrow else norm
+            for i, h in enumerate(1e-4 * np.array([width, P * P, width][: 3 if self.point.bias_rate else 2])):
                 above, below = (self.forces(time, *(centre + side * h * np.eye(3)[i]).tolist()) for side in (1, -1))
                 slopes[:, i] = np.subtract(above, below) / (2 * h)
         h = 1e-30 * min(P * P or 1.0, 1.0)
