@@ -8,7 +8,7 @@ from benchmarks.row import Row, best_of
 from learndyn.analysis.phase.adaline import AdalinePhase
 from learndyn.theory.spectral.engine import Spectral
 from tests.points import compute, point
-from tests.theory.spectral.plain import by_quad
+from tests.theory.spectral.plain import by_quad, by_talbot
 
 
 def _adaline(**parameters):
@@ -59,4 +59,37 @@ def phase_grid() -> Row:
     )
 
 
-ROWS = [spectral_grid, phase_grid]
+def power_law_grid() -> Row:
+    spectrum = {"spectrum": "power_law", "modes": 10**6, "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
+    points = [_adaline(alpha=alpha, **spectrum) for alpha in np.geomspace(1e-5, 10, 12).tolist()]
+    times = [*np.geomspace(0.01, 1e6, 25).tolist(), math.inf]
+    ours, curves = best_of(1, lambda: compute(Spectral(), points, times))
+    assert not curves.status.any()
+    return Row(
+        "`spectral`, 10⁶ modes, 12 values of α from 1e-5 to 10, 25 times and inf",
+        ours,
+        most_seconds=10,
+        note="binning the spectrum included",
+    )
+
+
+def power_law_curve() -> Row:
+    p = _adaline(
+        alpha=0.5, weight_decay=0.01, spectrum="power_law", modes=1000, spectrum_exponent=1.5, teacher_exponent=1.75
+    )
+    times = np.geomspace(0.01, 1e4, 50).tolist()
+    ours, curves = best_of(3, lambda: compute(Spectral(), p, times))
+    part, plain = best_of(1, lambda: [by_talbot(p, t)["loss"] for t in times[::5]])
+    worst = np.abs(curves["loss"][0, ::5] - plain).max()
+    assert worst < 1e-8
+    return Row(
+        "`spectral`, 1,000 modes, 50 times",
+        ours,
+        5 * part,
+        "Talbot's inversion over every mode at each time, scaled up from 10 times",
+        least_ratio=10,
+        note=f"the losses differ by at most {worst:.0e}",
+    )
+
+
+ROWS = [spectral_grid, phase_grid, power_law_grid, power_law_curve]

@@ -15,8 +15,9 @@ from learndyn.model.labels import gives_signs, moments
 from learndyn.model.point import Point
 from learndyn.model.variables import Mechanism
 from learndyn.theory.spectral.band import Band, bands, scales
-from learndyn.theory.spectral.engine import Spectral, solve, without_steady_state
+from learndyn.theory.spectral.engine import Spectral, solve
 from learndyn.theory.spectral.errors import loss, with_input_noise
+from learndyn.theory.spectral.rates import without_steady_state
 from learndyn.theory.spectral.setting import Setting
 
 _SPECTRAL = Spectral()

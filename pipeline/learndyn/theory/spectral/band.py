@@ -30,17 +30,17 @@ class Band(NamedTuple):
         return np.einsum("n...,n...->...", self.weight if weight is None else weight, f)
 
 
-@functools.cache
-def _map(count: int) -> tuple[np.ndarray, np.ndarray]:
+@functools.lru_cache(256)
+def _map(count: int, spacing: float) -> tuple[np.ndarray, np.ndarray]:
     """τ ∝ sc(x) at the midpoints of its quarter period K, and d log τ there, from its product formula (K′ = π/2)."""
-    K = count * _SPACING
-    x = (np.arange(count) + 0.5) * _SPACING
+    K = count * spacing
+    x = (np.arange(count) + 0.5) * spacing
     images = np.arange(int(20 / K) + 2)[:, None]
     sign, distance = (-1.0) ** images, 2 * (x + images * K)
     log_factors = np.sum(sign * np.log(-np.expm1(-distance)), axis=0)
     slopes = np.sum(sign * 2 * np.exp(-distance) / -np.expm1(-distance), axis=0)
     tau = np.exp(x - K / 2 + log_factors - log_factors[::-1])
-    return tau[:, None, None], (_SPACING * (1 + slopes + slopes[::-1]))[:, None, None]
+    return tau[:, None, None], (spacing * (1 + slopes + slopes[::-1]))[:, None, None]
 
 
 def scales(s: Setting, horizon: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
@@ -50,25 +50,41 @@ def scales(s: Setting, horizon: np.ndarray | float) -> tuple[np.ndarray, np.ndar
     Only where that rate is 0 does the horizon set it.
     """
     low, high = s.edges
-    width = 4 * np.sqrt(s.alpha)
+    width, step = 4 * np.sqrt(s.alpha), s.effective_step
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         slowest = np.where(s.decay > 0, s.decay, np.divide(10, horizon)) / s.g
         below = np.where(low > 0, low, slowest) / width
-        slack = np.abs(2 - s.step * (s.g * high + s.decay))  # an alternating mode loses this much in a step
-        above = np.where(slack > 0, slack, np.divide(10 * s.step, horizon)) / (s.step * s.g * width)
+        slack = np.abs(2 - step * (s.g * high + s.decay))  # an alternating mode loses this much in a step
+        above = np.where(slack > 0, slack, np.divide(10 * step, horizon)) / (step * s.g * width)
     return np.sqrt(np.fmin(np.maximum(below / 8, _FINEST), 0.25)), np.fmin(np.maximum(above / 16, _FINEST), 1) ** -0.5
 
 
+def swings(rates: np.ndarray | float, memory: np.ndarray | float, horizon: np.ndarray | float) -> np.ndarray:
+    """The phase through which momentum swings a mode of such a rate, before it is damped or the time is up."""
+    return np.sqrt(rates * memory) * horizon / np.maximum(horizon + memory, 1e-300)
+
+
 def bands(
-    s: Setting, least: np.ndarray, greatest: np.ndarray, kinds: np.ndarray | int = 0, budget: int = 2**14
+    s: Setting,
+    least: np.ndarray,
+    greatest: np.ndarray,
+    kinds: np.ndarray | int = 0,
+    budget: int = 2**14,
+    horizon: np.ndarray | float = 0.0,
 ) -> Iterator[tuple[np.ndarray, Band]]:
-    """(rows, their band) for pieces of at most `budget` nodes in all, each of one size of rule and one kind."""
+    """(rows, their band) for pieces of at most `budget` nodes in all, each of one size of rule and one kind.
+
+    A point with momentum comes alone. Its nodes are closer, so as to follow its swings up to the time `horizon`.
+    """
     counts = 4 * np.ceil(np.log(4 * greatest / least) / (4 * _SPACING)).astype(int)
     keys = (counts + 10_000 * kinds)[:, 0]
+    keys = np.where(s.memory[:, 0] > 0, -1 - np.arange(len(keys)), keys)
+    finer = 1 + np.ceil(swings(4 * np.sqrt(s.alpha) * s.g, s.memory, horizon + s.window)).astype(int)
     low, _ = s.edges
     for key in np.unique(keys):
-        count, members = int(key % 10_000), np.flatnonzero(keys == key)
-        unit, log_step = _map(count)
+        members = np.flatnonzero(keys == key)
+        count = (counts[members[0]] * finer[members[0]]).item()
+        unit, log_step = _map(count, _SPACING / finer[members[0]].item())
         size = max(1, budget // count)
         for rows in (members[i : i + size] for i in range(0, len(members), size)):
             alpha = s.alpha[rows]

@@ -53,12 +53,12 @@ class BiasModes:
         self._rates[((s.decay == 0) & (s.alpha < 1))[:, 0], 0] = 0  # the bias and the weights fit m together
         self._amplitudes = vectors * vectors[:, :1] * ((s.m - s.theta0) / root_b)[..., None] / self._scale[..., None]
 
-    def at(self, t: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def at(self, t: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """θ, and j at the nodes."""
         s = self._s
-        mode = evolve(self._rates.T[..., None], t, s.step, window)
+        mode = evolve(self._rates.T[..., None], t, s)
         # Early on, the change from the start is the accurate form: it is exactly 0 at t = 0.
-        early = mode.e[-1] > 0.5
+        early = mode.e.min(axis=0) > 0.5 if s.memory.any() else mode.e[-1] > 0.5
         factor = np.where(early, -self._rates.T[..., None] * mode.h, mode.e)
         j = (self._amplitudes @ factor.swapaxes(0, 1)).swapaxes(0, 1)
         theta = np.where(early, s.theta0, s.m) - j[0]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, owens_t
 
 from learndyn.engine.curves import LARGEST_Q
+from learndyn.model.inputs import mixture_of
 from learndyn.model.measures import disagreement, measure
 from learndyn.model.point import Point
 from learndyn.model.teachers import SIGN
@@ -71,8 +72,13 @@ def with_input_noise(s: Setting, x: Student) -> Student:
     return x._replace(sigma=np.sqrt(x.sigma**2 + s.input_noise**2 * (x.R**2 + x.P**2)))
 
 
+def _mean_square(s: Setting, constant: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Of constant + slope·z."""
+    return (constant + slope * s.z_mean) ** 2 + slope**2 * s.z_variance
+
+
 def loss(s: Setting, x: Student) -> np.ndarray:
-    return (s.residual + (x.R - s.c) ** 2 + x.P**2 + (x.theta - s.m) ** 2) / 2
+    return (s.residual + _mean_square(s, x.theta - s.m, x.R - s.c) + x.P**2) / 2
 
 
 def observables(s: Setting, x: Student) -> dict[str, np.ndarray]:
@@ -92,7 +98,7 @@ def observables(s: Setting, x: Student) -> dict[str, np.ndarray]:
 def train_loss(s: Setting, x: Student) -> np.ndarray:
     """½⟨(S − x)²⟩, from the parts of S − x along 1, z, the labels' residual and w."""
     unfitted = 1 - x.a
-    return ((unfitted * s.m - x.mu) ** 2 + (unfitted * s.c - x.b) ** 2 + unfitted**2 * s.residual + x.sigma**2) / 2
+    return (_mean_square(s, unfitted * s.m - x.mu, unfitted * s.c - x.b) + unfitted**2 * s.residual + x.sigma**2) / 2
 
 
 def _fields(x: Student) -> list[linear_field.Field | None]:
@@ -103,24 +109,49 @@ def _fields(x: Student) -> list[linear_field.Field | None]:
     ]
 
 
+def _mixture_error(point: Point, x: linear_field.Field) -> float:
+    z, labels, chances, width = mixture_of(point)
+    kept, flipped = (
+        chances @ linear_field.below(np.sign(S) * x.mean(z, S)[:, 0], np.hypot(x.sigma, x.b * width))
+        for S in (labels, -labels)
+    )
+    return (1 - point.label_noise) * kept + point.label_noise * flipped
+
+
 def own_errors(point: Point, s: Setting, x: Student, on_the_set: bool) -> dict[str, np.ndarray]:
-    """One point's errors with a user's teacher. Those on the set take a quadrature each."""
+    """One point's errors with a user's teacher, clusters or data. Those on the set take a sum or quadrature each."""
+    of_field = _mixture_error if point.is_mixture else linear_field.set_error
 
     def error(x: Student) -> np.ndarray:
-        return np.array([linear_field.set_error(point, one) if one and on_the_set else np.nan for one in _fields(x)])
+        return np.array([of_field(point, one) if one and on_the_set else np.nan for one in _fields(x)])
 
     train_error = error(x)
     test_error = error(with_input_noise(s, x)) if point.input_noise else train_error
-    return {"gen_error": measure(point, *x[:3])["gen_error"], "train_error": train_error, "test_error": test_error}
+    fresh = measure(point, *x[:3])
+    return {"R": fresh["R"], "gen_error": fresh["gen_error"], "train_error": train_error, "test_error": test_error}
+
+
+def _mixture_density(point: Point, x: linear_field.Field, norm: float, edges: np.ndarray) -> np.ndarray:
+    z, labels, chances, width = mixture_of(point)
+    cumulative = np.zeros((len(edges), len(edges)))
+    for S, share in ((labels, 1 - point.label_noise), (-labels, point.label_noise)):
+        mean, y = x.mean(z, S) - norm * edges, z[:, None] - edges
+        if width:
+            both = _both_below(mean[..., None], np.array(x.b * width), np.array(x.sigma), y[:, None] / width)
+            cumulative += share * np.tensordot(chances, both, 1)
+        else:
+            cumulative += share * (chances * linear_field.below(mean, x.sigma).T) @ (y < 0)
+    return np.maximum(np.diff(np.diff(cumulative, axis=0), axis=1), 0) / (edges[1] - edges[0]) ** 2
 
 
 def field_density(point: Point, s: Setting, x: Student, edges: np.ndarray) -> np.ndarray:
     """One point's density of (x/|J|, y), averaged over each bin: (times, x, y). NaN where J = 0."""
     if s.own.item() or (point.teacher_noise and point.labels == SIGN):
+        of_field = _mixture_density if point.is_mixture else linear_field.field_density
         density = np.full((len(x.R), len(edges) - 1, len(edges) - 1), np.nan)
         for when, (one, length) in enumerate(zip(_fields(x), np.hypot(x.R, x.P), strict=True)):
             if one and length:
-                density[when] = linear_field.field_density(point, one, length, edges)
+                density[when] = of_field(point, one, length, edges)
         return density
     if s.linear.item():
         x = x._replace(sigma=np.hypot(x.sigma, x.a * point.teacher_noise))

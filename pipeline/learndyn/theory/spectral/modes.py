@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from learndyn.theory.spectral import momentum
+from learndyn.theory.spectral.setting import Setting
+
 _GONE = 300.0  # exp(−300) stands for 0: squares of smaller numbers are subnormal, and slow
 
 
@@ -54,7 +57,7 @@ def _flow_window(k: np.ndarray, tau: np.ndarray) -> Mode:
     """The mean of a mode over [0, τ]: with x = kτ, h = ∫h(s) ds/τ and v = ∫h(s)² ds/τ²."""
     x = k * tau
     e = np.where(x == 0, 1, -np.expm1(-x) / x)
-    small = x < 0.1
+    small = abs(x) < 0.1
     h = np.where(small, np.polyval(_MEAN_SERIES, x), (1 - e) / x)
     v = np.where(small, np.polyval(_SQUARE_SERIES, x), (h - e**2 / 2) / x)
     return Mode(e, tau * h, tau * v)
@@ -82,18 +85,41 @@ def _then(start: Mode, window: Mode) -> Mode:
     return Mode(start.e * window.e, start.h * window.e + window.h, start.v * window.e**2 + window.v)
 
 
-def evolve(k: np.ndarray, t: np.ndarray, step: np.ndarray, window: np.ndarray) -> Mode:
+def _needs_doubling(k: np.ndarray, s: Setting) -> bool:
+    return bool(s.memory.any() or (s.step.any() and np.iscomplexobj(k)))
+
+
+def evolve(k: np.ndarray, t: np.ndarray, s: Setting) -> Mode:
     """Modes of rates k (nodes, points, 1) at times t, which are all finite or all inf.
 
-    The points have all a step or none.
+    The points have all a step or none. With momentum or complex rates there is only one, and it needs no axis.
     """
+    step, window = s.step, s.window
     stepped, averaged, steady = step.any(), window.any(), np.isinf(t).any()
     if stepped:
         t, window = nearest_steps(t, step), nearest_steps(window, step)
     if averaged:
         window = window if steady else np.minimum(window, t)
         t = t - window
+    if _needs_doubling(k, s):
+        found = momentum.mode(k.reshape(-1, 1), t.ravel(), np.ravel(window), s.single)
+        return Mode(*(a.reshape(*k.shape[:-1], -1) for a in found))
     start = _steady(k, step) if steady else _descent(k, t, step) if stepped else _flow(k, t)
     if not averaged:
         return start
     return _then(start, _descent_window(k, window, step) if stepped else _flow_window(k, window))
+
+
+def lagged(k: np.ndarray, waiting_time: float, lags: np.ndarray, s: Setting) -> tuple[np.ndarray, np.ndarray]:
+    """For one point without a window: the covariance of j between two times over 2T, and its response to a push."""
+    ended, t = np.isinf(lags), np.array([waiting_time])
+    lags = np.where(ended, 0, lags)
+    if not _needs_doubling(k, s):
+        impulse = evolve(k, np.maximum(lags - s.step, 0), s).e
+        kept = np.where(lags > s.step / 2, impulse * (1 - k * s.step), 1) if s.step else impulse
+        covariance = evolve(k, t, s).v * kept
+    elif s.step:
+        covariance, impulse = momentum.lagged(k, nearest_steps(t, s.step), nearest_steps(lags, s.step), s)
+    else:
+        covariance, impulse = momentum.lagged(k, t, lags, s)
+    return np.where(ended, 0, covariance), np.where(ended, k == 0, impulse)

@@ -44,11 +44,11 @@ class Parts(NamedTuple):
 
 def parts(s: Setting, band: Band, t: np.ndarray, bias: BiasModes | None = None) -> Parts:
     """The amplitudes at times t, which are all finite or all inf. A bias that moves needs its modes."""
-    mode = evolve(s.g * band.u + s.decay, t, s.step, s.window)
+    mode = evolve(s.g * band.u + s.decay, t, s)
     h = s.g * mode.h
     j: np.ndarray | None
     if bias is not None:
-        theta, j = bias.at(t, s.window)
+        theta, j = bias.at(t)
     else:
         theta, j = s.theta0, (s.m - s.theta0) * h if np.any(s.m != s.theta0) else None
     return Parts(s.c * band.u * h + s.R0 * mode.e, h, j, mode.e, 2 * s.T * mode.v, theta)
