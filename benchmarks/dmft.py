@@ -1,5 +1,6 @@
 """The two-time mean-field solver."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from benchmarks.row import Row, best_of
 from learndyn.theory.dmft import ENGINES
 from tests.points import compute, point
+from tests.structured import POWER_LAW
 from tests.theory.dmft.functions import own_sign, steady
 from tests.theory.dmft.plain import per_sample_logistic
 
 _ALPHA, _DECAY, _END = 2.0, 0.1, 10.0
 _LOGISTIC = point("batch", "logistic", alpha=_ALPHA, weight_decay=_DECAY, reduction="sum")
+_STEPS = {"alpha": _ALPHA, "weight_decay": _DECAY, "reduction": "sum", "step": 0.05}
 _TIMES = np.linspace(0, _END, 21)
 
 
@@ -64,8 +67,7 @@ def online_perceptron() -> Row:
 
 def _against_built_in(work, **own):
     """Steps of a fixed size, so that both take the same steps and samples."""
-    settings = {"alpha": _ALPHA, "weight_decay": _DECAY, "reduction": "sum", "step": 0.05}
-    ours, built_in = (_timed(point("batch", "logistic", **settings, **extra), _TIMES) for extra in (own, {}))
+    ours, built_in = (_timed(point("batch", "logistic", **_STEPS, **extra), _TIMES) for extra in (own, {}))
     assert np.allclose(ours[1], built_in[1], atol=1e-7)
     return Row(work, ours[0], built_in[0], "the built-in one", least_ratio=1 / 1.5)
 
@@ -78,4 +80,21 @@ def own_schedule() -> Row:
     return _against_built_in("dmft, a user's constant schedule", schedule=steady)
 
 
-ROWS = [equal_error, logistic_flow, online_perceptron, own_teacher, own_schedule]
+def on_a_spectrum(work: str, **settings) -> Row:
+    """Steps of a fixed size, so that both take the same steps. Each takes the samples that it needs."""
+    model = _STEPS | {"reduction": "mean", **settings}
+    spectra = {}, POWER_LAW, POWER_LAW | {"modes": 1000}
+    white, ours, long = (_timed(point("batch", "logistic", **model, **inputs), _TIMES / 2)[0] for inputs in spectra)
+    note = f"{ours / white:.2f} times the cost, and {long / white:.1f} times with 1,000 modes"
+    return Row(f"dmft, {work}, 50 modes, α = 2, 100 steps", ours, white, "white inputs", least_ratio=1 / 2, note=note)
+
+
+ROWS = [
+    equal_error,
+    logistic_flow,
+    online_perceptron,
+    own_teacher,
+    own_schedule,
+    functools.partial(on_a_spectrum, "logistic descent"),
+    functools.partial(on_a_spectrum, "logistic mini-batches", batch_fraction=0.2),
+]

@@ -1,4 +1,4 @@
-"""What a user's schedule, rule or teacher costs the solver `ode`, beside the built-in one."""
+"""The solver `ode`: a user's schedule, rule or teacher beside the built-in one, and a long spectrum."""
 
 import functools
 import math
@@ -6,6 +6,8 @@ import math
 import numpy as np
 
 from benchmarks.row import Row, best_of, race
+from learndyn.model.spectra import power_law
+from learndyn.theory import binning
 from learndyn.theory.ode import schedule
 from tests.theory.ode import functions as own
 from tests.theory.ode.solving import Solution
@@ -33,6 +35,21 @@ def phase_retrieval() -> Row:
     return Row("`ode`, phase retrieval from 4 overlaps, 50 times up to t = 50", ours, most_seconds=2)
 
 
+def million_modes(mode: str, rule: str, **parameters) -> Row:
+    spectrum = {"spectrum": "power_law", "modes": 10**6, "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
+
+    def solve() -> Solution:
+        power_law.cache_clear()
+        binning._binned.cache_clear()
+        return Solution(mode, rule, np.geomspace(1e-6, 1e6, 49), **spectrum, **parameters)
+
+    ours, solution = best_of(3, solve)
+    assert not any(solution.status)
+    worst = (solution["gen_error_uncertainty"] / solution["gen_error"]).max()
+    note = f"binning included; gen_error to {worst:.0e}, relative"
+    return Row(f"`ode`, {mode} `{rule}`, 10⁶ modes, 49 times up to t = 10⁶", ours, most_seconds=3, note=note)
+
+
 _HUBER, _PERCEPTRON = {"rule": own.huber, "labels": "linear"}, {"rule": "perceptron"}
 ROWS = [
     *(
@@ -49,4 +66,7 @@ ROWS = [
         ]
     ),
     phase_retrieval,
+    functools.partial(million_modes, "online", "logistic"),
+    functools.partial(million_modes, "online", "perceptron"),
+    functools.partial(million_modes, "batch", "adaline", labels="linear"),
 ]

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config.schema import schema
-from learndyn.engine.base import Engine
+from learndyn.engine.base import CLUSTER_SHAPE, SPECTRUM, Engine
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
-from learndyn.model.components import Trait
-from learndyn.model.parameters import ALIASES, ALLOWANCES, PARAMETERS, SEEDS
+from learndyn.model.components import Component, Trait
+from learndyn.model.parameters import ALIASES, ALLOWANCES, COMPONENTS, PARAMETERS, SEEDS
 from learndyn.planning.engines import engines
 
 MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -68,13 +68,17 @@ def only(engine: Engine) -> str:
     own = {"labels": Trait.SINGLE_INDEX, "schedule": Trait.EXPLICIT}
     left_out = []
     for name, accepted in ((name, accepted) for name, accepted in engine.accepts.items() if name != "network"):
-        left_out += [f"`{name}: {value}`" for value in PARAMETERS[name].choices if value not in accepted]
+        for value in PARAMETERS[name].choices:
+            if not COMPONENTS.get(name, {}).get(value, Component(value)).is_among(accepted):
+                left_out.append(f"`{name}: {value}`")
         left_out += [f"your own `{name}`"] * (name in own and own[name] not in accepted)
     return ", ".join(left_out)
 
 
 def coverage(group: str) -> str:
     always = {"mode", "rule", "margin", "init_overlap", "solver", "reduction", "N", *SEEDS, *ALLOWANCES}
+    # These mean nothing unless another parameter is set, which stands for them.
+    always |= {"label_column", "momentum_kind", *SPECTRUM, *CLUSTER_SHAPE}
     # An engine's summary names its network.
     always |= {"network", *(name for name, p in PARAMETERS.items() if p.scope and "network" in p.scope.text)}
     relevant = [name for name, p in PARAMETERS.items() if p.side in ("both", group) and name not in always]

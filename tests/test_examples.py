@@ -5,13 +5,13 @@ import pytest
 from scipy import stats
 
 import learndyn
-from tests.commands import ROOT
+from tests.commands import ROOT, with_data
 
 pytestmark = pytest.mark.slow
 
 
 def study(name, out, judged):
-    config = ROOT / f"configs/examples/{name}.yaml"
+    config = with_data(ROOT / f"configs/examples/{name}.yaml", out)
     assert len(config.read_text().splitlines()) < 25
     tree = learndyn.run(config, out)
     assert (out / f"{name}_plots/learning_curves.png").exists()

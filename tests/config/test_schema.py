@@ -6,14 +6,15 @@ from ruamel.yaml import YAML
 
 from learndyn.config.parse import load
 from learndyn.planning.plan import make_plan
-from tests.commands import ROOT, invoke
+from tests.commands import ROOT, invoke, with_data
 
 CONFIGS = sorted(path for folder in ("", "paper/", "examples/") for path in ROOT.glob(f"configs/{folder}*.yaml"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads(invoke("schema").stdout))
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
-def test_shipped_configs_are_valid_and_wholly_covered(path):
+def test_shipped_configs_are_valid_and_wholly_covered(path, tmp_path):
+    path = with_data(path, tmp_path)
     SCHEMA.validate(YAML(typ="safe").load(path))
     assert [part.unsupported for part in make_plan(load(path)).group_plans if part.unsupported] == []
 

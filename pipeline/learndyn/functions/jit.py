@@ -28,10 +28,10 @@ def _cache_folder(folder: Path) -> str:
     config = cast(Any, numba.config)
     cpu = llvm.get_host_cpu_name(), get_host_cpu_features(), config.CPU_NAME, config.CPU_FEATURES
     digest = hashlib.sha256(repr((cpu, numba.__version__, sys.version_info[:2])).encode())
-    layers = [folder, *(parent for parent in folder.parents if _PACKAGE in parent.parents)]
-    for layer in (_PACKAGE / "functions", _PACKAGE / "model", *layers):
-        for path in sorted(layer.glob("*.py")):
-            digest.update(path.read_bytes())
+    layer = next((one for one in (folder, *folder.parents) if one.parent == _PACKAGE), None)
+    own = layer.rglob("*.py") if layer else folder.glob("*.py")
+    for path in sorted({*own, *_PACKAGE.glob("functions/*.py"), *_PACKAGE.glob("model/*.py")}):
+        digest.update(path.read_bytes())
     return str(platformdirs.user_cache_path("learndyn") / "numba" / digest.hexdigest()[:16])
 
 

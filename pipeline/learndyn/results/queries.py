@@ -5,10 +5,12 @@ import logging
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from learndyn.analysis.summary import least_over_time
 from learndyn.config.conditions import Condition, gather
+from learndyn.engine.reasons import Z_IS_OFF
 from learndyn.exceptions import InputError, suggest
 from learndyn.model.variables import QUANTITIES, SPREADS, output_for
 from learndyn.results import layout, reductions, selection
@@ -99,6 +101,17 @@ def _unnamed(dataset: xr.Dataset, tests: Sequence[Condition], own: Collection[st
     return tested or layout.in_order(flat)
 
 
+def _warn_if_z_is_off(tree: xr.DataTree, conditions: Sequence[Condition]) -> None:
+    """`summary` has no reasons of its own, so repeat those of the selected simulations that bear on z."""
+    if "simulation" not in tree.children or "reason" not in (runs := tree["simulation"].to_dataset()):
+        return
+    if any(Z_IS_OFF in text for text in layout.words(runs["reason"])):
+        reasons = selection.narrow(runs, [c for c in conditions if selection.is_on_axis(runs, c)])["reason"]
+        for text in layout.words(reasons)[np.unique(reasons)]:
+            if Z_IS_OFF in text:
+                logger.warning("learndyn query: %s", text)
+
+
 def query(
     store: Store,
     *,
@@ -178,5 +191,7 @@ def query(
     result.attrs = tree.attrs | tree[group].attrs | {"group": group}
     if simulated := [name for name in chosen if group == "summary" and name in (*_BEST, *_SPREADS)]:
         logger.warning(f"learndyn query: from the simulation, not the theory: {', '.join(simulated)}")
+    if group == "summary" and any(name.endswith("_z") for name in (*chosen, *(test.name for test in tests))):
+        _warn_if_z_is_off(tree, conditions)
     result, keep = reductions.reduce(result, steps, keep, skip_missing)
     return selection.to_rows(result, keep) if tests else result

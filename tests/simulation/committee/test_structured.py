@@ -7,6 +7,7 @@ from learndyn.engine.curves import Request
 from learndyn.model.committee import aligned_start
 from learndyn.model.inputs import spectrum_of
 from learndyn.planning.engines import choose
+from learndyn.simulation.batch.fixed_set import Descent
 from learndyn.simulation.committee import problem
 from learndyn.simulation.committee.common import FEW_COPIES
 from learndyn.simulation.problem import variances
@@ -116,7 +117,7 @@ def test_one_linear_unit_is_a_perceptron(mode, settings):
     settings = {"N": 12, "weight_decay": 0.2, "eta": 0.3} | settings
     unit = run(point(mode, "adaline", network="committee", hidden=1, activation="linear", **settings), [3])
     perceptron = point(mode, "adaline", **settings)
-    perceptron = compute(engine_of(perceptron), perceptron, [3])
+    perceptron = compute(Descent() if mode == "batch" else engine_of(perceptron), perceptron, [3])
     np.testing.assert_allclose(unit["R_matrix"].ravel(), perceptron["R"].ravel(), rtol=1e-9)
     for name in ("Q", "loss", "train_loss"):
         np.testing.assert_allclose(unit[name], perceptron[name], rtol=1e-9)

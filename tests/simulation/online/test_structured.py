@@ -271,3 +271,29 @@ def test_reference_values(engine, inputs, parameters, expected):
     p = point("online", "logistic", N=3200, inputs=inputs, **structured.POWER_LAW, **parameters)
     curves = compute(engine, plain.seeds(p, 24), [5])
     assert_mean(np.column_stack([curves[name] for name in ("gen_error", "Q", "R")]), expected)
+
+
+STEEP = {"spectrum": "power_law", "modes": 64, "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
+STEEP |= {"weight_decay": 0.05, "temperature": 0.02, "label_noise": 0.1}
+RECYCLED = {"alpha": 2.0, "N": 800, **structured.POWER_LAW}
+
+
+# E_g, Q and R with their standard errors, from a separate program's simulations at the same N.
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("rule", "parameters", "time", "expected", "errors"),
+    [
+        ("logistic", STEEP | {"N": 1024}, 5, [0.1441, 4.22, 1.845], [9e-4, 0.05, 0.011]),
+        ("logistic", STEEP | {"N": 64}, 5, [0.1389, 4.52, 1.890], [6e-4, 0.03, 0.008]),
+        ("perceptron", RECYCLED, 3, [0.1998, 1.736, 1.065], [7e-4, 0.013, 0.005]),
+        ("logistic", RECYCLED | {"weight_decay": 0.1, "momentum_time": 1.0}, 3, [0.1775, 6.42, 2.148], [6e-4, 0.04, 0.007]),
+    ],
+    ids=["16 copies", "one copy", "recycled", "recycled with momentum"],
+)  # fmt: skip
+def test_reference_simulations(rule, parameters, time, expected, errors):
+    p = point("online", rule, **parameters)
+    runs = plain.seeds(p, 40_000 // p.N)
+    curves = compute(choose("simulation", p, Request((time,))), runs, [time])
+    values = np.column_stack([curves[name] for name in ("gen_error", "Q", "R")])
+    scale = np.hypot(values.std(axis=0, ddof=1) / len(runs) ** 0.5, errors)
+    assert abs((values.mean(axis=0) - expected) / scale).max() < 4

@@ -297,7 +297,7 @@ def test_a_search_finds_the_largest_stable_rate():
         ("batch", "logistic", {}, Status.DIVERGED, "grow for ever"),
         ("batch", "hebb", WARM | {"bias_rate": 1.0, "teacher_bias": 1.0}, Status.DIVERGED, "bias grows"),
         ("batch", "perceptron", {"label_noise": 0.3}, Status.UNSUPPORTED, "shrunk to 0"),
-        ("batch", "perceptron", {"init_norm": 0.0, "label_noise": 0.3}, Status.UNSUPPORTED, " 0, where"),
+        ("batch", "perceptron", {"init_norm": 0.0, "label_noise": 0.3}, Status.UNSUPPORTED, "chatter"),
         ("online", "adatron", {"schedule": "inverse_time"}, Status.UNSUPPORTED, "become constant"),
         ("online", "optimal", {}, Status.UNSUPPORTED, "init_error below 0.5"),
         ("batch", own.retrieval, {"labels": own.square}, Status.DIVERGED, "unstable fixed point"),

@@ -160,7 +160,8 @@ class ModeTrajectory:
             if not is_stiff and (crawls or solver.status == "failed"):
                 self._is_stiff = True
                 return
-            if self._work > _MOST_WORK // 100 and self._largest < 1e-12 and modes.point.eta * self._time < 1e-9:
+            is_stalled = self._work > _MOST_WORK // 100 or 0 < begin + solver.t < 1e-100
+            if is_stalled and self._largest < 1e-12 and modes.point.eta * self._time < 1e-9:
                 raise Unsupported(CHATTERS)
             if solver.status == "failed" or self._work > _MOST_WORK or not np.isfinite(solver.y).all():
                 raise Unsupported(RESTLESS)
