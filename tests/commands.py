@@ -2,6 +2,8 @@
 
 import json
 import os
+import runpy
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -76,6 +78,14 @@ def preload(folder, code):
 def invoke(*arguments):
     """A command that starts no run, in this process."""
     return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def with_data(config, folder):
+    """A shipped config. If a script writes its data, then a copy in the folder, beside those data."""
+    if "  data: " not in config.read_text():
+        return config
+    runpy.run_path(shutil.copy(config.with_suffix(".py"), folder))
+    return Path(shutil.copy(config, folder))
 
 
 def compute_group(sweep):

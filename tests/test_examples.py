@@ -10,12 +10,17 @@ from tests.commands import ROOT, with_data
 pytestmark = pytest.mark.slow
 
 
-def study(name, out, judged):
+def run(name, out):
     config = with_data(ROOT / f"configs/examples/{name}.yaml", out)
     assert len(config.read_text().splitlines()) < 25
     tree = learndyn.run(config, out)
     assert (out / f"{name}_plots/learning_curves.png").exists()
-    assert not tree["simulation"]["status"].any() and not tree["theory"]["status"].any()
+    assert not any(tree[group]["status"].any() for group in tree.children.keys() & {"simulation", "theory"})
+    return tree
+
+
+def study(name, out, judged):
+    tree = run(name, out)
     z, seeds = tree["summary"][f"{judged}_z"], tree["simulation"].sizes["seed"]
     assert z.count() > 0.9 * z.size and abs(z).max() < stats.t.isf(1e-5, seeds - 1)
     return tree["theory"].to_dataset()
@@ -64,3 +69,31 @@ def test_overparameterization(tmp_path):
 def test_relu_overfitting(tmp_path):
     last = study("relu_overfitting", tmp_path, "train_loss").isel(time=-1)
     assert (last["train_loss"].diff("alpha") > 0).all() and (last["loss"].diff("alpha") < 0).all()
+
+
+def test_scaling_laws(tmp_path):
+    loss = run("scaling_laws", tmp_path)["theory"]["loss"]
+    against_time, against_alpha = loss.isel(alpha=-1).sel(time=slice(1e-5, 1e-3)), loss.sel(time=np.inf)[1:]
+    for curve, exponent in [(against_time, 0.75 / 1.5), (against_alpha, 0.75)]:
+        assert -np.polyfit(np.log(curve[curve.dims[0]]), np.log(curve), 1)[0] == pytest.approx(exponent, rel=0.04)
+    assert (tmp_path / "scaling_laws_plots/against_alpha.png").exists()
+
+
+def test_imbalanced_clusters(tmp_path):
+    error = study("imbalanced_clusters", tmp_path, "gen_error")["gen_error"].isel(time=-1)
+    assert np.ptp(error.sel(bias_rate=0).values) < 2e-3  # twice the solver's tolerance
+    assert error.sel(class_fraction=0.05, bias_rate=1) < 0.05 < error.sel(class_fraction=0.05, bias_rate=0)
+
+
+def test_best_momentum(tmp_path):
+    last = study("best_momentum", tmp_path, "loss")["loss"].isel(time=-1)
+    best = learndyn.query(tmp_path / "best_momentum.zarr", group="best_momentum")
+    assert (best["value"].diff("alpha") < 0).all()
+    assert (best["loss"] <= last.min("momentum")).all()
+
+
+def test_digits(tmp_path):
+    """The theory is an approximation. A separate program found it off by up to 0.021 on five such tasks."""
+    tree = run("digits", tmp_path)
+    assert tree["theory"]["approximate"].all()
+    assert abs(tree["summary"]["gen_error_mean"] - tree["theory"]["gen_error"]).max() < 0.021

@@ -11,6 +11,7 @@ from learndyn.engine.curves import Status
 from learndyn.figures.overview import save_overview
 from tests.figures.looking import bars, finite, legend, symbols, texts, theory_lines
 from tests.results.stores import main_job, make_store
+from tests.structured import POWER_LAW
 
 
 def test_the_main_job_leaves_its_two_pictures(tmp_path):
@@ -60,6 +61,13 @@ def test_an_approximate_theory_is_dashed_and_named():
     figure = learndyn.plot(xr.DataTree.from_dict({"theory": theory}))
     assert legend(figure) == ["dmft", "replica\n(approximate)"]
     assert [line.get_linestyle() for line in theory_lines(figure.axes[0])] == ["-", "--"]
+
+
+def test_a_decade_is_enough_for_log_scales_with_a_power_law():
+    model = {"mode": "batch", "rule": "adaline", "labels": "linear", "time": [0.125, 0.25, 0.5, 1, 2]}
+    for inputs, scale in [({}, "linear"), (POWER_LAW | {"modes": 2}, "log")]:
+        (ax,) = learndyn.plot(learndyn.solve(**model, **inputs), var="loss").axes
+        assert (ax.get_xscale(), ax.get_yscale()) == (scale, scale)
 
 
 def test_a_quantity_against_a_parameter():

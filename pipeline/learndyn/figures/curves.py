@@ -8,7 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from learndyn.figures import labels
-from learndyn.figures.axis_scale import AxisScale, Span, can_share, log_axis
+from learndyn.figures.axis_scale import AxisScale, Span, can_share, log_axis, spans_decades
 from learndyn.figures.facets import Facets, say
 from learndyn.figures.layers import ERROR, VALUE, Layer
 from learndyn.figures.marks import APPROXIMATE, key, simulation_points, theory_line
@@ -17,6 +17,7 @@ from learndyn.figures.view import View
 
 _MOST_SYMBOLS = 60  # on one curve
 _WIDE = 300  # the ratio of values from which a log scale shows more
+_DECADE = 10  # the same with a power-law spectrum, whose scaling laws are straight only on log scales
 
 
 def _few(places: np.ndarray, axis_scale: AxisScale) -> np.ndarray:
@@ -32,11 +33,13 @@ def _values(layers: Sequence[Layer]) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def _wants_log(values: np.ndarray) -> bool:
+def _wants_log(values: np.ndarray, is_scaling: bool) -> bool:
     """Whether values cover so many decades that most would be flattened on a linear scale."""
     positive = values[values > 0]
     if len(positive) < 3 or values.min() < 0:
         return False
+    if is_scaling and 0 < _DECADE * values.min() < values.max():
+        return True
     flattening = 10 if values.min() > 0 else 1e4  # it takes more to give up a value of 0
     return bool(positive.max() > max(_WIDE * positive.min(), flattening * np.median(positive)))
 
@@ -46,9 +49,10 @@ class Curves:
 
     def __init__(self, view: View, names: Sequence[str], across: Span, up: Span) -> None:
         self.view, self.names, self.across, self.up = view, names, across, up
-        self.log_y = [_wants_log(_values(layers)) if up.log is None else up.log for layers in view.layers]
-        self.x = view.values("x")
+        self.x, self._has_power_law = view.values("x"), str(view.held.get("spectrum")) == "power_law"
         self.axis_scale = self._scale()
+        is_scaling = self._has_power_law and self.axis_scale.log
+        self.log_y = [_wants_log(_values(own), is_scaling) if up.log is None else up.log for own in view.layers]
         self.headings = labels.headings(view.roles["hue"], view.values("hue")) if "hue" in view.roles else []
         self.symbols = _few(self.axis_scale.places(self.x), self.axis_scale)
         self.series: dict[int, set[str]] = {}  # what each colour was used for
@@ -56,7 +60,10 @@ class Curves:
         self.marks: set[str] = set()  # what else was drawn
 
     def _scale(self) -> AxisScale:
-        return AxisScale(self.x, self.across.log)
+        log = self.across.log
+        if log is None and self._has_power_law and np.asarray(self.x).dtype.kind == "f":
+            log = spans_decades(self.x, _DECADE)
+        return AxisScale(self.x, log)
 
     def _shade(self, hue: int | None) -> str:
         return grey(1) if hue is None else colour(hue, len(self.headings))
