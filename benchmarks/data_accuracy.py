@@ -1,4 +1,4 @@
-"""python -m benchmarks.data_accuracy: how far the theory of a data set's Gaussian model is from the real learning curves.
+"""python -m benchmarks.data_accuracy: how far the theory of a data set's Gaussian model is from the real curves.
 
 The data come with scikit-learn, whose documentation credits each set.
 """
@@ -42,13 +42,17 @@ def compared(X: np.ndarray, y: np.ndarray, rule: str, variable: str) -> xr.Datas
 
 
 def main() -> None:
-    print("| Task | Variable | Real values | Theory − real: mean | rms | worst | Noise |\n|---|---|---|---|---|---|---|")
+    print(
+        "| Task | Variable | Real values | Theory − real: mean | rms | worst | Noise |\n|---|---|---|---|---|---|---|"
+    )
     for name, X, y in tasks():
         rules, variable = (STEP, "gen_error") if len(set(y)) == 2 else (["adaline"], "loss")
         parts = [compared(X, y, rule, variable) for rule in rules]
         real, theory, noise = (np.ravel([part[one] for part in parts]) for one in ("real", "theory", "noise"))
         gap = theory - real
-        figures = f"{gap.mean():+.3f} | {np.mean(gap**2) ** 0.5:.3f} | {gap[abs(gap).argmax()]:+.3f} | {noise.max():.3f}"
+        figures = (
+            f"{gap.mean():+.3f} | {np.mean(gap**2) ** 0.5:.3f} | {gap[abs(gap).argmax()]:+.3f} | {noise.max():.3f}"
+        )
         print(f"| {name} | `{variable}` | {real.min():.2f} to {real.max():.2f} | {figures} |", flush=True)
 
 

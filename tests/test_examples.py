@@ -89,7 +89,7 @@ def test_best_momentum(tmp_path):
     last = study("best_momentum", tmp_path, "loss")["loss"].isel(time=-1)
     best = learndyn.query(tmp_path / "best_momentum.zarr", group="best_momentum")
     assert (best["value"].diff("alpha") < 0).all()
-    assert (best["loss"] <= last.min("momentum")).all()
+    assert (best["objective"] <= last.min("momentum")).all()
 
 
 def test_digits(tmp_path):

@@ -63,7 +63,7 @@ def nodes(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
 def _nodes_and_top(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
     top = variances[weights > 0].max()
     lower = np.where(variances < top, weights, 0.0)
-    s, mass = nodes(variances, lower, per_decade) if lower.any() else ([], [])
+    s, mass = nodes(variances, lower, per_decade) if lower.any() else Nodes(np.zeros(0), np.zeros(0))
     return Nodes(np.append(s, top), np.append(mass, weights[variances == top].sum()))
 
 

@@ -276,6 +276,7 @@ def test_reference_values(engine, inputs, parameters, expected):
 STEEP = {"spectrum": "power_law", "modes": 64, "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
 STEEP |= {"weight_decay": 0.05, "temperature": 0.02, "label_noise": 0.1}
 RECYCLED = {"alpha": 2.0, "N": 800, **structured.POWER_LAW}
+MEMORY = {"weight_decay": 0.1, "momentum_time": 1.0}
 
 
 # E_g, Q and R with their standard errors, from a separate program's simulations at the same N.
@@ -286,10 +287,10 @@ RECYCLED = {"alpha": 2.0, "N": 800, **structured.POWER_LAW}
         ("logistic", STEEP | {"N": 1024}, 5, [0.1441, 4.22, 1.845], [9e-4, 0.05, 0.011]),
         ("logistic", STEEP | {"N": 64}, 5, [0.1389, 4.52, 1.890], [6e-4, 0.03, 0.008]),
         ("perceptron", RECYCLED, 3, [0.1998, 1.736, 1.065], [7e-4, 0.013, 0.005]),
-        ("logistic", RECYCLED | {"weight_decay": 0.1, "momentum_time": 1.0}, 3, [0.1775, 6.42, 2.148], [6e-4, 0.04, 0.007]),
+        ("logistic", RECYCLED | MEMORY, 3, [0.1775, 6.42, 2.148], [6e-4, 0.04, 0.007]),
     ],
     ids=["16 copies", "one copy", "recycled", "recycled with momentum"],
-)  # fmt: skip
+)
 def test_reference_simulations(rule, parameters, time, expected, errors):
     p = point("online", rule, **parameters)
     runs = plain.seeds(p, 40_000 // p.N)

@@ -61,7 +61,7 @@ def _lack_of_room(point: Point) -> str | None:
     """Why the teachers, or the units at the start, cannot be orthogonal. A mode without variance holds neither."""
     (K, M), directions, for_teachers = point.units, point.N, point.N
     if isinstance(point.spectrum, Tabulated):
-        directions, for_teachers = (np.count_nonzero(part) * point.N // len(part) for part in spectrum_of(point))
+        directions, for_teachers = (int((part > 0).sum()) * point.N // len(part) for part in spectrum_of(point))
     if not point.has_spectrum and directions < K + M:
         return "the start needs a direction for each unit and each teacher. Raise N to at least hidden + teacher_hidden"
     if for_teachers < M:

@@ -6,6 +6,7 @@ axes, and the length of their sum across them, which is a χ(K − 3). After it 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -135,7 +136,8 @@ class ModeWalker(Learner):
         self.state = {"modes": modes, "bias": np.array([point.init_bias, 0.0])}
 
     def advance(self, first: int, last: int) -> int:
-        return _walk(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+        arguments: tuple[Any, ...] = *self.parameters.arguments, *self.data, *self.state.values(), first, last
+        return _walk(*arguments)
 
     def student(self) -> np.ndarray:
         modes = self.state["modes"]

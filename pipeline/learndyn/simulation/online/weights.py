@@ -2,6 +2,7 @@
 
 import abc
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -105,7 +106,8 @@ class _WithoutMomentum(_Perceptron):
         }
 
     def advance(self, first: int, last: int) -> int:
-        return sgd_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+        arguments: tuple[Any, ...] = *self.parameters.arguments, *self.data, *self.state.values(), first, last
+        return sgd_kernel.descend(*arguments)
 
     def student(self) -> np.ndarray:
         w, scalars = self.state["w"], self.state["scalars"]
@@ -134,7 +136,8 @@ class _WithMomentum(_Perceptron):
         }
 
     def advance(self, first: int, last: int) -> int:
-        return momentum_kernel.descend(*self.parameters.arguments, *self.data, *self.state.values(), first, last)
+        arguments: tuple[Any, ...] = *self.parameters.arguments, *self.data, *self.state.values(), first, last
+        return momentum_kernel.descend(*arguments)
 
     def student(self) -> np.ndarray:
         return self.state["student"].copy()

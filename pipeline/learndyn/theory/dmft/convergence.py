@@ -77,12 +77,13 @@ def _comes_to_rest(point: Point, force: Force) -> bool:
         point = point._replace(alpha=_LARGEST_ALPHA, eta=point.eta * point.kappa, reduction="mean")
     size = 2 ** math.ceil(math.log2(max(2048, 2 * _MOST_RANK * point.alpha)))
     process = start_perceptron(point, force, _REPLICA, size, _MOST_RANK)
-    before, lengths = np.r_[process.summary()[:2], process.W], []
+    before = np.r_[process.summary()[:2], process.W]
+    lengths: list[float] = []
     while len(lengths) < _MOST_STEPS and process.directions < _MOST_RANK:
         if process.advance((len(lengths) + 1) * point.step) is None:
             return False
         now = np.r_[process.summary()[:2], process.W]
-        lengths.append(np.linalg.norm(now - np.pad(before, (0, len(now) - len(before)))))
+        lengths.append(float(np.linalg.norm(now - np.pad(before, (0, len(now) - len(before))))))
         before = now
         if max(lengths[len(lengths) * 3 // 4 - 1 :]) <= _AT_REST * min(max(lengths), process.norm):
             return True

@@ -80,7 +80,8 @@ def _relaxation(u: np.ndarray, beta: float, looks_ahead: bool, steps: np.ndarray
     """What is left of a mode after some steps, each of which multiplies (J, V) by [[1 − u, b], [−u, b]]."""
     b = beta * (1 - u) if looks_ahead else beta
     half = (1 - u + b) / 2
-    gap = np.sqrt(half**2 - b + 0j) + 1e-9
+    gap = np.sqrt(half**2 - b + 0j)
+    gap = np.where(abs(gap) < 1e-8, 1e-8, gap)  # at critical damping
     lead = (1 - u - half) / gap
     first, second = (np.exp(steps * np.log(root + 1e-300)) for root in (half + gap, half - gap))
     return ((1 + lead) * first + (1 - lead) * second).real / 2

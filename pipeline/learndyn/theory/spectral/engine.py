@@ -110,7 +110,8 @@ def _put_structured(
     curves.flag(rows, Status.OK, ROUNDED, when)
     if "two_time" in curves.request.outputs:
         for row, point in enumerate(points):
-            curves.put(row, Structured(point, s.take((row, 0))._replace(window=np.float64(0))).two_time(clocks[row]))
+            unaveraged = s._replace(window=0 * s.window).take((row, 0))
+            curves.put(row, Structured(point, unaveraged).two_time(clocks[row]))
     return Rates(*np.array([solver.rates() for solver in solvers]).T[..., None]), ~converged
 
 
@@ -193,7 +194,7 @@ class Spectral(Engine):
         if by_contours.any() and not by_contours.all():
             curves = Curves(len(points), request)
             for rows in np.flatnonzero(by_contours), np.flatnonzero(~by_contours):
-                curves.insert(rows, self.compute([points[row] for row in rows], request, context))
+                curves.insert(rows, self.compute([points[row] for row in rows.tolist()], request, context))
             return curves
 
         s, times, curves = Setting.of(points), np.array(request.times), Curves(len(points), request)

@@ -104,7 +104,8 @@ def transition(k: np.ndarray, t: np.ndarray, s: Setting) -> Transition:
     while count.any():
         count, digit = np.divmod(count, 2)
         if len(odd := np.flatnonzero(digit)):
-            longer = Transition(*(a if a is None else a[..., odd] for a in whole)).then(power)
+            C = None if whole.C is None else whole.C[..., odd]
+            longer = Transition(whole.E[..., odd], whole.h[..., odd], C).then(power)
             for old, new in zip(whole, longer, strict=True):
                 if old is not None:
                     old[..., odd] = new
@@ -128,7 +129,7 @@ def mode(k: np.ndarray, t: np.ndarray, window: np.ndarray, s: Setting) -> tuple[
 
 def lagged(k: np.ndarray, t: np.ndarray, lags: np.ndarray, s: Setting) -> tuple[np.ndarray, np.ndarray]:
     """See `modes.lagged`. A push enters through V."""
-    cold = s._replace(T=0.0)
+    cold = s._replace(T=0 * s.T)
     E, C = transition(k, lags, cold).E[0], transition(k, t, s).C if s.T else None
     if s.step:
         impulse = s.fresh_share * transition(k, np.maximum(lags - 1, 0), cold).E[0].sum(axis=0)

@@ -42,7 +42,7 @@ class Response:
 
     def __init__(self, s: Setting, inputs: Covariance, loops: Sequence[Loop]) -> None:
         paths = [(s.decay - np.append(one.start, one.k)) / s.g for one in loops]
-        self.kappa = np.concatenate([effective_decay(inputs, s.alpha, zeta)[1:] for zeta in paths])[:, None]
+        self.kappa = np.concatenate([effective_decay(inputs, float(s.alpha), zeta)[1:] for zeta in paths])[:, None]
         self.k, self.weight = (np.concatenate([one[i] for one in loops])[:, None] for i in (1, 2))
         self.s, self._inputs = s, inputs
         self.gamma = (s.decay - self.k) / self.kappa

@@ -38,7 +38,7 @@ class Structured:
     """The setting holds single numbers, and g is above 0."""
 
     def __init__(self, point: Point, s: Setting) -> None:
-        self._point, self._s = point, s
+        self._point, self._s, self._alpha = point, s, float(s.alpha)
         # The last paths that were used, their resolution, and the number of times that they serve.
         self._finest: tuple[list[np.ndarray], int, int] | None = None
         self.inputs = covariance(point, _RESOLUTIONS[1][1])
@@ -46,13 +46,13 @@ class Structured:
 
     @functools.cached_property
     def _edge_decays(self) -> tuple[float, float]:
-        return edge_decays(self.inputs, self._s.alpha)
+        return edge_decays(self.inputs, self._alpha)
 
     @functools.cached_property
     def band(self) -> tuple[float, float]:
         """The slowest and the fastest rate of the band."""
         s = self._s
-        low, high = (s.decay + s.g * max(eigenvalue(self.inputs, s.alpha, kappa), 0) for kappa in self._edge_decays)
+        low, high = (s.decay + s.g * max(eigenvalue(self.inputs, self._alpha, kappa), 0) for kappa in self._edge_decays)
         return low, high
 
     def _fastest(self, bias_rate: float) -> float:
@@ -63,27 +63,28 @@ class Structured:
         s, (variances, w) = self._s, self.inputs.teacher
 
         def minor(size: float) -> float:
-            u, learnt = eigenvalue(self.inputs, s.alpha, -size), (w * variances) @ (1 / (variances - size))
+            u, learnt = eigenvalue(self.inputs, self._alpha, -size), (w * variances) @ (1 / (variances - size))
             stiffness = 1 + (s.z_mean**2 + s.z_variance - 1) * learnt
             coupling = bias_rate * s.g * u / (size * (s.decay + s.g * u))
             return min(stiffness, stiffness - coupling * (stiffness - s.z_mean**2 * learnt))
 
-        return s.decay + s.g * eigenvalue(self.inputs, s.alpha, -root_beyond(minor, -self._edge_decays[1]))
+        return s.decay + s.g * eigenvalue(self.inputs, self._alpha, -root_beyond(minor, -self._edge_decays[1]))
 
     @functools.cached_property
     def _top(self) -> float:
-        return self._fastest(self._s.bias_rate * self._s.bias_moves)
+        return self._fastest(float(self._s.bias_rate * self._s.bias_moves))
 
     def rates(self) -> tuple[float, ...]:
         """The fields of `rates.Rates`. The bias modes below the band are not looked for."""
-        fastest = self._top if self._s.bias_moves or not self._s.bias_rate else self._fastest(self._s.bias_rate)
+        s = self._s
+        fastest = self._top if s.bias_moves or not s.bias_rate else self._fastest(float(s.bias_rate))
         return *self.band, math.nan, fastest, self._top, self.inputs.rank
 
     def _paths(self, horizon: float) -> list[np.ndarray] | None:
         """Around 0, the unconstrained modes at λ and the band, apart where that keeps a small transient accurate."""
         s, groups = self._s, [[0.0, 0.0]]
         horizon = max(horizon, 1 / self._top)
-        unconstrained = [(s.decay, s.decay)] * bool(s.alpha <= self.inputs.rank)
+        unconstrained = [(float(s.decay), float(s.decay))] * bool(s.alpha <= self.inputs.rank)
         for low, high in [(0.0, self._top)] if s.bias_moves else [*unconstrained, (self.band[0], self._top)]:
             if low * horizon > 1 and low > 4 * groups[-1][1]:
                 groups.append([low, high])
@@ -128,11 +129,11 @@ class Structured:
 
     def _finite(self, t: np.ndarray) -> np.ndarray:
         found = np.zeros((11, len(t)))
-        count = np.count_nonzero(t * max(growth(np.array(self._top), self._s).item(), 0) <= _BLOWN_UP)
-        found[[1, 9], count:] = [[np.inf], [True]]
+        count = int(np.count_nonzero(t * max(growth(np.array(self._top), self._s).item(), 0) <= _BLOWN_UP))
+        found[1, count:], found[9, count:], paths = np.inf, True, None
         while count and not (paths := self._paths(t[count - 1] + self._s.step)):
             count -= 1
-        if count:
+        if paths:
             coarse = self._two_ways(self._response(paths, 0), t[:count])
             for level in range(1, len(_RESOLUTIONS)):
                 fine = self._two_ways(self._response(paths, level), t[:count])
@@ -148,7 +149,7 @@ class Structured:
         response, converged = Response(s, self.inputs, [self._zero]), True
         values = response.moments(one, -1 / response.k)
         if s.T and (s.step or s.window):
-            slowest = self.band[0] if s.alpha > self.inputs.rank else s.decay
+            slowest = self.band[0] if s.alpha > self.inputs.rank else float(s.decay)
             exists = slowest > 0 and self.band[1] * s.effective_step < 2
             path = corners(slowest, self.band[1], math.inf, s) if exists else None
             if converged := path is not None:
