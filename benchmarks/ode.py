@@ -45,8 +45,7 @@ def million_modes(mode: str, rule: str, **parameters) -> Row:
 
     ours, solution = best_of(3, solve)
     assert not any(solution.status)
-    worst = (solution["gen_error_uncertainty"] / solution["gen_error"]).max()
-    note = f"binning included; gen_error to {worst:.0e}, relative"
+    note = f"binning included; gen_error ± {solution['gen_error_uncertainty'].max():.0e} at worst"
     return Row(f"`ode`, {mode} `{rule}`, 10⁶ modes, 49 times up to t = 10⁶", ours, most_seconds=3, note=note)
 
 

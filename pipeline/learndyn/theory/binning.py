@@ -13,6 +13,8 @@ from scipy.linalg import eigh_tridiagonal
 from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
 
+_CELLS = 4096  # so narrow that their third moments change a sum by less than 1e-11
+
 
 class Nodes(NamedTuple):
     variances: np.ndarray  # ascending, and above 0
@@ -26,7 +28,18 @@ class Binned(NamedTuple):
     noise: Nodes
 
 
+def _in_cells(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two points for each of `_CELLS` equal parts of an ascending x, with the part's mass, mean and variance."""
+    starts = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], _CELLS, endpoint=False)))
+    mass, offset = np.add.reduceat(weights, starts), x - np.repeat(x[starts], np.diff(starts, append=len(x)))
+    mean, square = (np.add.reduceat(weights * part, starts) / mass for part in (offset, offset * offset))
+    width = np.sqrt(np.maximum(square - mean * mean, 0))
+    return (x[starts] + mean + [-width, width]).ravel(), np.tile(mass / 2, 2)
+
+
 def _gauss_rule(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    if len(x) > 4 * _CELLS:
+        x, weights = _in_cells(x, weights)
     total, centre = weights.sum(), np.average(x, weights=weights)
     x, basis, diagonal, beside = x - centre, np.empty((count, len(x))), [], []
     basis[0] = np.sqrt(weights / total)
@@ -48,8 +61,10 @@ def _gauss_rule(x: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndar
 def nodes(variances: np.ndarray, weights: np.ndarray, per_decade: int) -> Nodes:
     """The nodes of any measure on the modes."""
     kept = (variances > 0) & (weights > 0)
-    s, same = np.unique(variances[kept], return_inverse=True)
-    weights = np.bincount(same, weights[kept])
+    s, weights = variances[kept][::-1], weights[kept][::-1]
+    if not (s[:-1] < s[1:]).all():  # a long power law needs no sorting
+        s, same = np.unique(s, return_inverse=True)
+        weights = np.bincount(same, weights)
     cuts = np.flatnonzero(np.diff(np.floor(np.log10(s[-1] / s)))) + 1
     found = []
     for part, mass in zip(np.split(s, cuts), np.split(weights, cuts), strict=True):

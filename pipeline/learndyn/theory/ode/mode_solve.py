@@ -21,6 +21,8 @@ from learndyn.theory.ode.students import Students
 
 FEW_MODES = 64  # so many are followed one by one
 _PER_DECADE = (4, 6, 12, 24)
+# The integration need not be far finer than the binning.
+_SLACK = {4: 3000.0, 6: 300.0, 12: 100.0, 24: 30.0}
 _AIM = 1e-3  # the relative change from one binning to the next at which no finer one is tried
 _MOST_NODES = 400
 
@@ -44,11 +46,11 @@ def refusal(point: Point, request: Request) -> str | None:
 
 
 def _follow(point: Point, times: Sequence[float], table: ScheduleTable | None, per_decade: int) -> ModeTrajectory:
-    nodes = binned(point, per_decade, exact_top=True)
+    nodes, slack = binned(point, per_decade, exact_top=True), _SLACK.get(per_decade, 1.0)
 
     def integrate(flow: Flow) -> ModeTrajectory:
         is_stepped = point.mode == "batch" and point.step
-        return ModeTrajectory(ModeMap(flow, nodes, table) if is_stepped else ModeFlow(flow, nodes), times)
+        return ModeTrajectory(ModeMap(flow, nodes, table) if is_stepped else ModeFlow(flow, nodes), times, slack)
 
     return follow(point, integrate)
 
@@ -92,5 +94,6 @@ def solve_modes(point: Point, curves: Curves, row: int, table: ScheduleTable | N
         curves.put(row, {"field_density": _students(fine).field_density(point, request)}, slice(0, count))
     if coarse is not fine:
         rough = _students(coarse).observables(point)
-        changes = {f"{name}_uncertainty": abs(value[:common] - rough[name][:common]) for name, value in values.items()}
-        curves.put(row, changes, slice(0, common))
+        for name, value in values.items():
+            error = abs(value[:common] - rough[name][:common]) + fine.tolerance * abs(value[:common])
+            curves.put(row, {f"{name}_uncertainty": error}, slice(0, common))

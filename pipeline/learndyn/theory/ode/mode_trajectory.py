@@ -46,8 +46,10 @@ class ModeTrajectory:
     If it stopped early, `status` and `reason` hold for the other times.
     """
 
-    def __init__(self, modes: ModeFlow, times: Sequence[float]) -> None:
+    def __init__(self, modes: ModeFlow, times: Sequence[float], slack: float = 1.0) -> None:
+        """`slack` multiplies the tolerance at finite times."""
         self.modes, self.status, self.reason = modes, Status.OK, ""
+        self._slack, self.tolerance = slack, slack * _TOLERANCE
         self._time, self._y = 0.0, modes.start
         self._largest, self._work = modes.point.init_norm, 0
         self._is_stiff = False
@@ -137,7 +139,7 @@ class ModeTrajectory:
         fastest = abs(np.diag(modes.jacobian(max(begin, low * (1 + 3 * INSIDE)), self._y))).max()
         scales = _scales(math.hypot(R, P), P)
         norm, across = scales.tolist()
-        rtol = _TOLERANCE * (10 if is_stiff or modes.flow.averages.sampled else 1)
+        rtol = _TOLERANCE * max(self._slack, 10 if is_stiff or modes.flow.averages.sampled else 1)
         along = max(rtol * max(across, 1e-3 * norm), 1e-15 * min(math.sqrt(modes.terms.moments[FF]), self._largest))
         square = max(rtol * across**2, 1e-3 * along * across)
         solver = (Radau if is_stiff else LSODA)(
@@ -175,7 +177,7 @@ class ModeTrajectory:
 
     def _limit(self) -> tuple[float, float, float]:
         """At times that grow tenfold the student settles, or nears its limit as a power of t, or runs away."""
-        modes, point = self.modes, self.modes.point
+        modes, point, self._slack = self.modes, self.modes.point, 1.0
         if is_fading(modes.flow) or point.schedule == INVERSE_TIME or "time" in point.rule.asks:
             raise Unsupported(FADING)
         since, rate = ending(point.schedule) if modes.flow.rate else (0.0, 1.0)
