@@ -293,8 +293,8 @@ MEMORY = {"weight_decay": 0.1, "momentum_time": 1.0}
 )
 def test_reference_simulations(rule, parameters, time, expected, errors):
     p = point("online", rule, **parameters)
-    runs = plain.seeds(p, 40_000 // p.N)
-    curves = compute(choose("simulation", p, Request((time,))), runs, [time])
-    values = np.column_stack([curves[name] for name in ("gen_error", "Q", "R")])
+    engine = choose("simulation", p, Request((time,)))
+    runs = [compute(engine, one, [time]) for one in plain.seeds(p, 40_000 // p.N)]  # one call has one training set
+    values = np.array([[run[name].item() for name in ("gen_error", "Q", "R")] for run in runs])
     scale = np.hypot(values.std(axis=0, ddof=1) / len(runs) ** 0.5, errors)
     assert abs((values.mean(axis=0) - expected) / scale).max() < 4
