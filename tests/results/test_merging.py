@@ -220,3 +220,12 @@ def test_a_grid_beyond_memory_is_refused(monkeypatch):
     monkeypatch.setattr("learndyn.cluster.allocation.memory", lambda: 1e4)
     with pytest.raises(InputError, match="the limit here is 5e-06 GB"):
         learndyn.merge(store, store)
+
+
+@pytest.mark.parametrize("modes", [4, [4, 8]])
+def test_white_inputs_merge_with_a_power_law(modes):
+    model = {"time": [1, 2], "mode": "batch", "rule": "adaline", "reduction": "mean", "alpha": 2}
+    law = {"spectrum": "power_law", "modes": modes, "spectrum_exponent": 1, "teacher_exponent": 1.5}
+    merged = learndyn.merge(learndyn.solve(**model), learndyn.solve(**model, **law))["theory"]["gen_error"]
+    together = learndyn.solve(**model, **law | {"spectrum": ["flat", "power_law"]})["gen_error"]
+    np.testing.assert_allclose(merged.transpose(*together.dims), together)

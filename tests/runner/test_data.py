@@ -152,3 +152,24 @@ def test_a_worker_reads_each_table_once(tmp_path):
     project.run("--workers", "1", env=preload(tmp_path, counting))
     assert sorted((tmp_path / "reads").read_text().splitlines()) == ["(200, 10)", "(200, 5)", "(200, 7)"]
     xr.testing.assert_allclose(project.tree()["simulation"].to_dataset(), simulate(**grid))
+
+
+def test_a_search_solves_the_model_of_the_data():
+    model = {"mode": "batch", "rule": "adaline", "reduction": "mean", "alpha": 3, "data": "a.csv"}
+    search = {"minimize": "gen_error", "over": "weight_decay", "at": "inf", "within": [0.001, 10]}
+    best = learndyn.solve(**model, search={"best": search})["search/best"]
+    there = learndyn.solve("inf", **model, weight_decay=best["value"].item())
+    assert best["objective"].item() == pytest.approx(there["gen_error"].item(), rel=1e-6)
+
+
+def test_a_table_with_too_few_rows_for_a_fit_has_no_theory(caplog):
+    theory = learndyn.solve(1, **GRID | {"alpha": 0.5}, data={"wide": rows(40, count=50), "long": rows(40, count=51)})
+    assert np.isnan(theory["gen_error"].values.ravel()).tolist() == [True, False]
+    assert "at least 51 rows" in caplog.text
+
+
+def test_labels_that_no_input_is_correlated_with():
+    X = np.tile([[a, b, c] for a in (-1, 1) for b in (-1, 1) for c in (-1, 1)], (5, 1))
+    xor = X, X[:, 0] * X[:, 1]
+    assert not simulate(data=xor)["status"].any()
+    assert learndyn.solve(1, **GRID, data=xor)["gen_error"].item() == pytest.approx(0.5)

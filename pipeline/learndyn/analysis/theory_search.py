@@ -22,7 +22,7 @@ from learndyn.engine.base import Context, Cost, Engine
 from learndyn.engine.coverage import first_covering
 from learndyn.engine.curves import Curves, Request, Status
 from learndyn.model.components import Component
-from learndyn.model.parameters import PARAMETERS, contradiction
+from learndyn.model.parameters import PARAMETERS, SET_BY_DATA, contradiction
 from learndyn.model.point import Point
 from learndyn.model.students import PERCEPTRON
 from learndyn.model.variables import ERRORS, OVERLAPS, output_for
@@ -35,7 +35,7 @@ _ABOVE_ALL_LEVELS = 1e3  # they are logarithms
 _TIMES, _SAMPLED_TIMES, _MOST_CALLS = 129, 33, 6  # of a search over time
 _EARLY = 0.05  # learning takes times of order 1, which even a very long range must not pass over
 
-_SCOPES = [(p.name, p.scope) for p in PARAMETERS.values() if p.scope and p.name in Point._field_defaults]
+_SCOPES = [(n, p.scope) for n, p in PARAMETERS.items() if p.scope and n in Point._field_defaults.keys() - SET_BY_DATA]
 
 
 def ladder(low: float, high: float, count: int) -> list[float]:

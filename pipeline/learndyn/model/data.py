@@ -15,6 +15,8 @@ from learndyn.model.spectra import Spectrum
 
 _SMALL = 2 * 10**6  # numbers
 _BLOCK = 10_000  # rows
+_NO_FIT = 1e-12  # a correlation that is only rounding
+_LEAST_SPARE = 0.25  # rows beyond the columns, per column. With fewer, the fit cannot be told from chance
 
 
 class Rows(NamedTuple):
@@ -27,7 +29,9 @@ class Rows(NamedTuple):
 
     @property
     def teacher(self) -> np.ndarray:
-        return self.fit / np.linalg.norm(self.fit)
+        """Where no input is correlated with the label, as for XOR, the first axis stands in."""
+        length = np.linalg.norm(self.fit)
+        return self.fit / length if length > _NO_FIT else np.eye(1, len(self.fit))[0]
 
 
 class GaussianModel(NamedTuple):
@@ -41,6 +45,17 @@ class GaussianModel(NamedTuple):
 def size_of(data: Tabulated) -> tuple[int, int]:
     """The number of rows, and N."""
     return data.shape[0], data.shape[1] - 1
+
+
+def too_wide(data: Tabulated) -> str | None:
+    """Why the data have no Gaussian model."""
+    rows, N = size_of(data)
+    if rows - 1 >= (1 + _LEAST_SPARE) * N:
+        return None
+    return (
+        f"the theory of data fits a teacher to all rows, and {rows:,} rows are too few to fit {N:,} inputs. "
+        f"Use at least {math.ceil((1 + _LEAST_SPARE) * N) + 1:,} rows, or fewer columns, or set compute: simulation"
+    )
 
 
 def _whitened(data: Tabulated) -> Rows:
@@ -81,6 +96,8 @@ def gaussian_model(data: Tabulated) -> GaussianModel:
     rank, width = np.count_nonzero(s), S.std()
     z, c = rows.inputs @ rows.teacher, math.sqrt(explained.sum())
     residual = S - S.mean() - c * z
+    if c <= _NO_FIT:
+        return GaussianModel(Spectrum.scaled(s, rows.teacher**2), z, S)
     if residual.std() < 1e-9 * width:
         return GaussianModel(Spectrum.scaled(s, explained), z, S)
     decade = np.log10(s[0] / s[:rank]).astype(int)

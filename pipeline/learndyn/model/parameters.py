@@ -193,6 +193,7 @@ COMPONENTS = {  # the built-in values, by name
     "teacher_activation": TEACHER_ACTIVATIONS,
 }
 SET_BY_DATA = tuple(name for name, parameter in PARAMETERS.items() if parameter.scope is _NO_DATA)
+OF_POWER_LAW = tuple(name for name, parameter in PARAMETERS.items() if parameter.scope is _POWER_LAW)
 
 # These allow an error and demand nothing, so an engine that is exact anyway need not read them.
 ALLOWANCES = frozenset({"tolerance", "flow_tolerance", "precision"})

@@ -53,7 +53,7 @@ class Source:
         for dataset in datasets.values():
             if name in dataset.coords:
                 return dataset[name].variable.to_base_variable()
-        is_idle = name in ("case", *self.inner, *layout.set_by_data(self.tree))
+        is_idle = name in ("case", *self.inner, *layout.set_by_data(self.tree), *layout.of_absent_power_law(self.tree))
         if is_idle or all(self.lacks(name, group) for group in datasets):
             return None
         return xr.Variable((), self._default(name))

@@ -13,7 +13,8 @@ from learndyn.config.values import number
 from learndyn.engine.curves import DIMENSIONS
 from learndyn.engine.groups import GROUPS, SEARCH, group_of
 from learndyn.exceptions import InputError, suggest
-from learndyn.model.parameters import NO_DATA, PARAMETERS, SET_BY_DATA, with_keywords
+from learndyn.model.parameters import NO_DATA, OF_POWER_LAW, PARAMETERS, SET_BY_DATA, with_keywords
+from learndyn.model.spectra import POWER_LAW
 from learndyn.model.variables import VARIABLES
 
 _INNER = (*DIMENSIONS, "error")
@@ -73,6 +74,11 @@ def set_by_data(tree: xr.DataTree) -> set[str]:
     """The parameters that mean nothing in a store, because all its points have data."""
     is_all_data = data_sizes(tree.attrs) and NO_DATA not in values_of(tree, "data")
     return set(SET_BY_DATA) - keywords(tree).keys() if is_all_data else set()
+
+
+def of_absent_power_law(tree: xr.DataTree) -> set[str]:
+    """The parameters that mean nothing in a store, because none of its points has a power law."""
+    return set() if POWER_LAW.name in values_of(tree, "spectrum") else set(OF_POWER_LAW) - keywords(tree).keys()
 
 
 def defaults(tree: xr.DataTree) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from learndyn.engine.base import Engine
 from learndyn.engine.coverage import discover, first_covering, for_network
 from learndyn.engine.curves import Request
 from learndyn.model.components import Component
+from learndyn.model.data import too_wide
 from learndyn.model.point import Point
 from learndyn.model.rules import Rule
 from learndyn.model.students import PERCEPTRON
@@ -35,6 +36,8 @@ def accepted_by_any_solver() -> dict[str, frozenset[str]]:
 
 def choose_solver(point: Point, request: Request) -> Engine | str:
     """The solver that the point names, or for `auto` the cheapest exact one. A text says why there is none."""
+    if point.data and (reason := too_wide(point.data)):
+        return reason
     if engines := _for_network(point.network, point.solver):
         return first_covering(engines, point, request)
     if others := [engine.name for engine in _for_network(point.network, None)]:

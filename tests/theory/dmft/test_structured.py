@@ -12,6 +12,7 @@ from learndyn.theory.binning import Nodes
 from learndyn.theory.dmft import nodes, pilot_run, run, spectrum_process
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.spectrum_process import new_process
+from learndyn.theory.spectral.engine import Spectral
 from tests.points import compute
 from tests.structured import CLUSTERS, POWER_LAW, data, digits, table
 from tests.theory.dmft.committees import committee
@@ -220,3 +221,13 @@ def test_committee_dmft_refuses_them(setting):
     assert isinstance(
         choose("theory", committee("online", alpha=2.0, teacher_hidden=1, **setting), Request((1.0,))), str
     )
+
+
+@pytest.mark.parametrize("inputs", [{}, FEW_MODES], ids=["white", "spectrum"])
+def test_noisy_momentum_stays_right_over_many_steps(inputs):
+    """The directions of the weights are then nearly dependent, and lose their orthogonality unless it is watched."""
+    one = batch(
+        "adaline", alpha=2.0, reduction="mean", weight_decay=0.1, temperature=0.1, step=0.5, momentum=0.9, **inputs
+    )
+    process = _final(one, 8192, 100, one.step)
+    assert process.norm**2 == pytest.approx(compute(Spectral(), one, [50])["Q"].item(), rel=0.01)

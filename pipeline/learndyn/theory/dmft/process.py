@@ -210,7 +210,8 @@ class BaseProcess(abc.ABC):
         along = spanned @ W
         rest, square = W - along @ spanned, W @ W
         if rest @ rest > max(CUTOFF**2 * square, 1e-280):
-            if rest @ rest < 1e-4 * square:  # cancellation has spoilt its orthogonality
+            # Cancellation spoils its orthogonality, and with momentum each O_m passes a magnified error to the next.
+            if rest @ rest < 1e-4 * square or ((W - rest) @ rest) ** 2 > 1e-22 * square * (rest @ rest):
                 rest -= (spanned @ rest) @ spanned
             length = math.sqrt(rest @ rest)
             self._O[self.rank, : len(W)] = rest / length
