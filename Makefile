@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run paper test test-slow lint docs bench
+.PHONY: run paper test test-slow lint docs gallery site bench
 
 run: $(VENV)/.has-base
 	$(BIN)/learndyn run configs/overtraining.yaml
@@ -27,6 +27,13 @@ lint: $(VENV)/.has-dev
 # Rewrites the tables in docs/ that come from the code.
 docs: $(VENV)/.has-dev
 	$(BIN)/python -m docs.generate
+
+# Runs the studies of configs/examples/, and renews their pictures.
+gallery: docs
+	$(BIN)/python -m docs.studies
+
+site: $(VENV)/.has-site
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python -m benchmarks $(ROWS)

@@ -6,12 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+import learndyn
+from docs import studies
+from learndyn.config.parse import parse
 from learndyn.config.schema import schema
 from learndyn.engine.base import CLUSTER_SHAPE, SPECTRUM, Engine
 from learndyn.model.builtin_rules import RULE_FUNCTIONS
 from learndyn.model.components import Component, Trait
 from learndyn.model.parameters import ALIASES, ALLOWANCES, COMPONENTS, PARAMETERS, SEEDS
 from learndyn.planning.engines import engines
+from learndyn.planning.plan import make_plan
 
 MARKED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -89,12 +95,71 @@ def coverage(group: str) -> str:
     return table(("Engine", "Method and reach", "Must be at their defaults", "Does not take", "Outputs"), rows)
 
 
+@learndyn.teacher
+def _square(y: float) -> float:
+    return y * y
+
+
+@learndyn.schedule
+def _warm_up(time: float) -> float:
+    return min(time, 1.0)
+
+
+_POWER_LAW = {"spectrum": "power_law", "modes": 10, "spectrum_exponent": 1, "teacher_exponent": 1.5}
+_COMMITTEE = {"network": "committee", "hidden": 2}
+_DATA = np.random.default_rng(0).standard_normal((30, 4)), np.arange(30) % 2
+MODELS: dict[str, dict[str, Any]] = {
+    "A perceptron, with decay, heat, noisy labels and a bias": {
+        "weight_decay": 0.1, "temperature": 0.1, "label_noise": 0.1, "bias_rate": 1,
+    },
+    "Finite steps": {"step": 0.1},
+    "Mini-batches": {"step": 0.1, "batch_fraction": 0.5},
+    "A constraint on the length": {"constraint": "normalize"},
+    "Averaged weights": {"averaging_time": 0.5},
+    "[Your own teacher](functions.md#teachers)": {"labels": _square},
+    "[Your own schedule](functions.md), with decay": {"schedule": _warm_up, "weight_decay": 0.1},
+    "The optimal schedule": {"schedule": "optimal", "constraint": "decay", "init_error": 0.3},
+    "[Momentum](momentum.md)": {"momentum_time": 1},
+    "[A spectrum](inputs.md#spectra)": _POWER_LAW,
+    "[Clusters](inputs.md#clusters)": {"labels": "clusters"},
+    "[Real data](data.md), approximately": {"data": _DATA},
+    "[A committee machine](committee.md)": _COMMITTEE,
+    "A committee machine with momentum": _COMMITTEE | {"momentum_time": 1},
+    "A committee machine with a spectrum": _COMMITTEE | _POWER_LAW,
+    "A committee machine with clusters": _COMMITTEE | {"labels": "clusters"},
+    "`network: two_layer`": {"network": "two_layer"},
+}  # fmt: skip
+_ON_A_SET = {"mode": "batch", "alpha": 2, "reduction": "mean"}
+SETTINGS: dict[str, dict[str, Any]] = {
+    "On-line, α = inf": {"mode": "online"},
+    "Batch, α = inf": {"mode": "batch"},
+    "On-line, finite α": {"mode": "online", "alpha": 2},
+    "Batch, finite α": _ON_A_SET,
+    "Batch Adaline, finite α": _ON_A_SET | {"rule": "adaline"},
+}
+
+
+def solver_of(grid: dict[str, Any]) -> str:
+    try:
+        plans = make_plan(parse({"grid": {"rule": "logistic"} | grid, "time": 1, "compute": "theory"})).engine_plans()
+    except learndyn.InputError:  # no such model, as with mini-batches on-line
+        return ""
+    return code(plan.engine.name for plan in plans) or "none"
+
+
+def theories() -> str:
+    rows = ([name, *(solver_of(one | model) for one in SETTINGS.values())] for name, model in MODELS.items())
+    return table(("Model", *SETTINGS), rows)
+
+
 TABLES = {
     "keys": keys,
     "parameters": parameters,
     "rules": rules,
     "simulators": lambda: coverage("simulation"),
     "solvers": lambda: coverage("theory"),
+    "studies": studies.sections,
+    "theories": theories,
 }
 
 

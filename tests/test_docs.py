@@ -16,6 +16,7 @@ from ruamel.yaml import YAML
 
 import learndyn
 from docs.generate import filled
+from docs.studies import CONFIGS, STUDIES
 from tests.commands import ROOT
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -36,6 +37,10 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_gallery_has_every_study():
+    assert STUDIES.keys() == {config.stem for config in CONFIGS.glob("*.yaml")}
 
 
 @pytest.fixture(scope="module")

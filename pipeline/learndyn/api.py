@@ -177,6 +177,8 @@ def run(
     progress
         Whether to show the plan, a progress bar and where the results are.
 
+    Notes
+    -----
     Points that failed have that `status` in the store. Bad input raises `InputError`, and a run that is
     cut short raises `RunError`.
     """
