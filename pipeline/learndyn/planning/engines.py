@@ -38,7 +38,7 @@ def engines(group: str) -> tuple[Engine, ...]:
 
 def choose(group: str | Search, point: Point, request: Request) -> Engine | str:
     """The engine for a point, or why there is none."""
-    if max(map(abs, _unbounded_values(point))) > LARGEST:
+    if not all(-LARGEST <= value <= LARGEST for value in _unbounded_values(point)):
         name = max(_UNBOUNDED, key=lambda name: abs(getattr(point, name)))
         return f"{name} is too large to compute with. Its size must be at most {LARGEST:g}"
     if isinstance(group, Search):

@@ -1,4 +1,4 @@
-"""The points of a Sweep, made on demand from their places in the grid, and the checks on each."""
+"""The points of a Sweep, made on demand from their places in the grid."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -18,19 +18,10 @@ from learndyn.engine.curves import Request
 from learndyn.model.components import Component
 from learndyn.model.costs import with_cost
 from learndyn.model.data import size_of
-from learndyn.model.parameters import (
-    COMPONENTS,
-    LAST_COLUMN,
-    NO_DATA,
-    SEEDS,
-    SET_BY_DATA,
-    Parameter,
-    beyond_rows,
-    contradiction,
-)
+from learndyn.model.parameters import COMPONENTS, LAST_COLUMN, NO_DATA, SEEDS, SET_BY_DATA
 from learndyn.model.point import Point
-from learndyn.model.students import COMMITTEE
 from learndyn.model.teachers import FROM_DATA, fields_of
+from learndyn.planning.blocks import Result, Rows, in_blocks, points_of
 
 SLAB = 20_000  # points in memory at a time
 _DEFAULTS = Point._field_defaults
@@ -72,6 +63,11 @@ class Grid:
         self._components: dict[str, Mapping[str, Any]] = {
             name: built_in | sweep.choices.get(name, {}) | {k.name: t for k, t in sweep.tables.items() if k[0] == name}
             for name, built_in in COMPONENTS.items()
+        }
+        self._real_axes = {
+            name: np.array(values, float)
+            for name, values in self.axes.items()
+            if name in _DEFAULTS.keys() - {*sweep.keywords, *self._spellings} and sweep.parameters[name].kind is float
         }
         self._rules = sweep.rules
         if "train_loss" in request.outputs or request.error in ("loss", "train_loss"):
@@ -121,6 +117,22 @@ class Grid:
         points = map(Point._make, zip(*columns, strict=True))
         return list(map(self._with_data, points) if self.sweep.has_data else points)
 
+    def in_blocks(self, function: Callable[[Point], Result], cells: np.ndarray) -> Iterator[tuple[Rows, Result]]:
+        """What a function gives for the points as written, by their places in `cells`. It may be given blocks."""
+        kinds, *places = np.unravel_index(cells, self.shape)
+        numbers = {}
+        for (name, values), along in zip(self.axes.items(), places, strict=True):
+            if name in self._real_axes:
+                numbers[name] = self._real_axes[name][along]
+            else:
+                kinds = kinds * len(values) + along
+
+        def points(rows: np.ndarray) -> Iterator[Point]:
+            for start in range(0, len(rows), SLAB):
+                yield from self.as_written(cells[rows[start : start + SLAB]])
+
+        return in_blocks(function, kinds, numbers, points)
+
     def _with_data(self, point: Point) -> Point:
         """With what its data decide, if it has any."""
         if not point.data:
@@ -156,122 +168,28 @@ class Points(Sequence[Point]):
         some = Points(self.grid, np.atleast_1d(self.cells[index]))
         return some if isinstance(index, slice | np.ndarray) else next(iter(some))
 
+    def map(self, function: Callable[[Point], Result]) -> Iterator[tuple[Rows, Result]]:
+        """What a function gives for the points, by their places. It may be given blocks."""
+        return self.grid.in_blocks(lambda point: function(self.grid.plain(point)), self.cells)
+
+    def _packed(self) -> tuple[list[tuple[Rows, Point]], np.ndarray]:
+        cells, order = np.unique(self.cells, return_inverse=True)
+        return list(self.grid.in_blocks(self.grid.plain, cells)), order
+
     def __iter__(self) -> Iterator[Point]:
-        for start in range(0, len(self), SLAB):
-            cells, order = np.unique(self.cells[start : start + SLAB], return_inverse=True)
-            distinct = list(map(self.grid.plain, self.grid.as_written(cells)))
-            yield from map(distinct.__getitem__, order.tolist())
+        slabs = (self[start : start + SLAB] for start in range(0, len(self), SLAB))
+        return itertools.chain.from_iterable(_unpacked(*slab._packed()) for slab in slabs)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker gets the points themselves, and not the whole grid."""
-        return list, (list(self),)
+        """A worker gets the blocks, and not the whole grid."""
+        return _unpacked, self._packed()
 
 
-LARGEST_SET = 1e11  # N × p: 12.5 GB even as bits
-_HIDDEN = "is a keyword of one of your functions, and this model needs the parameter of that name. Rename the keyword."
-
-
-def _is_harmless(parameter: Parameter, value: Any) -> bool:
-    # The mean is what on-line learning and the complete set take anyway.
-    return (parameter.name, value) == ("reduction", "mean") or value == parameter.default
-
-
-class Audit:
-    """Looks at each point of a group as the planner walks over them."""
-
-    def __init__(self, grid: Grid, simulated: bool) -> None:
-        self.grid, self.sweep, self.simulated = grid, grid.sweep, simulated
-        self.keywords = [name for name in self.sweep.given() if name in self.sweep.keywords or name == "margin"]
-        self._situations: dict[tuple[Any, ...], Point] = {}  # by the case, the idle parameters and the kind of model
-        self._undefined: dict[tuple[str, str], None] = {}  # the contradictions met, in order
-
-    def _check_rows(self) -> None:
-        """Refuse an alpha that none of its data sets can give. Where only some cannot, their cells are left out."""
-        sweep, search = self.sweep, self.grid.search
-        is_searched = search is not None and search.over == "alpha"
-        reasons: dict[float, list[str | None]] = {}
-        for case in self.grid.cases if sweep.has_data else ():
-            given = {name: (value,) for name, value in case.items() if name not in sweep.keywords}
-            given |= {name: axis for name, axis in self.grid.axes.items() if name not in sweep.keywords}
-            alphas = search.within if search and is_searched else given.get("alpha", [math.inf])
-            for pair in itertools.product(given.get("data", [NO_DATA]), given.get("label_column", [LAST_COLUMN])):
-                data = sweep.tables.get(TableName("data", *pair))
-                for alpha in alphas:
-                    reasons.setdefault(alpha, []).append(beyond_rows(data, alpha) if data else None)
-        for found in reasons.values():
-            if is_searched and any(found):
-                raise sweep.error(self.grid.group, f"within: alpha = {next(filter(None, found))}")
-            if all(found):
-                raise sweep.error("alpha", str(found[0]))
-
-    def points(self) -> Iterator[Point | str]:
-        """Every cell's point, as engines get it, or why it defines no model. Raises if none defines one."""
-        grid, per_case = self.grid, self.grid.size // len(self.grid.cases)
-        self._check_rows()
-        for start in range(0, grid.size, SLAB):
-            for cell, point in enumerate(grid.as_written(np.arange(start, min(start + SLAB, grid.size))), start):
-                if problem := contradiction(point, self.simulated):
-                    if problem[0] == "reduction" and point.reduction is None:  # not stated, so no cell is at fault
-                        raise self.sweep.error(*problem)
-                    if problem[0] in self.sweep.keywords:
-                        raise self.sweep.error(problem[0], _HIDDEN)
-                    self._undefined[problem] = None
-                    yield f"defines no model. {problem[0]}: {problem[1].rstrip('.')}"
-                    continue
-                if self.simulated and not point.complete_set and point.alpha * point.N**2 > LARGEST_SET:
-                    raise self.sweep.error(
-                        "N" if "N" in self.sweep.given() else "alpha",
-                        f"a training set of N × p = {point.alpha * point.N**2:.3g} numbers is past the limit of "
-                        f"{LARGEST_SET:.0e}. Lower N or alpha, or use 'compute: theory'.",
-                    )
-                idle = grid.idle(point)
-                point = grid.plain(point) if idle else point
-                kind: Any = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
-                kind += point.is_extended, point.spectrum, point.data
-                if point.network == COMMITTEE:
-                    kind += point.activation, point.teacher_activation, point.units[1] > 1, point.init_error, point.N
-                    kind += (point.complete_set,)
-                self._situations[cell // per_case, (*idle,), kind] = point
-                yield point
-        if not self._situations:
-            raise self.sweep.error(*next(iter(self._undefined)))
-
-    @property
-    def typical(self) -> list[Point]:
-        """After `points`: one of each kind."""
-        return list(self._situations.values())
-
-    def reach(self, name: str) -> str:
-        """To which points a parameter applies."""
-        if name in self.sweep.keywords or name == "margin":
-            takers = [choice.name for choice in self.sweep.keywords.get(name, ())]
-            return ", ".join(takers) or "rules that take it, such as perceptron"
-        return dict(self.grid.scopes)[name].text
-
-    def notes(self, refuse: bool = True) -> list[str]:
-        """After `points`: which parameters affect only some. It may `refuse` a value that affects none."""
-        notes = [
-            f"some cells of the grid define no model and are left out, because of {name}" for name, _ in self._undefined
-        ]
-        own_settings = list(self.sweep.cases.values()) or [{}]
-        for name in [*dict(self.grid.scopes), *self.keywords]:
-            acts: dict[int | None, set[bool]] = {}  # by the case that sets it; None is the grid
-            for (case, idle, _), point in self._situations.items():
-                taken = {keyword for part in point.parts for keyword in part.keywords}
-                takes = name in taken if name in self.keywords else name not in idle
-                acts.setdefault(case if name in own_settings[case] else None, set()).add(takes)
-            for setter, outcomes in acts.items():
-                settings = self.sweep.fixed if setter is None else own_settings[setter]
-                values = [settings[name]] if name in settings else self.sweep.axes.get(name, ())
-                known = name in self.grid.axes or any(name in case for case in self.grid.cases)
-                is_harmless = all(map(functools.partial(_is_harmless, self.sweep.parameters[name]), values))
-                if known and outcomes == {False} and not is_harmless:
-                    place = "here" if setter is None else f"in the case '{list(self.sweep.cases)[setter]}'"
-                    if refuse:
-                        raise self.sweep.error(
-                            name, f"has no effect {place}, as it applies only to {self.reach(name)}. Remove it."
-                        )
-                    outcomes = {True, False}
-                if known and values and len(outcomes) == 2:
-                    notes.append(f"{name} applies only to {self.reach(name)}; the other points do not depend on it")
-        return notes
+def _unpacked(blocks: list[tuple[Rows, Point]], order: np.ndarray) -> list[Point]:
+    distinct: dict[int, Point] = {}
+    for rows, block in blocks:
+        if isinstance(rows, int):
+            distinct[rows] = block
+        else:
+            distinct.update(zip(rows.tolist(), points_of(block, len(rows)), strict=True))
+    return list(map(distinct.__getitem__, order.tolist()))

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import itertools
 import math
-from array import array
-from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +16,10 @@ from learndyn.engine.curves import Request
 from learndyn.model.parameters import PARAMETERS
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
+from learndyn.planning.audit import Audit
+from learndyn.planning.blocks import grouped
 from learndyn.planning.engines import choose
-from learndyn.planning.grid import Audit, Grid, Points, seeds
+from learndyn.planning.grid import Grid, Points, seeds
 from learndyn.planning.keys import KEY, cache_folder_name, point_key
 from learndyn.planning.probing import judging_attributes, model_notes, plateau_notes
 
@@ -105,9 +106,17 @@ class Plan:
         ]
 
 
-def _engine_plan(engine: Engine, request: Request, points: Points, digests: bytearray, pairs: np.ndarray) -> EnginePlan:
-    """Cells with the same key become one point. Points keep the grid's order."""
-    every = np.frombuffer(digests, "V16")
+class _Assignment(NamedTuple):
+    """Who computes a point or a block."""
+
+    engine: Engine
+    units: tuple[int, int]
+    digests: bytes
+    is_noiseless: bool
+
+
+def _engine_plan(engine: Engine, request: Request, points: Points, every: np.ndarray, pairs: np.ndarray) -> EnginePlan:
+    """Cells with the same key become one point. `every` has each cell's digest. Points keep the grid's order."""
     _, first, same = np.unique(every, return_index=True, return_inverse=True)
     kept = np.sort(first)
     keys = np.empty((len(kept), len(pairs)), KEY)
@@ -139,28 +148,29 @@ def _search_notes(sweep: Sweep, path: str, audit: Audit) -> list[str]:
 def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) -> GroupPlan:
     grid, pairs = Grid(sweep, group, request), seeds(sweep, group)
     audit = Audit(grid, simulated=group == "simulation")
-    refused: dict[str, array[int]] = defaultdict(lambda: array("q"))
-    # By the engine and the numbers of units, which set the shape of the overlaps: the cells and their keys.
-    taken: dict[tuple[Engine, tuple[int, int]], tuple[array[int], bytearray]] = defaultdict(
-        lambda: (array("q"), bytearray())
-    )
     sized = functools.cache(lambda units: dataclasses.replace(request, units=units))
-    is_noiseless, has_overlaps = False, "overlaps" in request.outputs
-    for cell, point in enumerate(audit.points()):
-        if isinstance(point, str):
-            refused[point].append(cell)
-            continue
-        own = sized(point.units) if has_overlaps and point.network == COMMITTEE else request
+
+    def assign(point: Point) -> _Assignment | str:
+        own = sized(point.units) if "overlaps" in request.outputs and point.network == COMMITTEE else request
         if isinstance(engine := choose(sweep.searches.get(group, group), point, own), str):
-            refused[engine].append(cell)
-            continue
-        cells, digests = taken[engine, own.units]
-        cells.append(cell)
-        digests += point_key(engine, point)
-        is_noiseless |= point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
+            return engine
+        is_noiseless = point.mode == "batch" and point.complete_set and point.batch_ratio == math.inf
+        return _Assignment(engine, own.units, point_key(engine, point), is_noiseless)
+
+    # Each cell gets the number of its outcome: why it is refused, or its engine and the shape of its overlaps.
+    outcomes: dict[str | tuple[Engine, tuple[int, int]], int] = {}
+    numbers, digests, is_noiseless = np.empty(grid.size, np.int32), np.empty(grid.size, "V16"), False
+    for cells, found in audit.map(assign):
+        numbers[cells] = outcomes.setdefault(found if isinstance(found, str) else found[:2], len(outcomes))
+        if not isinstance(found, str):
+            digests[cells] = found.digests if isinstance(cells, int) else np.frombuffer(found.digests, "V16")
+            is_noiseless |= found.is_noiseless
+    members = dict(zip(outcomes, grouped(np.arange(grid.size), numbers), strict=True))
+    unsupported = {reason: cells for reason, cells in members.items() if isinstance(reason, str)}
+    taken = {outcome: cells for outcome, cells in members.items() if not isinstance(outcome, str)}
     engine_plans = [
-        _engine_plan(engine, sized(units), Points(grid, np.array(cells)), digests, pairs)
-        for (engine, units), (cells, digests) in taken.items()
+        _engine_plan(engine, sized(units), Points(grid, cells), digests[cells], pairs)
+        for (engine, units), cells in taken.items()
     ]
     engines = [engine for engine, _ in taken]
     notes += [GAUSSIAN_MODEL] * (sweep.has_data and group != "simulation" and bool(engines))
@@ -175,7 +185,6 @@ def _group_plan(sweep: Sweep, group: str, request: Request, notes: list[str]) ->
             f"{e.name} has no output '{output}'" for e in engines for output in sorted(request.outputs - e.outputs)
         ]
         notes += [SAMPLING_NOISE] * (is_noiseless and group == "theory" and "simulation" in sweep.compute)
-    unsupported = {reason: np.array(found) for reason, found in refused.items()}
     return GroupPlan(group, request, grid.size, len(pairs), engine_plans, unsupported, audit.typical)
 
 

@@ -4,8 +4,7 @@ import dataclasses
 import heapq
 import itertools
 import math
-from array import array
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -15,6 +14,7 @@ import numpy as np
 from learndyn.engine.base import Cost, Engine, Progress
 from learndyn.engine.curves import Request
 from learndyn.model.point import Point
+from learndyn.planning.blocks import grouped
 from learndyn.planning.keys import row_ids
 from learndyn.planning.plan import EnginePlan
 
@@ -136,16 +136,20 @@ def _families(work: Work) -> tuple[list[np.ndarray], _Costs]:
     missing = work.missing.reshape(len(engine_plan.points), -1)
     costs = np.zeros((len(engine_plan.points), 3))
     numbers = np.flatnonzero(missing.any(axis=1))
-    related: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
-    estimates = array("d")
-    for number, point in zip(numbers.tolist(), engine_plan.points[numbers], strict=True):
-        cost = engine_plan.engine.cost(point, engine_plan.request)
-        estimates.extend(cost)
+
+    def estimate(point: Point) -> tuple[tuple[float, ...], Hashable]:
+        cost = Cost._make(map(float, engine_plan.engine.cost(point, engine_plan.request)))
         # Points of very different size stay apart, so that one that is too large takes no other with it.
-        related[engine_plan.engine.shared(point), math.frexp(max(cost.memory, SMALL_MEMORY))[1]].append(number)
-    costs[numbers] = np.reshape(estimates, (-1, 3))
+        family = engine_plan.engine.shared(point), math.frexp(max(cost.memory, SMALL_MEMORY))[1]
+        hash(family)  # divides a block whose cells do not share their work
+        return cost, family
+
+    related: dict[Hashable, int] = {}
+    labels = np.empty(len(numbers), int)
+    for places, (cost, family) in engine_plan.points[numbers].map(estimate):
+        costs[numbers[places]], labels[places] = cost, related.setdefault(family, len(related))
     families = []
-    for members in map(np.array, related.values()):
+    for members in grouped(numbers, labels):
         rows = np.flatnonzero(missing[members])
         rows = members[rows // engine_plan.seed_count] * engine_plan.seed_count + rows % engine_plan.seed_count
         if costs[members, 1].any():
@@ -205,13 +209,13 @@ def _cheap_first(tasks: list[Task], workers: int) -> list[Task]:
 
 def make_tasks(work: Sequence[Work | tuple[EnginePlan, np.ndarray]], workers: int = 1) -> list[Task]:
     """Tasks for each engine plan's missing rows (a mask), in the order in which to start them."""
-    grouped = [(part, *_families(part)) for part in itertools.starmap(Work, work) if part.missing.any()]
+    parts = [(part, *_families(part)) for part in itertools.starmap(Work, work) if part.missing.any()]
     total = setups = 0.0
-    for family in (costs[rows] for _, families, costs in grouped for rows in families):
+    for family in (costs[rows] for _, families, costs in parts for rows in families):
         total, setups = total + family[:, 0].sum(), setups + family[0, 1]
     seconds = max(min(BATCH_SECONDS, total / (4 * workers)), (total + setups) / MOST_BATCHES, 0.2)
     tasks: list[Task] = []
-    for part, families, costs in grouped:
+    for part, families, costs in parts:
         engine_plan, missing, _ = part
         together = min(engine_plan.engine.best_task_size, math.ceil(missing.sum() / workers))
         room, space = -1.0, 0

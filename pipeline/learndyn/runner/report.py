@@ -152,7 +152,7 @@ class Report:
         if own := set(self.job.plan.sweep.user_functions()):
             for _, engine_plan, mask in self.missing:
                 points = engine_plan.points[np.unique(np.flatnonzero(mask) // engine_plan.seed_count)]
-                used = {(point.rule, point.labels.function, point.schedule.function) for point in points}
+                used = {found for _, found in points.map(lambda p: (p.rule, p.labels.function, p.schedule.function))}
                 for function in own.intersection(itertools.chain(*used)):
                     compile_function(function)
 
