@@ -96,6 +96,7 @@ def test_random_grids(seed, monkeypatch):
 )
 def test_searches(question, monkeypatch):
     grid = {"mode": "batch", "rule": ["adaline", "logistic"], "reduction": "sum", "alpha": [0.5, 2], "T": [0, 0.1, 1]}
+    grid["init_norm"] = 0
     in_blocks, one_by_one = in_both_ways({"grid": grid, "time": 1, "compute": "theory"} | question, monkeypatch)
     assert isinstance(in_blocks, list)
     assert in_blocks == one_by_one

@@ -17,7 +17,7 @@ from learndyn.planning.engines import engines
 from learndyn.runner import stages
 from learndyn.runner.job import Job
 from learndyn.runner.report import Report
-from learndyn.storage import blocks, table
+from learndyn.storage import chunks, table
 from learndyn.storage.checksums import is_damaged, update_attributes
 from learndyn.storage.files import read_json, write_json
 from tests.commands import Project, invoke
@@ -140,7 +140,7 @@ def test_a_slice_can_be_saved(job, tmp_path):
     ids=["everything", "one value", "two requests"],
 )
 def test_the_store_counts_as_computed(tmp_path, monkeypatch, config):
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 100)
     job = job_of(tmp_path, config)
     assert run(job) > 0
     good = loaded(job)
@@ -163,7 +163,7 @@ def test_points_that_the_config_drops_outlive_their_store(job):
 
 @pytest.mark.slow
 def test_only_the_damaged_block_is_computed_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 2)
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 2)
     run(job := job_of(tmp_path, THEORY))
     good = loaded(job)
     clear(job)

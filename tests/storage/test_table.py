@@ -11,7 +11,7 @@ from learndyn.execution.worker import TaskSpec, run_task
 from learndyn.planning.tasks import make_tasks
 from learndyn.runner.job import Job
 from learndyn.runner.stages import gather_datasets, write_results
-from learndyn.storage import blocks, table
+from learndyn.storage import chunks, table
 
 CONFIG = """\
 grid:
@@ -46,7 +46,7 @@ def test_streaming_changes_nothing(tmp_path, monkeypatch):
     record = write_results(job, gather_datasets(job), tmp_path / "whole.zarr")
 
     monkeypatch.setattr(table, "MOST_IN_MEMORY", 0)
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 500)
+    monkeypatch.setattr(chunks, "CHUNK_VALUES", 500)
     lazy = pickle.loads(pickle.dumps(gather_datasets(job)))
     assert lazy["simulation"]["Q"].data.npartitions > 1
     assert write_results(job, lazy, tmp_path / "streamed.zarr") == record

@@ -101,6 +101,8 @@ class Engine(abc.ABC):
 
     A point's values may depend on that point and the request alone, never on its companions in a task.
     Points arrive with the parameters that have no effect on them, and those of the other side, at their defaults.
+    `refusal`, `relies_on`, `shared` and `cost` must be quick and have no side effects: the planner may call them
+    with a block, which stands for many points (see `planning.blocks`).
     """
 
     name: ClassVar[str]
@@ -123,7 +125,7 @@ class Engine(abc.ABC):
         return self.uses.union(self.accepts)
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        """Why the engine cannot compute a point, and what to change. Called for every point: keep it quick."""
+        """Why the engine cannot compute a point, and what to change."""
         return None
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
@@ -143,7 +145,7 @@ class Engine(abc.ABC):
 
     @abc.abstractmethod
     def cost(self, point: Point, request: Request) -> Cost:
-        """Called for every point: keep it quick."""
+        """A forecast, by which tasks are cut and ordered."""
 
     @abc.abstractmethod
     def compute(self, points: Sequence[Point], request: Request, context: Context) -> Curves:

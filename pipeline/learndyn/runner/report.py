@@ -19,7 +19,7 @@ from learndyn.planning.keys import KEY, row_ids, state_folder_name
 from learndyn.planning.plan import EnginePlan, GroupPlan
 from learndyn.planning.tasks import Task, Work, make_tasks
 from learndyn.runner.job import Job
-from learndyn.storage.blocks import BLOCK_VALUES
+from learndyn.storage.chunks import CHUNK_VALUES
 from learndyn.storage.collect import find_failures, find_missing
 from learndyn.storage.files import read_json
 from learndyn.storage.states import States, disk_limit
@@ -209,7 +209,7 @@ class Report:
         )
         cache = sum((KEY.itemsize + bytes_per_point(group_plan)) * mask.sum() for group_plan, _, mask in self.missing)
         chunks = FILES_PER_GROUP * (len(self.job.plan.group_plans) + ("simulation" in self.job.plan.sweep.compute))
-        chunks += store // (6 * BLOCK_VALUES)
+        chunks += store // (6 * CHUNK_VALUES)
         totals = (
             f"disk, before compression: store {size(store)} in about {chunks:,} files; "
             f"cache grows by {size(cache)} in {files:,} files"

@@ -29,8 +29,8 @@ from learndyn.model.rules import FORCE
 from learndyn.model.variables import OBSERVABLES, OVERLAPS, VARIABLES
 from learndyn.planning.engines import schedule_table_revision
 from learndyn.planning.plan import EnginePlan, GroupPlan, Plan, make_plan
-from learndyn.storage.blocks import blocks
 from learndyn.storage.cache import AbsentRule, Cache, CacheFolder, review
+from learndyn.storage.chunks import chunks
 from learndyn.storage.collect import find_missing
 from learndyn.storage.store import open_store
 
@@ -132,7 +132,7 @@ def _from_group(
     widest = max(dataset.data_vars.values(), key=lambda variable: variable.size)
     dims = [dim for dim in widest.dims if dim in axes]
     places = xr.Variable(tuple(axes), rows.reshape([*map(len, axes.values())])).transpose(*dims).values
-    for index in blocks(widest.dims, widest.shape):
+    for index in chunks(widest.dims, widest.shape):
         here = np.ravel(places[index[: len(dims)]])
         if here.max() < 0:
             continue

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from learndyn.engine.curves import Status
-from learndyn.storage.blocks import blocks
+from learndyn.storage.chunks import chunks
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -35,7 +35,7 @@ def remarks(dataset: xr.Dataset) -> list[Tally]:
         dataset[name].variable.transpose(..., "time", missing_dims="ignore") for name in ("status", "reason")
     )
     counts: Counter[int] = Counter()
-    for block in blocks(status.dims, status.shape):
+    for block in chunks(status.dims, status.shape):
         codes = reason[block].values.astype(np.int64) * len(Status) + status[block].values
         rows = codes.reshape(-1, dataset.sizes.get("time", 1))
         point, time = np.nonzero(rows)

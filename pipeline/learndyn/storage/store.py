@@ -13,8 +13,8 @@ from typing import Any
 import xarray as xr
 
 from learndyn.exceptions import InputError
-from learndyn.storage.blocks import block_shape
 from learndyn.storage.checksums import CheckedFiles, DamagedStoreError, add_checksums, attributes_of
+from learndyn.storage.chunks import chunk_shape
 from learndyn.storage.files import replacing
 
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ def _write(tree: xr.DataTree, path: Path) -> None:
             # Only floats have a fill value. To zarr-python 2, any other chunk that is left out is undefined.
             encoding[node.path][name] = {"write_empty_chunks": variable.dtype.kind != "f"}
             if variable.ndim:
-                chunks = encoding[node.path][name]["chunks"] = block_shape(variable.dims, variable.shape)
+                chunks = encoding[node.path][name]["chunks"] = chunk_shape(variable.dims, variable.shape)
                 if variable.chunks:  # each chunk must have one writer
                     variable.data = variable.data.rechunk(chunks)
     tree.to_zarr(path, mode="w", zarr_format=2, consolidated=True, encoding=encoding)

@@ -13,7 +13,7 @@ import numpy as np
 from learndyn.engine.curves import Curves, Status
 from learndyn.model.variables import OBSERVABLES, VARIABLES
 from learndyn.planning.plan import EnginePlan, GroupPlan
-from learndyn.storage.blocks import block_shape
+from learndyn.storage.chunks import chunk_shape
 
 MOST_IN_MEMORY = 2**25  # bytes
 
@@ -106,7 +106,7 @@ class Table:
             return column[(slice(None),) * column.ndim]
         import dask.array
 
-        chunks = block_shape((*sizes, *inner), column.shape)
+        chunks = chunk_shape((*sizes, *inner), column.shape)
         return dask.array.from_array(column, chunks, name=False, fancy=False, meta=np.empty((0,) * column.ndim, dtype))
 
 
