@@ -101,6 +101,18 @@ def test_different_values_or_statuses_at_one_point_are_refused():
         learndyn.merge(store, edited(store, "theory", status=xr.ones_like(theory["status"])))
 
 
+@pytest.mark.parametrize(("group", "name"), [("theory", "Q"), ("phase", "lambda_opt")])
+def test_sampled_values_need_agree_only_within_their_uncertainty(group, name):
+    def sampled(shift, uncertainty):
+        values = main_job()[group][name]
+        return edited(main_job(), group, **{name: values + shift, f"{name}_uncertainty": 0 * values + uncertainty})
+
+    first = sampled(0, 0.003)
+    assert_same(learndyn.merge(first, sampled(0.024, 0.004)), learndyn.merge(first, first))
+    with pytest.raises(InputError, match=f"store 2: conflicts .* {name} = "):
+        learndyn.merge(first, sampled(0.026, 0.004))
+
+
 def test_estimates_from_different_seeds_are_withdrawn_and_give_way_to_theory():
     def estimated(shift):
         phase = main_job()["phase"].to_dataset()

@@ -177,7 +177,8 @@ def merge(
     """Merge stores into one on their joint grid.
 
     A parameter in which they differ becomes an axis, points that none has are ``pending``, and `summary` is
-    computed afresh. Different values at one point, or different rules under one name, raise `InputError`.
+    computed afresh. Different rules under one name raise `InputError`, and so do different values at one point,
+    unless they agree within five times their uncertainty.
 
     Parameters
     ----------

@@ -24,10 +24,12 @@ _NOTHING, _PENDING, _FAILED, _UNSUPPORTED, _ESTIMATED, _COMPUTED = range(6)
 _KNOWLEDGE = {Status.PENDING: _PENDING, Status.FAILED: _FAILED, Status.UNSUPPORTED: _UNSUPPORTED}
 _RANKS = np.array([_KNOWLEDGE.get(status, _COMPUTED) for status in Status], np.int8)
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-9  # rounding differs between machines, and grows along a trajectory
+_STANDARD_ERRORS = 5  # another machine or release may draw other samples
 
 
-def _differ(old: Any, new: Any) -> np.ndarray:
-    return ~(np.isclose(old, new, _RELATIVE, _ABSOLUTE) | np.isnan(old) | np.isnan(new))
+def _differ(old: Any, new: Any, uncertainty: Any = 0.0) -> np.ndarray:
+    allowed = _ABSOLUTE + _STANDARD_ERRORS * np.nan_to_num(uncertainty, posinf=1e300)
+    return ~(np.isclose(old, new, _RELATIVE, allowed) | np.isnan(old) | np.isnan(new))
 
 
 def _boundary_of(variable: str) -> str:
@@ -103,13 +105,36 @@ class _Overlay:
         if (differ := differ & (rank >= _COMPUTED)).any():
             raise self._conflict(source, name, at, differ, ours[self._block(at)], new)
 
+    def _uncertainty(self, dataset: xr.Dataset, name: str, at: dict[str, np.ndarray]) -> Any:
+        """Of the difference between a store's variable and ours; 0 if it has none."""
+        if (name := f"{name}_uncertainty") not in dataset.data_vars:
+            return 0.0
+        index, new = self._read(dataset, name, at)
+        return np.hypot(self.values[name][index], new)
+
+    def _add_curves(self, source: Source, at: dict[str, np.ndarray], names: list[str]) -> None:
+        """Where two stores agree, the earlier one's value stays, with its uncertainty."""
+        dataset = source.datasets()[self.group]
+        for name in sorted(names, key=lambda name: name.endswith("_uncertainty")):
+            index, new = self._read(dataset, name, at)
+            old = self.values[name][index]
+            differ = _differ(old, new, self._uncertainty(dataset, name, at))
+            if differ.any() and not name.endswith("_uncertainty"):
+                raise self._conflict(source, name, at, differ, old, new)
+            self.values[name][index] = np.where(np.isnan(old), new, old)
+
     def _add_found(self, source: Source, at: Any, rank: Any, names: list[str], better: Any, equal: Any) -> None:
         """Variables that go together: they replace ours where the store knows `better`."""
         dataset, block = source.datasets()[self.group], self._block(at)
+        uncertainties = {name: self._uncertainty(dataset, name, at) * (rank >= _COMPUTED) for name in self.values}
+        is_sampled = np.any([uncertainty > 0 for uncertainty in uncertainties.values()], axis=0)
         for name in names:
             old = self.values[name][block]
             new = self._read(dataset, name, at)[1] if name in dataset.data_vars else np.nan
-            self._compare(source, name, at, equal & _differ(old, new), rank, self.values[name], new)
+            # What comes with a sampled value moves with it, by an amount that is not known.
+            is_compared = equal & (~is_sampled | (uncertainties[name] > 0))
+            differ = is_compared & _differ(old, new, uncertainties[name])
+            self._compare(source, name, at, differ, rank, self.values[name], new)
             self.values[name][block] = np.where(better | (equal & np.isnan(old)), new, old)
 
     def _add_boundaries(self, source: Source, at: dict[str, np.ndarray], rank: np.ndarray) -> None:
@@ -147,12 +172,7 @@ class _Overlay:
         elif self.kind.is_search:
             self._add_found(source, at, rank, names, better, equal)
         else:
-            for name in names:
-                index, new = self._read(dataset, name, at)
-                old = self.values[name][index]
-                if (differ := _differ(old, new)).any():
-                    raise self._conflict(source, name, at, differ, old, new)
-                self.values[name][index] = np.where(np.isnan(old), new, old)
+            self._add_curves(source, at, names)
 
         reason = len(self.texts) + self._read(dataset, "reason", at)[1]
         self.texts += layout.words(dataset["reason"]).tolist()
