@@ -1,4 +1,5 @@
 import errno
+import os
 
 import pytest
 from numba.core import caching
@@ -24,6 +25,16 @@ def test_a_damaged_cache_is_passed_over_and_mended(folder, suffix):
     first, second = jit.kernel(double), jit.kernel(double)
     assert first(2.0) == second(2.0) == 4
     assert not first.stats.cache_hits and second.stats.cache_hits
+
+
+def test_only_a_kernel_that_is_not_cached_counts_as_compiling(folder, monkeypatch):
+    monkeypatch.setattr(jit, "_caches", lambda: folder)
+    assert not jit.is_compiling()
+    jit.kernel(double)(1.0)
+    assert jit.is_compiling()
+    os.utime(folder / "compiling", (0, 0))
+    jit.kernel(double)(1.0)
+    assert not jit.is_compiling()
 
 
 def test_a_full_disk_costs_only_the_cache(folder, monkeypatch):

@@ -92,6 +92,8 @@ def test_every_kind_of_work_gives_signs_of_life(log, monkeypatch):
         assert is_repeated("s: solve: 0/9 points")
         activity.advance(3, 1.0)
         assert is_repeated("s: solve: 3/9 points")
+        monkeypatch.setattr(progress, "is_compiling", lambda: True)
+        assert wait_for(lambda: log.lines[-1].endswith("so far, compiling for the first use\n"))
     display.close()
     assert log.lines[-1].startswith("s: solve: 3 points in")
 

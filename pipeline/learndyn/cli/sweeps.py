@@ -23,14 +23,14 @@ def run(
     A few seconds of work start no workers, unless one of --workers, --cluster and --scheduler asks for them.
     """
     from learndyn.cluster.choice import ClusterChoice
-    from learndyn.runner.launch import launch
+    from learndyn.runner.launch import launch_sweep
     from learndyn.runner.session import Session
 
     ClusterChoice(workers, cluster, scheduler).check()
     session = Session(ClusterChoice(workers, cluster and cluster.absolute(), scheduler), force=True)
     job = session.add(config, out, overwrite=overwrite)
     session.claim(job)
-    launch(session, "all", job.state, {"sweep": str(job.config), "out": str(job.out)})
+    launch_sweep(session, job)
     sys.exit(0 if session.report() else 1)
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import gc
 import pickle
 import threading
 import uuid
@@ -64,6 +65,7 @@ def _prepare_process() -> None:
 
     threadpool_limits(1)
     isolate_failures()
+    gc.set_threshold(100_000)  # or making a task's points would spend most of its time on a search for cycles
     # Dask makes glibc return all but 64 kB at once, so that every temporary array would fault its pages in again.
     with suppress(AttributeError, OSError):
         for setting, size in ((_M_TRIM_THRESHOLD, 2**28), (_M_MMAP_THRESHOLD, 2**25)):

@@ -8,6 +8,7 @@ It is named after the CPU and numba's version too, since nodes that share an ind
 import functools
 import hashlib
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,12 +16,21 @@ from typing import Any, TypeVar, cast, overload
 
 import llvmlite.binding as llvm
 import numba
+import numpy as np
 import platformdirs
+from llvmlite import ir
+from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
+_LONG_COMPILATION = 5.0  # seconds, for one kernel
+
+
+def _caches() -> Path:
+    return platformdirs.user_cache_path("learndyn") / "numba"
 
 
 @functools.cache
@@ -32,7 +42,15 @@ def _cache_folder(folder: Path) -> str:
     own = layer.rglob("*.py") if layer else folder.glob("*.py")
     for path in sorted({*own, *_PACKAGE.glob("functions/*.py"), *_PACKAGE.glob("model/*.py")}):
         digest.update(path.read_bytes())
-    return str(platformdirs.user_cache_path("learndyn") / "numba" / digest.hexdigest()[:16])
+    return str(_caches() / digest.hexdigest()[:16])
+
+
+def is_compiling() -> bool:
+    """Whether some process that shares our cache, such as a worker, has lately begun to compile a kernel."""
+    try:
+        return time.time() - (_caches() / "compiling").stat().st_mtime < _LONG_COMPILATION
+    except OSError:
+        return False
 
 
 class _OptionalCache(FunctionCache):
@@ -40,11 +58,14 @@ class _OptionalCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)
+            if (found := super().load_overload(sig, target_context)) is not None:
+                return found
         except Exception:  # damage surfaces as any of a dozen types
             with suppress(OSError):
                 self.flush()  # an empty index, so that what is compiled now takes the damaged entry's place
-            return None
+        with suppress(OSError):
+            (_caches() / "compiling").touch()
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(Exception):
@@ -68,3 +89,19 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     finally:
         config.CACHE_DIR = previous
     return compiled
+
+
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, word = context.make_array(array)(context, builder, values[0]).data, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])  # to read, into the second cache, data
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64), generate
+
+
+# In a kernel, prefetch(array, i) asks memory for the cache line of array.flat[i], without waiting for it.
+prefetch: Callable[[np.ndarray, int], None] = cast(Any, intrinsic(_prefetch))

@@ -63,13 +63,21 @@ class Host(abc.ABC):
         if self.seconds_here in (0, math.inf):
             return bool(self.seconds_here)
         if job not in self._is_small:
-            report = Report.of(job)
-            self._is_small[job] = (
-                not job.crash_marker.exists()
-                and _points(report) <= MOST_SMALL_POINTS
-                and sum(task.seconds for task in report.tasks()) <= self.seconds_here
-            )
+            self._is_small[job] = self._has_little_to_do(job)
         return self._is_small[job]
+
+    def _has_little_to_do(self, job: Job) -> bool:
+        report = Report.of(job)
+        return (
+            not job.crash_marker.exists()
+            and _points(report) <= MOST_SMALL_POINTS
+            and sum(task.seconds for task in report.tasks()) <= self.seconds_here
+        )
+
+    def is_brief(self, job: Job) -> bool:
+        """Whether all the stages of a sweep are forecast to take only seconds."""
+        points = sum(len(engine_plan.keys) for engine_plan in job.plan.engine_plans())
+        return self.seconds_here > 0 and points <= MOST_SMALL_POINTS and self._has_little_to_do(job)
 
     @abc.abstractmethod
     def dispatch(self, report: Report, observer: Observer) -> None:

@@ -1,15 +1,17 @@
-"""Run the workflow through Snakemake's API, in this process."""
+"""Run the workflow in this process: through Snakemake's API, unless starting that would be much of the work."""
 
 import errno
 import logging
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from learndyn.bundled import bundled
 from learndyn.exceptions import InputError, RunError, causes
-from learndyn.runner.session import Session
+from learndyn.runner.job import Job
+from learndyn.runner.session import MARKERS, Session
+from learndyn.runner.stages import STAGES, run_stage
 from learndyn.storage.files import storage_error
 
 STAGES_AT_ONCE = 4  # they mostly wait for the workers
@@ -42,6 +44,26 @@ def _snakemake(target: str, workdir: Path, config: Mapping[str, Any]) -> None:
 
 def launch(session: Session, target: str, workdir: Path, config: Mapping[str, Any]) -> None:
     """Build a target. Raises InputError or RunError, with one message, if that cannot be done."""
+    _supervise(session, workdir, lambda: _snakemake(target, workdir, config))
+
+
+def launch_sweep(session: Session, job: Job) -> None:
+    """`launch` for every stage of one sweep."""
+
+    def build() -> None:
+        if not session.is_brief(job):
+            _snakemake("all", job.state, {"sweep": str(job.config), "out": str(job.out)})
+            return
+        session.requested[job.id], logs = job, job.state / MARKERS / job.id
+        logs.mkdir(parents=True, exist_ok=True)
+        job.snapshot_config()
+        for stage in STAGES:
+            run_stage(session, stage, job.id, str(logs / f"{stage}.log"))
+
+    _supervise(session, job.state, build)
+
+
+def _supervise(session: Session, workdir: Path, work: Callable[[], None]) -> None:
     session.is_launched = True
     session.begin()
     errors: list[Exception] = []
@@ -49,7 +71,7 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
     def build() -> None:
         try:
             workdir.mkdir(parents=True, exist_ok=True)
-            _snakemake(target, workdir, config)
+            work()
         except Exception as error:
             errors.append(error)
 
@@ -60,7 +82,7 @@ def launch(session: Session, target: str, workdir: Path, config: Mapping[str, An
         thread.join(1)
     session.close()
     if failure := session.error or next(iter(errors), None):
-        raise explained(failure, workdir, f"; the logs are in {workdir / '.snakemake' / 'learndyn'}")
+        raise explained(failure, workdir, f"; the logs are in {workdir / MARKERS}")
 
 
 def explained(error: Exception, folder: Path, more: str = "") -> InputError | RunError:

@@ -18,6 +18,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from learndyn.functions.jit import is_compiling
 from learndyn.runner.report import duration
 
 SILENCE_SECONDS = 20.0  # we promise 30, and a busy process may be late
@@ -139,6 +140,8 @@ class Display:
             parts.insert(0, f"{activity.done:,}/{activity.points:,} points")
             if self._lacks_workers():
                 parts.append("waiting for workers")
+            elif is_compiling():
+                parts.append("compiling for the first use")
             elif activity.expected_end > now + 1:
                 parts.append(f"about {duration(activity.expected_end - now)} left")
         return ", ".join(parts)

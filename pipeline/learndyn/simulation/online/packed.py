@@ -256,16 +256,6 @@ def _weighted_distances(typing_context: Any, runs: Any, block: Any, column: Any,
     return types.none(runs, block, types.int64, s, out), generate
 
 
-def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        code = _Code(context, builder, signature.args, values)
-        address = builder.bitcast(code.at(0, _WORD, _WORD(0), 0, values[1]), _BYTE.as_pointer())
-        code.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
-        return context.get_dummy_value()
-
-    return types.none(array, types.int64), generate
-
-
 # fields(block, (u, v, ...), out) is out[0, j] = u·ξ_j, out[1, j] = v·ξ_j, ...
 fields: Callable[[np.ndarray, tuple[np.ndarray, ...], np.ndarray], None] = cast(Any, intrinsic(_fields))
 # add(block, j, a, v) is v += a ξ_j. The padding takes part, and must be cleared afterwards.
@@ -280,8 +270,6 @@ unpack: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_unp
 distances: Callable[[np.ndarray, int, np.ndarray], None] = cast(Any, intrinsic(_distances))
 # weighted_distances(runs_of(s), block, j, s, out) is out[l] = the sum of s over those components.
 weighted_distances: Callable[..., None] = cast(Any, intrinsic(_weighted_distances))
-# prefetch(words, i) asks memory for the cache line of words[i], without waiting for it.
-prefetch: Callable[[np.ndarray, int], None] = cast(Any, intrinsic(_prefetch))
 
 
 @helper()

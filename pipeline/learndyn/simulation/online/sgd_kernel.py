@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from learndyn.functions.jit import kernel
+from learndyn.functions.jit import kernel, prefetch
 from learndyn.model.force import force_at
 from learndyn.simulation.online import packed
 from learndyn.simulation.online.draws import helper, normal, sign, uniform, word
@@ -229,7 +229,7 @@ def descend(
             if p:
                 coming = words[chosen(point, k + BLOCK, p)]
                 for i in range(0, len(coming), 8):
-                    packed.prefetch(coming, i)
+                    prefetch(coming, i)
             h, z, square = fields[j], teacher_fields[j], float(N)
             if weighted:
                 h = (h if counts else packed.field(block, j, w)) + shift * overlap

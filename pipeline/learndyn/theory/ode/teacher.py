@@ -94,8 +94,9 @@ def labels_at(teacher: Source, y: float, labels: np.ndarray, chances: np.ndarray
         return int(math.isfinite(labels[0]))
     edges, breaks = _EDGES[::3].copy(), np.zeros(2, np.bool_)
     if len(samples):
-        area = central_area(address, state, y, 1, 0.0)
-        edges, breaks = smooth_pieces(address, state, y, 1, _EDGES.copy(), samples, 1e-9, _MOST_PIECES // 4, area)
+        axis = np.int64(1)  # for a literal, numba would compile these kernels a second time
+        area = central_area(address, state, y, axis, 0.0)
+        edges, breaks = smooth_pieces(address, state, y, axis, _EDGES.copy(), samples, 1e-9, _MOST_PIECES // 4, area)
     if edges[-1] < q.REACH:
         return 0
     values = np.empty(q.ORDER * (len(edges) + max(n, 6)))
