@@ -226,9 +226,9 @@ def test_the_forecast_is_near_the_work_done(one, time):
 
 @slow
 def test_the_uncertainty_is_the_scatter_of_independent_solutions(monkeypatch):
-    replica, solutions = estimate.replica, []
-    for repeat in range(20):
-        monkeypatch.setattr(estimate, "replica", lambda *a, first=1000 * repeat: replica(*a[:-1], first + a[-1]))
+    solutions, drawn = [], draws.CommitteeDraws
+    for first in range(0, 20_000, 1000):
+        monkeypatch.setattr(estimate, "CommitteeDraws", lambda one, number, size, k=first: drawn(one, k + number, size))
         solutions.append(solve(MINI_BATCH._replace(head_rate=0.5, step=0.5, tolerance=0.01), [3]))
     for name in ("loss", "train_loss", "Q", "specialization", "head"):
         values, errors = (np.array([one[name + end] for one in solutions]) for end in ("", "_uncertainty"))

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from learndyn.theory import hebb_exact, ode, spectral
-from learndyn.theory.dmft import dynamics
+from learndyn.theory.dmft import estimate
+from learndyn.theory.dmft.draws import Draws
 from tests.points import compute
 from tests.theory.dmft.compare import INF, LIMIT, assert_small, batch, exact_scores, online, solve
 
@@ -124,9 +125,9 @@ def test_steady_states_found_by_running(engine, one):
 )
 def test_the_uncertainty_covers_the_error_as_often_as_it_claims(engine, one, repeats, monkeypatch):
     """68% of errors should lie within one uncertainty and 95% within two. The bounds allow for the count."""
-    replica, z = dynamics.replica, []
-    for repeat in range(repeats):  # each on replicas of its own
-        monkeypatch.setattr(dynamics, "replica", lambda *a, first=1000 * repeat: replica(*a[:-1], first + a[-1]))
+    z = []
+    for first in range(0, 1000 * repeats, 1000):  # each repeat has replicas of its own
+        monkeypatch.setattr(estimate, "Draws", lambda point, number, size, k=first: Draws(point, k + number, size))
         z.append(list(exact_scores(engine, one, [0.5, 2], ("gen_error", "train_error")).values()))
     size = np.abs(z)
     assert 0.55 < (size < 1).mean() < 0.83

@@ -5,8 +5,8 @@ import pytest
 
 from learndyn.engine.curves import Request
 from learndyn.model.force import Force
-from learndyn.theory.dmft.draws import Draws
-from learndyn.theory.dmft.estimate import replica
+from learndyn.theory.dmft.draws import LARGE_SAMPLE, Draws
+from learndyn.theory.dmft.estimate import Smaller, replica
 from learndyn.theory.dmft.grid import Grid, interpolation
 from learndyn.theory.dmft.process import Process
 from learndyn.theory.spectral import ENGINES
@@ -22,18 +22,29 @@ SETTING = {"alpha": 1.5, "eta": 0.8, "weight_decay": 0.2, "teacher_bias": 0.3, "
     [
         batch("logistic", step=0.2, temperature=0.01, **SETTING),
         batch("adatron", step=0.2, batch_fraction=0.3, margin=1.0, label_noise=0.1, **SETTING),
+        batch("adaline", step=0.2, batch_fraction=0.2, **SETTING),
         online("backprop", temperature=0.1, **SETTING),
     ],
-    ids=["batch", "mini-batch", "on-line"],
+    ids=["batch", "mini-batch", "small mini-batch", "on-line"],
 )
-def test_the_implicit_basis_gives_what_explicit_vectors_give(one):
-    h, n, draws = 0.2, 20, Draws(one, 0, 256)
+@pytest.mark.parametrize("size", [256, LARGE_SAMPLE])
+def test_the_implicit_basis_gives_what_explicit_vectors_give(one, size):
+    h, n, draws = 0.2, 20, Draws(one, 0, size)
     process = Process(one, Force(one), draws, n)
     for k in range(n):
         process.advance((k + 1) * h)
     R, Q, bias, x = explicit_pass(one, draws, h, n)
     assert (process.R, process.norm**2, process.bias) == pytest.approx((R, Q, bias), abs=1e-5)
     assert process.bias + process.basis.vectors(process.weights) == pytest.approx(x, abs=1e-4)
+
+
+def test_an_earlier_run_gives_the_bias_in_proportion_to_its_size():
+    one, grid = batch("logistic", alpha=2.0, step=0.5), Grid(np.arange(4) / 2, np.array([3]), np.array([3]))
+    arguments = one, Force(one), Request((1.5,)), grid, 512, 0
+    alone = replica(*arguments)
+    for ratio in (4, 8):  # a bias of 0.01 at this size, and so of 0.04 at a quarter of it
+        smaller = Smaller({name: rows[0] + 0.01 * (ratio - 1) for name, rows in alone.items()}, ratio)
+        assert replica(*arguments, smaller)["R"][:, 0] == pytest.approx(alone["R"][0] + [0, 0, 0, 0.03])
 
 
 def test_correlation_and_response_against_per_sample_responses():

@@ -7,14 +7,19 @@ from it. So there the examples come in mirrored pairs, at z and −z, which shar
 noise in ⟨f z⟩ is then in proportion to R.
 """
 
+from __future__ import annotations
+
+import copy
 import functools
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
+from learndyn.functions.jit import kernel
 from learndyn.model.components import Component
 from learndyn.model.force import compiled
 from learndyn.model.inputs import mixture_of
@@ -22,7 +27,12 @@ from learndyn.model.labels import unflipped
 from learndyn.model.point import Point
 from learndyn.theory.dmft.nodes import field_moments
 
+if TYPE_CHECKING:
+    from scipy.stats import qmc
+
 _SOBOL_DIMENSIONS = 26
+_ONLINE_DIMENSIONS = 5  # at most four for an example, and one for the start
+LARGE_SAMPLE = 8192  # from here on, drawing and storing the innovations take most of the time
 _SOBOL, _NORMALS, _HITS, _PROBES = range(4)
 
 Hits = tuple[np.ndarray, np.ndarray]  # the examples that act in a step, and how often each does
@@ -32,19 +42,38 @@ def _generator(replica: int, *purpose: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64([0xD3F7, replica, *purpose]))
 
 
-def _new_sobol(replica: int, size: int) -> np.ndarray:
+@functools.lru_cache(256)
+def _sobol_sequence(replica: int) -> qmc.Sobol:
     from scipy.stats import qmc
 
-    uniform = qmc.Sobol(_SOBOL_DIMENSIONS, bits=30, rng=_generator(replica, _SOBOL)).random(size)
-    return np.ascontiguousarray(ndtri(uniform + 2.0**-31).T, np.float32)
+    return qmc.Sobol(_SOBOL_DIMENSIONS, bits=30, rng=_generator(replica, _SOBOL))
+
+
+def _new_sobol(replica: int, size: int, dimensions: int) -> np.ndarray:
+    uniform = copy.deepcopy(_sobol_sequence(replica)).random(size).T[:dimensions]
+    return np.array([ndtri(row + 2.0**-31) for row in uniform], np.float32)
 
 
 _kept_sobol = functools.lru_cache(64)(_new_sobol)
 
 
-def sobol_normals(replica: int, size: int) -> np.ndarray:
+def sobol_normals(replica: int, size: int, dimensions: int = _SOBOL_DIMENSIONS) -> np.ndarray:
     """Standard normals (dimension, sample) from scrambled Sobol points. `size` is a power of 2."""
-    return (_kept_sobol if size <= 2**14 else _new_sobol)(replica, size)
+    return (_kept_sobol if size <= 2**14 else _new_sobol)(replica, size, dimensions)
+
+
+@functools.cache
+def _quantiles() -> np.ndarray:
+    """The means of a standard normal within 2¹⁶ intervals of equal chance."""
+    density = np.exp(-(ndtri(np.linspace(0, 1, 2**16 + 1)) ** 2) / 2) / math.sqrt(2 * math.pi)
+    return (-(2**16) * np.diff(density)).astype(np.float32)
+
+
+def random_normals(stream: np.random.Generator, size: int) -> np.ndarray:
+    """Standard normals. A large sample has them to 16 bits, which is several times quicker. `size` is a power of 2."""
+    if size < LARGE_SAMPLE:
+        return stream.standard_normal(size, np.float32)
+    return _quantiles().take(stream.bit_generator.random_raw(size // 4).view(np.uint16), mode="clip")
 
 
 def labels(point: Point, z: np.ndarray, chance: np.ndarray, noise: ArrayLike, g: ArrayLike) -> np.ndarray:
@@ -76,6 +105,20 @@ def is_nearly_even(teacher: Component) -> bool:
     return min(np.abs(twin - right).mean() for twin in left) <= 0.2 * np.abs(right - right.mean()).mean()
 
 
+@kernel
+def _tallied(uniform: np.ndarray, tally: np.ndarray) -> Hits:
+    """The examples that some uniform numbers pick, and how often. `tally` has a 0 for each example, and keeps it."""
+    chosen, counts, found = np.empty(len(uniform), np.int64), np.empty(len(uniform), np.int64), 0
+    for number in uniform:
+        example = int(number * len(tally))
+        chosen[found] = example
+        found += tally[example] == 0
+        tally[example] += 1
+    for i in range(found):
+        counts[i], tally[chosen[i]] = tally[chosen[i]], 0
+    return chosen[:found], counts[:found]
+
+
 class Streams:
     """The random numbers that a replica's runs with different steps share.
 
@@ -102,37 +145,39 @@ class Streams:
         Step 0 is the start. Each later one stands for `merged` of the finest run's, as the
         increment of a Brownian path over a long step is the sum of those over the short ones.
         """
-        block = np.zeros((count, self.independent), np.float32)
+        block = np.empty((count, self.independent), np.float32)
         for row, number in zip(block, range(first, first + count), strict=True):
             step, unit = divmod(number, self.units)
             earliest, latest = (k * self.units + unit for k in (max(0, (step - 1) * merged + 1), step * merged))
             while len(self._normals) <= latest:
-                self._normals.append(self._stream.standard_normal(self.independent, np.float32))
-            parts = self._normals[earliest : latest + 1 : self.units]
-            for part in parts:
+                self._normals.append(random_normals(self._stream, self.independent))
+            row[:], *others = self._normals[earliest : latest + 1 : self.units]
+            for part in others:
                 row += part
-            row /= math.sqrt(len(parts))
+            if others:
+                row /= math.sqrt(1 + len(others))
         return self.shared(block)
 
     def hits(self) -> Callable[[float], Hits]:
         """A function that draws the examples of the next step, given the time at its end."""
         point, size, stream = self.point, self.independent, _generator(self.replica, _HITS)
         everyone, once = np.arange(self.size), np.ones(self.size, np.int64)
-        offset, shown = stream.random(), 0
+        offset, shown, tally = stream.random(), 0, np.zeros(size, np.int32)
+
+        def with_copies(chosen: np.ndarray) -> np.ndarray:
+            return everyone.reshape(size, -1)[chosen].ravel() if self.copies > 1 else chosen
 
         def online(end: float) -> Hits:
             # One sequence of presentations serves every step size. Each example's count is Poisson(Δt/α).
             nonlocal shown
             count = int(end * size / point.alpha + offset) - shown
             shown += count
-            counts = self.shared(np.bincount((stream.random(count) * size).astype(np.int64), minlength=size))
-            chosen = np.flatnonzero(counts > 0)
-            return chosen, counts[chosen]
+            chosen, counts = _tallied(stream.random(count), tally)
+            return with_copies(chosen), self.shared(counts)
 
         def mini_batch(_: float) -> Hits:
             count = int(point.batch_fraction * size + stream.random())
-            chosen = np.sort(stream.choice(size, count, replace=False, shuffle=False))
-            chosen = everyone.reshape(size, -1)[chosen].ravel() if self.copies > 1 else chosen
+            chosen = with_copies(stream.choice(size, count, replace=False, shuffle=False))
             return chosen, once[: len(chosen)]
 
         if point.mode == "online":
@@ -145,7 +190,8 @@ class Draws(Streams):
 
     def __init__(self, point: Point, replica: int, size: int) -> None:
         copies = 2 if is_nearly_even(point.labels) else 1
-        z, chance, *normals = sobol_normals(replica, size // copies)
+        dimensions = _ONLINE_DIMENSIONS if point.mode == "online" else _SOBOL_DIMENSIONS
+        z, chance, *normals = sobol_normals(replica, size // copies, dimensions)
         needs = point.labels.asks, point.teacher_noise or (point.is_mixture and not point.data)
         noise, g = (normals.pop(0).astype(float) if needed else 0.0 for needed in needs)
         super().__init__(point, replica, size // copies, copies, normals)

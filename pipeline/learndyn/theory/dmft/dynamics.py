@@ -11,7 +11,7 @@ from learndyn.model.clock import nearest_step
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
-from learndyn.theory.dmft.estimate import LEVELS, Estimate, combine, is_decided_by_noise, replica
+from learndyn.theory.dmft.estimate import LEVELS, Estimate, Smaller, combine, is_decided_by_noise, replica
 from learndyn.theory.dmft.grid import Grid, descent_grid, flow_grid
 from learndyn.theory.dmft.pilot_run import PilotRun, Start, pilot_run, ranks, start_perceptron
 from learndyn.theory.dmft.process import hidden_units
@@ -71,10 +71,9 @@ class Method:
     """What the solver needs to know of a student. This one is for perceptrons."""
 
     start: Start = staticmethod(start_perceptron)
+    replica = staticmethod(replica)
+    largest_ratio = 8  # of two sample sizes, between which the bias is taken to go as 1/M
     seeded = SEEDED  # the reason for the times that are `decided_by_noise`
-
-    def replica(self, point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
-        return replica(point, force, request, grid, size, number)
 
     def combine(self, point: Point, replicas: list[Record], size: int) -> Estimate:
         return combine(point, replicas, size)
@@ -111,6 +110,7 @@ class _Solver:
         self.breaks = rough.breaks if rough else np.zeros(0)
         self.damping = rough.damping if rough else 0.0
         self.budget, self.judged, self.spent = budget, judged, 0.0
+        self.earlier: tuple[int, list[Record]] = 0, []  # the size and the replicas of the last plan that was given up
         self.crowding = 0.0  # the samples that a spectrum has been seen to need for each direction
 
     def _grid(self, fineness: np.ndarray) -> Grid:
@@ -190,11 +190,22 @@ class _Solver:
         error, _, best = min(options, key=lambda option: option[:2], default=(math.inf, 0.0, None))
         return best if error <= max(0.7 * max(map(math.hypot, sampling, step, bias)), tolerance) else None
 
+    def _smaller(self, size: int, number: int) -> Smaller | None:
+        """A run of the earlier plan that can stand for the one with a quarter of the samples."""
+        before, replicas = self.earlier
+        for row, samples in ((0, before), (3, before // 4)) if number < len(replicas) else ():
+            if 4 <= size // samples <= self.method.largest_ratio:
+                return Smaller({name: rows[row] for name, rows in replicas[number].items()}, size // samples)
+        return None
+
     def _sampled(self, plan: _Plan, replicas: list[Record]) -> _Plan | None:
         """Complete the plan's replicas, and return it. Its samples grow until every load is below 1, if they can."""
         while len(replicas) < plan.replicas:
+            number = len(replicas)
             try:
-                record = self.method.replica(self.point, self.force, self.request, plan.grid, plan.size, len(replicas))
+                record = self.method.replica(
+                    self.point, self.force, self.request, plan.grid, plan.size, number, self._smaller(plan.size, number)
+                )
             except Crowded as crowded:
                 self.crowding = 1.01 * crowded.load * plan.size / max(plan.load.rank, 1)
                 plan = replace(plan, size=max(self._least_size(plan.load), 2 * plan.size))
@@ -231,7 +242,9 @@ class _Solver:
             if following is None:
                 break
             if following.grid is not plan.grid or following.size != plan.size:
-                replicas = []
+                # Otherwise the error of its steps would pass for a bias.
+                is_fine = method.in_units(point, estimate.values, estimate.step).max() <= point.tolerance
+                self.earlier, replicas = (plan.size, replicas if is_fine else []), []
             plan = following
         return found
 

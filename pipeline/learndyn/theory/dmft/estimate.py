@@ -6,6 +6,7 @@ A replica runs with steps h, h/2 and h/4 on shared random numbers. The error of 
 
 We report A3. Its uncertainty adds three parts in quadrature: the standard error over the replicas; A3 − A2
 for the step; and, for the O(1/M) bias of a finite sample, a third of the change on repeating with M/4.
+Where the replica has already been run with M/4 or M/8 samples, that run gives the change.
 """
 
 import dataclasses
@@ -36,6 +37,13 @@ _Draws = TypeVar("_Draws")
 # A flow whose force jumps holds examples at the jump, and its error falls only about as √h. For that order,
 # A3 is off by 6 times A3 − A2.
 SLIDING = 6.0
+
+
+class Smaller(NamedTuple):
+    """A replica's A3 from a sample that was `ratio` times smaller."""
+
+    record: Record
+    ratio: int
 
 
 class Estimate(NamedTuple):
@@ -103,25 +111,31 @@ def _extrapolated(runs: Record, grid: Grid, times: np.ndarray) -> Record:
 
 
 def four_estimates(
-    point: Point, request: Request, grid: Grid, size: int, draw: Callable[[int], _Draws],
-    run: Callable[[_Draws, Grid, int], Record], extrapolated: Callable[[Record, Grid, np.ndarray], Record],
+    point: Point, request: Request, grid: Grid, size: int, smaller: Smaller | None,
+    draw: Callable[[int], _Draws], run: Callable[[_Draws, Grid, int], Record],
+    extrapolated: Callable[[Record, Grid, np.ndarray], Record],
 ) -> Record:  # fmt: skip
     """One replica's results (estimate, time, ...): A3, A2, the finest run, and A3 from a quarter of the samples."""
-    results = []
-    for draws in (draw(size), draw(size // 4)):
+
+    def three_estimates(draws: _Draws) -> Record:
         if point.step:
-            results.append({name: np.array([values] * 3) for name, values in run(draws, grid, 1).items()})
-            continue
+            return {name: np.array([values] * 3) for name, values in run(draws, grid, 1).items()}
         records = [run(draws, grid.divided(n), LEVELS[-1] // n if point.mode == "online" else 1) for n in LEVELS]
-        results.append(extrapolated(stacked_records(records), grid, np.array(request.times)))
-    return {name: np.concatenate([values, results[1][name][:1]]) for name, values in results[0].items()}
+        return extrapolated(stacked_records(records), grid, np.array(request.times))
+
+    whole = three_estimates(draw(size))
+    small, ratio = smaller or ({name: rows[0] for name, rows in three_estimates(draw(size // 4)).items()}, 4)
+    share = 3 / (ratio - 1)  # the bias goes as 1/M
+    return {name: np.array([*rows, share * small[name] + (1 - share) * rows[0]]) for name, rows in whole.items()}
 
 
 def stacked_records(records: list[Record]) -> Record:
     return {name: np.array([record[name] for record in records]) for name in records[0]}
 
 
-def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+def replica(
+    point: Point, force: Force, request: Request, grid: Grid, size: int, number: int, smaller: Smaller | None = None
+) -> Record:
     """The `four_estimates` of a perceptron. Raises Crowded if its spectrum needs more samples."""
 
     def run_on(draws: Draws, steps: Grid, merged: int) -> Record:
@@ -129,7 +143,8 @@ def replica(point: Point, force: Force, request: Request, grid: Grid, size: int,
             point, force, draws, steps, request, merged, 1 if point.has_spectrum and draws.size == size else np.inf
         )
 
-    return four_estimates(point, request, grid, size, functools.partial(Draws, point, number), run_on, _extrapolated)
+    draw = functools.partial(Draws, point, number)
+    return four_estimates(point, request, grid, size, smaller, draw, run_on, _extrapolated)
 
 
 def _observables(point: Point, record: Record) -> Record:

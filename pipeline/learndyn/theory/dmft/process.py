@@ -34,8 +34,8 @@ from learndyn.functions.compiled import NORM, TIME
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
-from learndyn.theory.dmft.basis import Basis, enlarged, padded
-from learndyn.theory.dmft.draws import Draws, Hits, Streams
+from learndyn.theory.dmft.basis import Basis, appended, enlarged, padded
+from learndyn.theory.dmft.draws import LARGE_SAMPLE, Draws, Hits, Streams
 from learndyn.theory.dmft.schedule import Rate
 from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.tails import continued
@@ -71,6 +71,16 @@ class Step(NamedTuple):
 def is_stochastic(point: Point) -> bool:
     """Whether every step brings fresh noise, and so a new direction."""
     return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
+
+
+def _stock_size(point: Point, size: int) -> int:
+    """How many Gaussian vectors to store at once.
+
+    Each block costs a pass over all the examples, and each vector that waits costs its entries in those that are hit.
+    """
+    if size >= LARGE_SAMPLE and (point.mode == "online" or point.batch_fraction <= 0.25):
+        return 128
+    return 16 if is_stochastic(point) else 8
 
 
 def looks_ahead(point: Point) -> bool:
@@ -125,8 +135,8 @@ class BaseProcess(abc.ABC):
     ) -> None:  # fmt: skip
         self.point, self.force, self.draws, self.rate = point, force, draws, Rate(point)
         self._last, self._merged, self._hits = draws.units * (steps + 1) - 1, merged, draws.hits()
-        self._block, self._teachers = 16 if is_stochastic(point) else 8, len(fixed) - 2
-        capacity = 2 * self._last + self._block + len(fixed) + 2 if is_stochastic(point) else 64
+        self._block, self._teachers = _stock_size(point, draws.size), len(fixed) - 2
+        capacity = 2 * self._last + len(fixed) + 2 if is_stochastic(point) else 64
         self.basis = Basis(draws.size, capacity, CUTOFF)
         self.count, self.time = 0, 0.0
         self._W, self._length = np.zeros((*start.shape[:-1], max(capacity, start.shape[-1]))), start.shape[-1]
@@ -178,7 +188,7 @@ class BaseProcess(abc.ABC):
     def _register(self, rho: float | np.ndarray) -> None:
         """Give a coordinate to the newest U_i, if there is one without."""
         if len(self._slot) < self.basis.rank:
-            self._slot, self._rho = np.append(self._slot, self._new_coordinate()), np.append(self._rho, rho)
+            self._slot, self._rho = appended(self._slot, self._new_coordinate()), appended(self._rho, rho)
 
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
         """The coordinates ⟨f U_i⟩ of the kicks, once the basis has grown to hold them."""
@@ -199,7 +209,7 @@ class BaseProcess(abc.ABC):
         if number not in self._stocked:
             self._stocked = range(number, min(number + self._block, max(number, self._last) + 1))
             self.basis.stock(self.draws.innovations(number, len(self._stocked), self._merged))
-        self._gaussian = np.append(self._gaussian, self.basis.rank)
+        self._gaussian = appended(self._gaussian, self.basis.rank)
         self.basis.adopt_spare(number - self._stocked.start)
         self._register(1.0)
 
@@ -209,13 +219,13 @@ class BaseProcess(abc.ABC):
         spanned = self._O[: self.rank, : len(W)]
         along = spanned @ W
         rest, square = W - along @ spanned, W @ W
-        if rest @ rest > max(CUTOFF**2 * square, 1e-280):
+        if (left := rest @ rest) > max(CUTOFF**2 * square, 1e-280):
             # Cancellation spoils its orthogonality, and with momentum each O_m passes a magnified error to the next.
-            if rest @ rest < 1e-4 * square or ((W - rest) @ rest) ** 2 > 1e-22 * square * (rest @ rest):
+            if left < 1e-4 * square or ((W - rest) @ rest) ** 2 > 1e-22 * square * left:
                 rest -= (spanned @ rest) @ spanned
             length = math.sqrt(rest @ rest)
             self._O[self.rank, : len(W)] = rest / length
-            along = np.append(along, length)
+            along = appended(along, length)
             self._new_gaussian(unit)
             self.rank += 1
         return along

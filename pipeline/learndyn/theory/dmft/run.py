@@ -113,8 +113,8 @@ def run(
     state, weight = (_window_means(point, grid, history, count) for history in (states, weights))
     bias, R, P = state[:, 0], state[:, 1], np.linalg.norm(state[:, 2:], axis=1)
     record["bias"][:count], record["R"][:count], record["P"][:count] = bias, R, P
-    for first in range(0, count, 16):
-        for i, x in enumerate(process.basis.vectors(weight[first : first + 16]), first):
+    for first in range(0, count, 32):
+        for i, x in enumerate(process.basis.vectors(weight[first : first + 32]), first):
             x, norm = x + bias[i], np.hypot(R[i], P[i])
             record["train_error"][i], record["test_error"][i] = set_errors(point, side * x, norm)
             if "train_loss" in record:

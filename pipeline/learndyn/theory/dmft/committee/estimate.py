@@ -20,7 +20,7 @@ from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR
 from learndyn.theory.dmft.committee.draws import CommitteeDraws
 from learndyn.theory.dmft.committee.process import CommitteeProcess, kicks_jump
-from learndyn.theory.dmft.estimate import Estimate, four_estimates, interpolated, richardson, stacked_records
+from learndyn.theory.dmft.estimate import Estimate, Smaller, four_estimates, interpolated, richardson, stacked_records
 from learndyn.theory.dmft.grid import Grid
 from learndyn.theory.dmft.process import CUTOFF
 from learndyn.theory.dmft.run import Record, set_errors
@@ -50,11 +50,13 @@ def run(point: Point, force: Force, draws: CommitteeDraws, grid: Grid, merged: i
     return record
 
 
-def replica(point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
+def replica(
+    point: Point, force: Force, request: Request, grid: Grid, size: int, number: int, smaller: Smaller | None = None
+) -> Record:
     """The `four_estimates` from `size` independent examples."""
     draw, run_on = functools.partial(CommitteeDraws, point, number), functools.partial(run, point, force)
     return four_estimates(
-        point, request, grid, size, draw, run_on, lambda runs, *at: interpolated(richardson(runs), *at)
+        point, request, grid, size, smaller, draw, run_on, lambda runs, *at: interpolated(richardson(runs), *at)
     )
 
 

@@ -8,13 +8,11 @@ import numpy as np
 from learndyn.engine.base import Cost
 from learndyn.engine.curves import Request
 from learndyn.model import committee_measures
-from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory.dmft import dynamics, work
 from learndyn.theory.dmft.committee import draws, estimate
 from learndyn.theory.dmft.committee.process import start_committee
 from learndyn.theory.dmft.estimate import Estimate
-from learndyn.theory.dmft.grid import Grid
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.run import Record
 
@@ -33,10 +31,9 @@ class Committees(dynamics.Method):
     """A sample's size counts its independent examples."""
 
     start = staticmethod(start_committee)
+    replica = staticmethod(estimate.replica)
+    largest_ratio = 4  # on a plateau the bias does not go as 1/M
     seeded = PARTED
-
-    def replica(self, point: Point, force: Force, request: Request, grid: Grid, size: int, number: int) -> Record:
-        return estimate.replica(point, force, request, grid, size, number)
 
     def combine(self, point: Point, replicas: list[Record], size: int) -> Estimate:
         return estimate.combine(point, replicas, size)
