@@ -13,9 +13,9 @@ def test_the_verdict_follows_the_distance(ours, verdict):
 
 
 def test_one_bad_value_decides_and_is_the_one_shown():
-    finding = compare([100.05, 1.01, 0], [100, 1, 0], rtol=1e-3)
+    finding = compare([100.05, 1.01, 0], [100, 1, 0], of="Q", rtol=1e-3)
     assert finding.verdict == "differs"
-    assert finding.ours.startswith("1.01 against 1,")
+    assert finding.ours.startswith("Q is 1.01 against 1 in the worst of 3")
 
 
 def test_labelled_values_are_matched_by_dimension():

@@ -43,15 +43,19 @@ def judge(holds: object, ours: str, tolerance: str, evidence: str = "", *, appro
 
 
 def compare(
-    ours: ArrayLike, stated: ArrayLike, *, atol: float = 0, rtol: float = 0, rough: float = 0, evidence: str = ""
-) -> Finding:
-    """`holds` if every value is within atol + rtol·|stated|; else `approximate` if within the fraction `rough`."""
+    ours: ArrayLike, stated: ArrayLike, *, of: str = "the value", atol: float = 0, rtol: float = 0, rough: float = 0,
+    evidence: str = "",
+) -> Finding:  # fmt: skip
+    """`holds` if every value is within atol + rtol·|stated|; else `approximate` if within the fraction `rough`.
+
+    `of` names the quantity, so that the finding can be read alone.
+    """
     found, wanted = _aligned(ours, stated)
     miss, allowed = abs(found - wanted), atol + rtol * abs(wanted)
     worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
-    text = f"{found[worst]:.6g}"
+    text = f"{of} is {found[worst]:.6g}"
     if found.size > 1:
-        text += f" against {wanted[worst]:.6g}, the worst of {found.size}"
+        text += f" against {wanted[worst]:.6g} in the worst of {found.size} comparisons"
         text += f" (off by {miss[worst]:.2g})" if miss[worst] else ""
     limits = [f"{atol:g}"] * bool(atol) + [f"{rtol:g} relative"] * bool(rtol)
     tolerance = (" + ".join(limits) or "exact") + (f"; approximate within {rough:.0%}" if rough else "")

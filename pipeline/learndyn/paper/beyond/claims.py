@@ -62,7 +62,7 @@ def fokker_planck_spread(beyond_fig03: xr.DataTree) -> Finding:
 def boundaries_coincide_for_adaline(beyond_fig04: xr.DataTree) -> Finding:
     """Without heat, Adaline's two boundaries coincide at every α, with label noise too."""
     phase = beyond_fig04["phase"].dataset.sel(rule="adaline")
-    return compare(phase.lambda_ot, phase.lambda_opt, rtol=1e-6, evidence="At every point of the figure.")
+    return compare(phase.lambda_ot, phase.lambda_opt, of="λ_ot", rtol=1e-6, evidence="At every point of the figure.")
 
 
 @claim("Wong, Li & Tong, aspect 1", stated="shown for Adaline alone")

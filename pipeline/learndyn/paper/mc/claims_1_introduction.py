@@ -68,4 +68,6 @@ def completeness() -> Finding:
     theory = solve(time=[1, 10, 100], mode="online", rule="hebb", alpha=[1e8, np.inf])
     large, complete = theory.sel(alpha=1e8), theory.gen_error.sel(alpha=np.inf).values
     evidence = "The exact Hebbian E_g and E_t at α = 1e8, against the flow equations, at t = 1, 10 and 100."
-    return compare([large.gen_error, large.train_error], [complete, complete], atol=1e-6, evidence=evidence)
+    return compare(
+        [large.gen_error, large.train_error], [complete, complete], of="the error", atol=1e-6, evidence=evidence
+    )

@@ -59,7 +59,7 @@ def flow_equations() -> Finding:
     """The Hebbian, perceptron and AdaTron flows are what the general equations give for their forces."""
     ours = [flow_field(E, J, rule, eta=ETA) for rule in printed.FLOWS]
     stated = [flow(E, J, ETA) for flow in printed.FLOWS.values()]
-    return compare(ours, stated, atol=1e-10, rtol=1e-8, evidence=f"By quadrature, {PLANE}.")
+    return compare(ours, stated, of="the rate", atol=1e-10, rtol=1e-8, evidence=f"By quadrature, {PLANE}.")
 
 
 @claim("Sections 2.2 and 2.3; Figs. 5 and 6", stated="J_c, J_c,1 and J_c,2")
@@ -78,7 +78,7 @@ def nullclines() -> Finding:
     }
     ours = [[root(error, *line) for error in errors] for line in lines]
     evidence = f"Roots in J of the solver's flow at five errors, for η = {ETA}."
-    return compare(ours, [ETA * line(errors) for line in lines.values()], rtol=1e-7, evidence=evidence)
+    return compare(ours, [ETA * line(errors) for line in lines.values()], of="the length", rtol=1e-7, evidence=evidence)
 
 
 @claim("Section 2.2; Fig. 5", stated="dJ/dt > 0")
@@ -110,7 +110,7 @@ def late_lengths(mc_tables: xr.DataTree) -> Finding:
     hebb, perceptron = (laws.curve(mc_tables, rule)[0].sel(time=t) for rule in ("hebb", "perceptron"))
     ours = [hebb.Q**0.5 / (hebb.eta * t), perceptron.Q**0.5 * perceptron.gen_error / perceptron.eta]
     stated = [np.sqrt(2 / np.pi), np.sqrt(2 * np.pi) / (2 * np.pi**2)]
-    return compare(ours, stated, rtol=1e-5, evidence=f"J/(ηt) and JE/η at t = {t:g}.")
+    return compare(ours, stated, of="J/(ηt) or JE/η", rtol=1e-5, evidence=f"J/(ηt) and JE/η at t = {t:g}.")
 
 
 @claim("Sections 2.2 and 2.3", stated="only J/η matters")
@@ -119,7 +119,9 @@ def rate_rescales_length() -> Finding:
     cases = {"slow": {"eta": 0.3, "init_norm": 0.6}, "fast": {"eta": 5, "init_norm": 10}}
     error = solve(time=[1, 10, 100], mode="online", rule=["hebb", "perceptron"], cases=cases).gen_error
     slow, fast = (error.sel(case=case).values for case in cases)
-    return compare(slow, fast, rtol=1e-7, evidence="E at t = 1, 10 and 100 from J = 2η, for η = 0.3 against η = 5.")
+    return compare(
+        slow, fast, of="the error", rtol=1e-7, evidence="E at t = 1, 10 and 100 from J = 2η, for η = 0.3 against η = 5."
+    )
 
 
 @claim("Section 2.3; Fig. 10", stated="perceptron > Hebbian > AdaTron")
@@ -140,7 +142,7 @@ def adatron_stability(mc_adatron: xr.DataTree) -> Finding:
         f"The η at which dE/dt changes sign, at E = {_SMALL_ERROR:g}. From t = 100 to 200 the simulated error is "
         f"{listed(late.sel(eta=2.5))} at η = 2.5, and {listed(late.sel(eta=3.25))} at η = 3.25."
     )
-    return compare(2 * best_rate(_SMALL_ERROR, "adatron"), 3, atol=1e-6, evidence=evidence)
+    return compare(2 * best_rate(_SMALL_ERROR, "adatron"), 3, of="the critical η", atol=1e-6, evidence=evidence)
 
 
 @claim("Section 2.4", stated="dE/dt < 0 for η < 3")
@@ -160,14 +162,14 @@ def adatron_best_rate(mc_adatron: xr.DataTree) -> Finding:
         f"The η with the least dE/dt, at E = {_SMALL_ERROR:g}. Simulations at η = 1, 3/2 and 2 have tE = "
         f"{listed(late)} at t = 200."
     )
-    return compare(best_rate(_SMALL_ERROR, "adatron"), 1.5, atol=1e-6, evidence=evidence)
+    return compare(best_rate(_SMALL_ERROR, "adatron"), 1.5, of="the best η", atol=1e-6, evidence=evidence)
 
 
 @claim("Section 2.4", stated="tE → 3/2")
 def adatron_standard_decay() -> Finding:
     """AdaTron has the same late decay at η = 1 and at η = 2."""
     late = solve(time=1e9, mode="online", rule="adatron", eta=[1, 2])
-    return compare(1e9 * late.gen_error, 1.5, rtol=1e-5, evidence="The solver at t = 1e9.")
+    return compare(1e9 * late.gen_error, 1.5, of="tE", rtol=1e-5, evidence="The solver at t = 1e9.")
 
 
 @claim("Sections 2.4 and 3.1", stated="J(t) = J(0) at η = 2")
@@ -177,7 +179,7 @@ def adatron_constant_length(mc_adatron: xr.DataTree) -> Finding:
     """
     theory, runs = (mc_adatron[group].dataset.Q.sel(eta=2) for group in ("theory", "simulation"))
     evidence = "Q in the theory and in every single run with binary inputs, up to t = 200."
-    return compare(np.r_[known(theory), known(runs)], 1, atol=1e-9, evidence=evidence)
+    return compare(np.r_[known(theory), known(runs)], 1, of="Q", atol=1e-9, evidence=evidence)
 
 
 @claim("Section 2.4; Fig. 7", stated="J falls for η < 2, grows for η > 2")
@@ -231,14 +233,14 @@ def adatron_ignores_length(mc_fig07: xr.DataTree) -> Finding:
     """AdaTron's error, and so the stability of E = 0, does not depend on the length."""
     error = mc_fig07["theory"].dataset.gen_error
     evidence = "E(t) of the trajectories of Fig. 7, against that from J = 1."
-    return compare(error, error.sel(init_norm=1, drop=True), rtol=1e-7, evidence=evidence)
+    return compare(error, error.sel(init_norm=1, drop=True), of="the error", rtol=1e-7, evidence=evidence)
 
 
 @claim("Section 2.5", stated="E stays 0")
 def perfect_start() -> Finding:
     """At finite N a perceptron or AdaTron student that starts at E = 0 never moves."""
     runs = simulate(time=5, mode="online", rule=["perceptron", "adatron"], init_error=0, N=200, seed=range(4))
-    return compare(runs.gen_error, 0, evidence="Four runs of each rule at N = 200, after 1000 steps.")
+    return compare(runs.gen_error, 0, of="the error", evidence="Four runs of each rule at N = 200, after 1000 steps.")
 
 
 @claim("Section 2.5; Fig. 10", stated="symbols on the lines")

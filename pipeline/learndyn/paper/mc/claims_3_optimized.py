@@ -36,7 +36,7 @@ def inverse_time_decay() -> Finding:
     B = np.array([4.0, 5.0, 8.0])
     stated = B**2 / (np.pi * np.sqrt(2 * np.pi) * (B - np.sqrt(2 * np.pi)))
     evidence = "tE at t = 1e12 for B = 4, 5 and 8. The law needs B > √(2π)."
-    return compare(_inverse_time_amplitude(B), stated, rtol=1e-5, evidence=evidence)
+    return compare(_inverse_time_amplitude(B), stated, of="A", rtol=1e-5, evidence=evidence)
 
 
 @claim("Eq. 31", stated="B = 2√(2π) = 5.01326, A = 4/π = 1.27324")
@@ -56,7 +56,9 @@ def normalizing_rate() -> Finding:
     rates = np.sqrt(2 / np.pi) * norm / _ERRORS * (1 - np.cos(a))
     ours = np.transpose([flow_field(E, norm, "perceptron", eta=eta) for E, eta in zip(_ERRORS, rates, strict=True)])
     stated = [-((1 - np.cos(a)) ** 2) / (np.pi**2 * _ERRORS * np.sin(a)), 0 * a]
-    return compare(ours, stated, atol=1e-10, evidence="The solver's flow at that rate, for 12 errors and J = 1.7.")
+    return compare(
+        ours, stated, of="the rate", atol=1e-10, evidence="The solver's flow at that rate, for 12 errors and J = 1.7."
+    )
 
 
 @claim("Eq. 34", stated="t(E)")
@@ -64,7 +66,13 @@ def normalizing_solution(mc_fig11: xr.DataTree) -> Finding:
     """With that rate the time to reach an error is known explicitly."""
     error = mc_fig11["theory"].dataset.gen_error.sel(case="normalizing").drop_sel(time=0)
     stated = printed.time_to_reach("perceptron_normalized", error, printed.Setting())
-    return compare(error.time, stated, rtol=1e-6, evidence="The times of Fig. 11, against the formula at their errors.")
+    return compare(
+        error.time,
+        stated,
+        of="the time",
+        rtol=1e-6,
+        evidence="The times of Fig. 11, against the formula at their errors.",
+    )
 
 
 @claim("Eq. 35", stated="ηt/J → 2√(2π) = 5.01326")
@@ -74,7 +82,9 @@ def normalizing_late_rate(mc_tables: xr.DataTree) -> Finding:
     small, large = 1e-11, 2e-11  # near the root, so that neither term of dJ/dt = η (bη − a) is lost to rounding
     one, two = (flow_field(error, 1.0, "perceptron", eta=eta)[1] / eta for eta in (small, large))
     root = small - one * (large - small) / (two - one)
-    return compare(root * laws.LATE[0], _B, rtol=1e-5, evidence="The η at which dJ/dt = 0, at the error of t = 1e11.")
+    return compare(
+        root * laws.LATE[0], _B, of="ηt/J", rtol=1e-5, evidence="The η at which dJ/dt = 0, at the error of t = 1e11."
+    )
 
 
 @claim("Section 3.1", stated="(3/2)/(4/π) = 1.17810")
@@ -82,7 +92,13 @@ def hard_and_soft_normalization(mc_tables: xr.DataTree) -> Finding:
     """Holding the perceptron's length at every step is not the same as holding it on average: it is slower."""
     hard = solve(time=_LATE, mode="online", rule="adatron", eta=2).gen_error.item() * _LATE
     ratio = hard / laws.prefactor(mc_tables, "perceptron_normalized")
-    return compare(ratio, 3 * np.pi / 8, rtol=1e-5, evidence="The late error of AdaTron at η = 2 over that of eq. 32.")
+    return compare(
+        ratio,
+        3 * np.pi / 8,
+        of="the ratio",
+        rtol=1e-5,
+        evidence="The late error of AdaTron at η = 2 over that of eq. 32.",
+    )
 
 
 @claim("Section 3.2; eqs. 36 to 39", stated="identical")
@@ -125,7 +141,11 @@ def optimal_rates() -> Finding:
     ours = [best_rate(_ERRORS, name) for name in laws.NAMES]
     stated = [printed.optimal_rate(name, _ERRORS) for name in laws.NAMES]
     return compare(
-        ours, stated, rtol=1e-7, evidence="The minimum over η of the solver's dE/dt, at 12 errors and J = 1."
+        ours,
+        stated,
+        of="the best η",
+        rtol=1e-7,
+        evidence="The minimum over η of the solver's dE/dt, at 12 errors and J = 1.",
     )
 
 
@@ -147,7 +167,9 @@ def spherical_optimum(mc_tables: xr.DataTree) -> Finding:
     times, start = [1, 10, 100], mc_tables["theory"]["init_error"].item()
     spherical = solve(time=times, mode="online", constraint="normalize", init_error=start, cases=cases).gen_error
     free = mc_tables["theory"].dataset.gen_error.sel(case=list(cases), time=times)
-    return compare(spherical.values, free.values, rtol=1e-6, evidence="The solver at t = 1, 10 and 100.")
+    return compare(
+        spherical.values, free.values, of="the error", rtol=1e-6, evidence="The solver at t = 1, 10 and 100."
+    )
 
 
 @claim("Section 3.3", stated="the perceptron rule")
@@ -181,7 +203,7 @@ def forbidden_rule() -> Finding:
     """A rule that sees the size of the teacher's field would make the error decay exponentially."""
     ours = flow_field(_ERRORS, 1.0, forbidden, labels="linear")[0]
     evidence = "The solver's flow for that rule at 12 errors. Near E = 0 the rate of decay is 1/2."
-    return compare(ours, -np.tan(np.pi * _ERRORS) / (2 * np.pi), rtol=1e-7, evidence=evidence)
+    return compare(ours, -np.tan(np.pi * _ERRORS) / (2 * np.pi), of="dE/dt", rtol=1e-7, evidence=evidence)
 
 
 @claim("Eqs. 57 and 58", stated="dE/dt")
@@ -189,7 +211,7 @@ def optimal_rule_flow() -> Finding:
     """The optimal rule's error obeys eq. 58, at any length."""
     ours = [flow_field(_ERRORS, norm, "optimal")[0] for norm in (1.0, 3.0)]
     evidence = "The solver's flow for the force of eq. 57, at 12 errors and J = 1 and 3."
-    return compare(ours, [printed.optimal_rule_flow(_ERRORS)] * 2, rtol=1e-7, evidence=evidence)
+    return compare(ours, [printed.optimal_rule_flow(_ERRORS)] * 2, of="dE/dt", rtol=1e-7, evidence=evidence)
 
 
 @claim("Section 3.4", stated="0.883…")
@@ -207,7 +229,7 @@ def optimal_rule_limits() -> Finding:
     last = [optimal(x, 1.0, norm, near) for x in fields]
     stated = [np.full(4, norm * np.sqrt(2 / np.pi)), np.maximum(-fields, 0)]
     evidence = "The force on four fields at J = 1.7, within 1e-06 of E = 1/2 (over tan πE) and of E = 0."
-    return compare([first, last], stated, atol=1e-4, evidence=evidence)
+    return compare([first, last], stated, of="the force", atol=1e-4, evidence=evidence)
 
 
 @claim("Figs. 11 and 12", stated="optimal rule < optimal rate < eq. 32")

@@ -59,7 +59,7 @@ def spectrum_floor() -> Finding:
     random = np.random.default_rng(0)
     least = [_extreme_eigenvalues(random, alpha, 160)[:, 0].mean() for alpha in (0.25, 0.5, 1)]
     evidence = "Means over binary training sets at N = 160 and α = 0.25, 0.5 and 1; at α = 1 the gap is of order 1/N²."
-    return compare(least, -1, atol=1e-3, evidence=evidence)
+    return compare(least, -1, of="the least eigenvalue", atol=1e-3, evidence=evidence)
 
 
 @claim("Eq. 82; section 4.3", stated="⟨x²⟩ = ⟨y²⟩ = 1, ⟨xy⟩ = ω, ⟨γ²⟩ = 1/α²")
@@ -134,4 +134,10 @@ def batch_diffusion() -> Finding:
         along, towards = np.sum(weights * x * np.sign(y) * F), np.sum(weights * abs(y) * F)
         ours.append([dQ * dQ, dQ * dR, dR * dR])
         stated.append(eta**2 * np.array([4 * norm**2 * along**2, 2 * norm * along * towards, towards**2]))
-    return compare(ours, stated, rtol=1e-7, evidence="The solver's flow of three rules at E = 1/4, J = 1.7, η = 0.7.")
+    return compare(
+        ours,
+        stated,
+        of="the term",
+        rtol=1e-7,
+        evidence="The solver's flow of three rules at E = 1/4, J = 1.7, η = 0.7.",
+    )

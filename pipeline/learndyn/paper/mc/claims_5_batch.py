@@ -24,7 +24,7 @@ def _conserved(tables: xr.DataTree, runs: xr.DataTree, rule: str, shape: np.ufun
         f"samples are finite, it moves by at most {known(abs(simulated - 1)).max():.2%}."
     )
     theory = laws.curve(tables, f"{rule}_batch")[0].sel(time=slice(100))
-    return compare(relative(theory), 1, rtol=1e-7, evidence=evidence)
+    return compare(relative(theory), 1, of="the ratio to its first value", rtol=1e-7, evidence=evidence)
 
 
 @claim("Eqs. 87 to 89 and 91", stated="dE/dt and dJ/dt of three rules")
@@ -34,7 +34,7 @@ def batch_flow_equations() -> Finding:
     stated = [printed.batch_flow(rule, E, J, ETA) for rule in printed.FLOWS]
     odd_part = [np.subtract(flow(E, J, ETA), flow(E, J, -ETA)) / 2 for flow in printed.FLOWS.values()]
     evidence = f"The solver's flow against the printed ones, and against the on-line ones' linear part, {PLANE}."
-    return compare([ours, ours], np.array([stated, odd_part]), atol=1e-10, rtol=1e-8, evidence=evidence)
+    return compare([ours, ours], np.array([stated, odd_part]), of="the rate", atol=1e-10, rtol=1e-8, evidence=evidence)
 
 
 @claim("Section 4.4", stated="J sin(πE) is constant")

@@ -41,12 +41,14 @@ def _power_law(case: str, rounding: float = 0) -> tuple[Entry, Entry]:
 
     def exponent(mc_tables: xr.DataTree) -> Finding:
         evidence = f"The solver's slope of ln E against ln t from t = 1e11 to 1e12, {_where(mc_tables, case)}."
-        return compare(laws.exponent(mc_tables, case), law.exponent, atol=1e-5, evidence=evidence)
+        return compare(laws.exponent(mc_tables, case), law.exponent, of="the exponent", atol=1e-5, evidence=evidence)
 
     def prefactor(mc_tables: xr.DataTree) -> Finding:
         stated = law.prefactor(laws.curve(mc_tables, case)[1])
         evidence = f"The solver at t = 1e12, {_where(mc_tables, case)}, where the formula gives {stated:.6g}."
-        return compare(laws.prefactor(mc_tables, case), stated, atol=rounding, rtol=1e-5, evidence=evidence)
+        return compare(
+            laws.prefactor(mc_tables, case), stated, of="the prefactor", atol=rounding, rtol=1e-5, evidence=evidence
+        )
 
     late = f"of the late error of {_SUBJECTS[case]}."
     return (
@@ -60,7 +62,9 @@ def _solution(case: str, source: str) -> Entry:
         theory, setting = laws.curve(mc_tables, case)
         error = theory.gen_error.sel(time=slice(0.1, 100))
         evidence = f"Times from 0.1 to 100, against the formula at the solver's errors, {_where(mc_tables, case)}."
-        return compare(error.time, printed.time_to_reach(case, error, setting), rtol=1e-6, evidence=evidence)
+        return compare(
+            error.time, printed.time_to_reach(case, error, setting), of="the time", rtol=1e-6, evidence=evidence
+        )
 
     statement = f"The time that {_SUBJECTS[case]} takes to reach an error."
     return _named(f"{case}_solution", statement, source, laws.SOLUTIONS[case].text, solution)
@@ -97,4 +101,4 @@ def perceptron_batch_exponential(mc_tables: xr.DataTree) -> Finding:
         f"The solver's slope of −ln E from t = 60 to 100, {_where(mc_tables, case)}, where k = {stated:.6g}. "
         "We take k from eq. 92, since the exponent is garbled in our copy of the paper."
     )
-    return compare(laws.decay_rate(mc_tables, case), stated, rtol=1e-6, evidence=evidence)
+    return compare(laws.decay_rate(mc_tables, case), stated, of="k", rtol=1e-6, evidence=evidence)

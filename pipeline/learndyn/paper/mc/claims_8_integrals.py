@@ -27,7 +27,9 @@ def gaussian_averages() -> Finding:
             (abs(x * y) * wrong, (s**3 - w * s**2 * angle + w**2 * s - w**3 * angle) / pi),
         ]
         pairs += [(np.sum(weights * integrand), stated) for integrand, stated in averages]
-    return compare(*np.transpose(pairs), atol=1e-10, evidence="By quadrature over both fields, at four overlaps.")
+    return compare(
+        *np.transpose(pairs), of="the average", atol=1e-10, evidence="By quadrature over both fields, at four overlaps."
+    )
 
 
 @claim("Appendix, VIII and IX; section 3.4", stated="Ω(x) and Δ(x)")
@@ -43,4 +45,6 @@ def half_line_integrals() -> Finding:
         ours += [5 * weights @ density, 5 * weights @ ((y - w * x) * density)]
         stated += [np.exp(-(x**2) / 2) / (2 * sqrt(2 * pi)) * (1 + erf(w * x / (sqrt(2) * s)))]
         stated += [s / (2 * pi) * np.exp(-(x**2) / (2 * s**2))]
-    return compare(ours, stated, atol=1e-10, evidence="By quadrature, at five fields and four overlaps.")
+    return compare(
+        ours, stated, of="the integral", atol=1e-10, evidence="By quadrature, at five fields and four overlaps."
+    )

@@ -59,4 +59,6 @@ def test_error_without_noise(wlt_input_noise: xr.DataTree) -> Finding:
     """Without input noise the test error is the training error."""
     best = wlt_input_noise["phase"].dataset.error_opt.sel(input_noise=0)
     evidence = "The least steady-state errors at five values of α, with and without a teacher."
-    return compare(best.sel(error="test_error"), best.sel(error="train_error"), atol=1e-12, evidence=evidence)
+    return compare(
+        best.sel(error="test_error"), best.sel(error="train_error"), of="the test error", atol=1e-12, evidence=evidence
+    )

@@ -46,6 +46,7 @@ def optimal_length(wlt_early_stopping: xr.DataTree) -> Finding:
     return compare(
         at_minimum,
         best,
+        of="the length at the minimum",
         rtol=0.02,
         rough=0.3,
         evidence="|J| at the minimum for λ = 0.01 to 0.4 against |J| of the best steady state, at α = 0.8. "
@@ -57,7 +58,7 @@ def optimal_length(wlt_early_stopping: xr.DataTree) -> Finding:
 def lambda_opt(wlt_early_stopping: xr.DataTree) -> Finding:
     """At T = 0 the weight decay with the least steady-state error is the same for every α."""
     found = wlt_early_stopping["phase"].dataset.lambda_opt
-    return compare(found, _BEST_DECAY, atol=1e-6, evidence=f"The root of dE/dλ, at {_ALPHAS}.")
+    return compare(found, _BEST_DECAY, of="λ_opt", atol=1e-6, evidence=f"The root of dE/dλ, at {_ALPHAS}.")
 
 
 @claim("Aspect 1", stated="λ_ot = π/2 − 1 = 0.570796")
@@ -67,7 +68,7 @@ def lambda_ot(wlt_early_stopping: xr.DataTree) -> Finding:
     evidence = (
         f"Where the late approach changes sides, at {_ALPHAS}. It needs the start J = 0, which the paper implies."
     )
-    return compare(found, _BEST_DECAY, atol=1e-6, evidence=evidence)
+    return compare(found, _BEST_DECAY, of="λ_ot", atol=1e-6, evidence=evidence)
 
 
 @claim("Aspect 1", stated="no gain")

@@ -21,7 +21,13 @@ def _noisy(store: xr.DataTree, labels: str) -> xr.Dataset:
 def training_optimum_few_examples(wlt_input_noise: xr.DataTree) -> Finding:
     """For α < 1 the steady-state training error is least without weight decay."""
     found = _training_optimum(wlt_input_noise).sel(alpha=slice(1))
-    return compare(found, 0, atol=1e-8, evidence="α = 0.5 and 0.9 at T = 0, with a teacher and with random labels.")
+    return compare(
+        found,
+        0,
+        of="the best λ",
+        atol=1e-8,
+        evidence="α = 0.5 and 0.9 at T = 0, with a teacher and with random labels.",
+    )
 
 
 @claim("Aspect 2", stated="a small λ > 0", expected="approximate")
@@ -43,7 +49,7 @@ def training_optimum_many_examples(wlt_input_noise: xr.DataTree) -> Finding:
 def test_optimum_random(wlt_input_noise: xr.DataTree) -> Finding:
     """With random labels at T = 0, the weight decay with the least test error is α times the noise's variance."""
     phase = _noisy(wlt_input_noise, "random")
-    return compare(phase.lambda_opt, phase.alpha * phase.input_noise**2, rtol=1e-6, evidence=f"{_GRID}.")
+    return compare(phase.lambda_opt, phase.alpha * phase.input_noise**2, of="λ_opt", rtol=1e-6, evidence=f"{_GRID}.")
 
 
 @claim("Aspect 2", stated="λ_opt ∝ Δ², approximately", expected="approximate")
@@ -54,6 +60,7 @@ def test_optimum_teacher(wlt_fig02_inset: xr.DataTree) -> Finding:
     return compare(
         slope.sel(input_noise=slice(0.5, None)),
         slope.sel(input_noise=1),
+        of="λ_opt/Δ²",
         rtol=1e-3,
         rough=0.15,
         evidence="λ_opt/Δ² for Δ from 0.5 to 1 against its value at Δ = 1, at α = 3. With weak noise it fails: λ_opt "
@@ -66,7 +73,7 @@ def test_optimum_teacher(wlt_fig02_inset: xr.DataTree) -> Finding:
 def test_onset_random(wlt_input_noise: xr.DataTree) -> Finding:
     """With random labels at T = 0, overtraining of the test error sets in at the best weight decay."""
     phase = _noisy(wlt_input_noise, "random")
-    return compare(phase.lambda_ot, phase.lambda_opt, rtol=1e-6, evidence=f"{_GRID}.")
+    return compare(phase.lambda_ot, phase.lambda_opt, of="λ_ot", rtol=1e-6, evidence=f"{_GRID}.")
 
 
 @claim("Aspect 2", stated="λ_ot ≈ λ_opt", expected="approximate")
@@ -77,6 +84,7 @@ def test_onset_teacher(wlt_input_noise: xr.DataTree) -> Finding:
     return compare(
         ratio.sel(input_noise=slice(0.5, None)),
         1,
+        of="λ_ot/λ_opt",
         rtol=1e-6,
         rough=0.02,
         evidence="λ_ot/λ_opt for α from 0.5 to 10 and Δ from 0.5 to 2. "

@@ -65,7 +65,7 @@ def averaging_removes_heat(wlt_averaging: xr.DataTree) -> Finding:
     evidence = (
         "Q, R, E_g and E_t at T = 0.5 and τ = 1e14 against T = 0, in the theory and run by run, at α = 0.5 and 2."
     )
-    return compare(hot, cold, atol=1e-6, evidence=evidence)
+    return compare(hot, cold, of="the averaged value", atol=1e-6, evidence=evidence)
 
 
 @claim("Fig. 2", stated="symbols on the lines")
@@ -103,6 +103,7 @@ def decay_mode(wlt_rates: xr.DataTree) -> Finding:
     return compare(
         np.array([rates / runs.weight_decay, shares / (1 - runs.alpha)]),
         1,
+        of="the ratio",
         rtol=1e-6,
         evidence="The late rate of the simulated Green's function over λ, and its weight over 1 − α, at α = 0.5.",
     )
@@ -112,14 +113,22 @@ def decay_mode(wlt_rates: xr.DataTree) -> Finding:
 def monitoring_many_examples(wlt_monitoring: xr.DataTree) -> Finding:
     """For α > 1 the period over which the weights must be averaged scales as the band's slowest time."""
     exponent, words = _monitoring(wlt_monitoring, "Q", "many")
-    return compare(exponent, 1, atol=0.01, evidence=f"Half of the thermal part of Q is gone after {words}.")
+    return compare(
+        exponent, 1, of="the exponent", atol=0.01, evidence=f"Half of the thermal part of Q is gone after {words}."
+    )
 
 
 @claim("Aspect 3", stated="τ ∝ 1/λ: exponent 1")
 def monitoring_few_examples(wlt_monitoring: xr.DataTree) -> Finding:
     """For α < 1 that period scales as the time of the weight decay, and so diverges without decay."""
     exponent, words = _monitoring(wlt_monitoring, "Q", "few")
-    return compare(exponent, 1, atol=0.01, evidence=f"At α = 0.5 half of the thermal part of Q is gone after {words}.")
+    return compare(
+        exponent,
+        1,
+        of="the exponent",
+        atol=0.01,
+        evidence=f"At α = 0.5 half of the thermal part of Q is gone after {words}.",
+    )
 
 
 @claim("Aspect 3; Fig. 2", stated="τ ∝ 1/λ: exponent 1", expected="differs")
@@ -129,6 +138,7 @@ def monitoring_training_error(wlt_monitoring: xr.DataTree) -> Finding:
     return compare(
         exponent,
         1,
+        of="the exponent",
         atol=0.01,
         evidence=f"At α = 0.5 half of the thermal part of E_t is gone after {words}. The modes of rate λ are "
         "orthogonal to every training example, so the training error never sees them. The paper's scaling is that of "
@@ -144,7 +154,7 @@ def transient_time(wlt_transient: xr.DataTree) -> Finding:
     evidence = (
         f"At α = 0.5 it falls from 0.5 to 0.05 by t = {times[0]:.4f} at λ = 1e-4, and {times[1]:.4f} at λ = 1e-5."
     )
-    return compare(_exponent(times, error.weight_decay.values), 0, atol=0.01, evidence=evidence)
+    return compare(_exponent(times, error.weight_decay.values), 0, of="the exponent", atol=0.01, evidence=evidence)
 
 
 @claim("Aspect 3", stated="∝ 1/λ: exponent 1")
@@ -156,4 +166,4 @@ def asymptotic_time(wlt_transient: xr.DataTree) -> Finding:
         f"From |J| = 1 at α = 0.5, Q comes within 0.01 of its steady value at t = {times[0]:.3g} for λ = 1e-4, and "
         f"{times[1]:.3g} for λ = 1e-5. From J = 0 at T = 0 the slow modes are never excited."
     )
-    return compare(_exponent(times, Q.weight_decay.values), 1, atol=0.01, evidence=evidence)
+    return compare(_exponent(times, Q.weight_decay.values), 1, of="the exponent", atol=0.01, evidence=evidence)

@@ -57,7 +57,7 @@ def bias_backprop(wlt_bias_rules: xr.DataTree) -> Finding:
     theory = wlt_bias_rules["theory"].dataset
     threshold = theory.bias / theory.Q**0.5
     evidence = f"With all examples and φ = 1, at t = 1e6. Adaline stays at {threshold.sel(rule='adaline'):.4f}."
-    return compare(threshold.sel(rule="backprop"), theory.teacher_bias, rtol=1e-3, evidence=evidence)
+    return compare(threshold.sel(rule="backprop"), theory.teacher_bias, of="θ/|J|", rtol=1e-3, evidence=evidence)
 
 
 @claim("Aspect 4", stated="rate k_min for both")
@@ -66,7 +66,7 @@ def bias_weak_decay(wlt_bias_modes: xr.DataTree) -> Finding:
     theory = wlt_bias_modes["theory"].dataset.sel(bias_rate=1, weight_decay=slice(1))
     rates = np.array([_late_rates(theory.bias), _late_rates(theory.R)])
     evidence = "Rates fitted to the tails of θ and R, at α = 4 with λ = 0.2 and 0.5."
-    return compare(rates, _band_edge(theory).values, rtol=0.01, evidence=evidence)
+    return compare(rates, _band_edge(theory).values, of="the rate", rtol=0.01, evidence=evidence)
 
 
 @claim("Aspect 4", stated="rates αλ/(1 + λ) and k_min")
@@ -77,6 +77,7 @@ def bias_strong_decay(wlt_bias_modes: xr.DataTree) -> Finding:
     return compare(
         np.array([bias, overlap]),
         np.array([_bias_mode(theory), _band_edge(theory)]),
+        of="the rate",
         rtol=0.01,
         evidence=f"Rates fitted to the tails at α = 4 with λ = 2 and 4: {bias[0]:.3f} and {bias[1]:.3f} for θ, "
         f"{overlap[0]:.3f} and {overlap[1]:.3f} for R.",
