@@ -29,6 +29,7 @@ MODULES = (
     "committee_dmft",
     "pipeline",
     "scale",
+    "released",
 )
 
 

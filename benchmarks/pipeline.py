@@ -25,21 +25,21 @@ TEN_POINTS = "grid: {mode: online, rule: perceptron, eta: [0.5, 1], seed: {count
 LONG = "grid: {mode: online, rule: perceptron, seed: {count: 240}}\ntime: [10, 25000]\n"
 
 
-def _command(*arguments, one_core=False, env=None):
+def command(*arguments, one_core=False, env=None):
     """The seconds that the command takes."""
     pin = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))]) if one_core else None
     start = time.perf_counter()
-    command = [sys.executable, "-m", "learndyn", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True, preexec_fn=pin, env=os.environ | (env or {}))
+    line = [sys.executable, "-m", "learndyn", *map(str, arguments)]
+    subprocess.run(line, check=True, capture_output=True, preexec_fn=pin, env=os.environ | (env or {}))
     return time.perf_counter() - start
 
 
-def _sweep(config, *flags, runs=1, **options):
+def sweep(config, *flags, runs=1, **options):
     """The seconds of the last of several runs into an empty folder, and the store."""
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "sweep.yaml").write_text(config)
         for _ in range(runs):
-            seconds = _command("run", Path(folder) / "sweep.yaml", "--out", folder, *flags, **options)
+            seconds = command("run", Path(folder) / "sweep.yaml", "--out", folder, *flags, **options)
         return seconds, learndyn.open(Path(folder) / "sweep.zarr").load()
 
 
@@ -80,19 +80,19 @@ def _pipefunc(alphas, decays, folder):
 @functools.cache
 def _our_cost_per_point():
     small = CHEAP.format([1, 2], [0.1, 0.2])
-    _sweep(small)  # fills the compiler's disk cache
-    fixed = min(_sweep(small, "--workers", 1, one_core=True)[0] for _ in range(2))
-    seconds, tree = _sweep(CHEAP.format(ALPHAS.tolist(), DECAYS.tolist()), "--workers", 1, one_core=True)
+    sweep(small)  # fills the compiler's disk cache
+    fixed = min(sweep(small, "--workers", 1, one_core=True)[0] for _ in range(2))
+    seconds, tree = sweep(CHEAP.format(ALPHAS.tolist(), DECAYS.tolist()), "--workers", 1, one_core=True)
     return (seconds - fixed) / (ALPHAS.size * DECAYS.size), fixed, tree["theory"]["rate_min"].values
 
 
-def _per_point(name, sweep):
+def _per_point(name, other):
     ours, fixed, rates = _our_cost_per_point()
     times = []
     for alphas, decays in ((ALPHAS[:2], DECAYS[:2]), (ALPHAS[:2], DECAYS[:2]), (ALPHAS, DECAYS)):
         with tempfile.TemporaryDirectory() as folder:
             start = time.perf_counter()
-            theirs = sweep(alphas, decays, folder)
+            theirs = other(alphas, decays, folder)
             times.append(time.perf_counter() - start)
     np.testing.assert_allclose(rates, theirs, rtol=1e-10)
     note = f"without a fixed {fixed:.1f} s; ours solves a whole `spectral` point, the baseline one formula of it"
@@ -112,25 +112,18 @@ def against_pipefunc():
 
 
 def two_workers():
-    _sweep(TEN_POINTS)
-    (one, alone), (two, shared) = _sweep(LONG, "--workers", 1), _sweep(LONG, "--workers", 2)
+    sweep(TEN_POINTS)
+    (one, alone), (two, shared) = sweep(LONG, "--workers", 1), sweep(LONG, "--workers", 2)
     xr.testing.assert_equal(alone, shared)
     return Row("Two workers on two cores", two, one, "one worker", least_ratio=1.8, note="start-up and plots included")
 
 
 def help_text():
-    return Row("`learndyn --help`", min(_command("--help") for _ in range(5)), most_seconds=0.3)
+    return Row("`learndyn --help`", min(command("--help") for _ in range(5)), most_seconds=0.3)
 
 
 def rerun():
-    return Row("A rerun with nothing to do", _sweep(TEN_POINTS, runs=2)[0], most_seconds=4)
-
-
-def ten_points():
-    with tempfile.TemporaryDirectory() as folder:
-        cold, warm = (_sweep(TEN_POINTS, env={"XDG_CACHE_HOME": folder})[0] for _ in range(2))
-    note = f"{cold:.1f} s the first time after installing, when the kernels are compiled"
-    return Row("Ten points, their theory and the plot", warm, most_seconds=15, note=note)
+    return Row("A rerun with nothing to do", sweep(TEN_POINTS, runs=2)[0], most_seconds=4)
 
 
 def per_batch():
@@ -171,4 +164,4 @@ def per_batch():
     return Row("Scheduler and client, CPU per task", cpu / count, note=note)
 
 
-ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, ten_points, per_batch]
+ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, per_batch]
