@@ -31,11 +31,11 @@ class ClusterChoice:
     def check(self) -> None:
         """Raise InputError for what can be seen to be wrong before anything starts."""
         if self.scheduler is not None and (self.file or self.workers is not None):
-            raise InputError("--scheduler uses a cluster as it is. Leave out --cluster and --workers.")
+            raise InputError("scheduler: uses a cluster as it is. Leave out 'cluster' and 'workers'.")
         if self.scheduler is not None and not re.fullmatch(r"((tcp|tls)://)?[\w.\[\]:-]+:\d+", self.scheduler):
-            raise InputError(f"--scheduler: '{self.scheduler}' is not an address. Write it as tls://host:8786.")
+            raise InputError(f"scheduler: '{self.scheduler}' is not an address. Write it as tls://host:8786.")
         if self.workers is not None and self.workers < 1:
-            raise InputError("--workers must be at least 1. Leave it out to use every core.")
+            raise InputError("workers: must be at least 1. Leave it out to use every core.")
         if self.file:
             read_cluster_file(self.file)
 

@@ -66,7 +66,7 @@ class Condition:
         if values.dtype.kind in "UO" and text in values:  # a case's name may hold any character
             return [text], True
         if re.search(r"[<>=]", text):
-            raise self.error("holds more than one condition. Give each its own --where.")
+            raise self.error("holds more than one condition. Give each its own --where (Python: give a list).")
         bracketed = text.startswith("[") and text.endswith("]")
         items: list[Any] = [_unquoted(item) for item in (text[1:-1] if bracketed else text).split(",")]
         if values.dtype.kind in "iuf":

@@ -142,7 +142,9 @@ class Job:
             raise InputError(f"{self.shown(self.store)} holds the results {origin}. {self._mend_for_taken_place()}")
 
     def _mend_for_taken_place(self) -> str:
-        return f"Rename {self.shown_config}, choose another --out, or pass --overwrite."
+        return (
+            f"Rename {self.shown_config}, choose another output folder, or pass --overwrite (Python: overwrite=True)."
+        )
 
     def lock(self) -> None:
         """Hold this sweep. Other sweeps may share the folder meanwhile."""

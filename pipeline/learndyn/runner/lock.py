@@ -42,7 +42,9 @@ def take_lock(state: Path, name: str) -> Lock:
         state.mkdir(parents=True, exist_ok=True)
         return _acquire(state)
     except filelock.Timeout:
-        raise RunError(f"another run is working on {name}. Wait for it to end, or choose another --out.") from None
+        raise RunError(
+            f"another run is working on {name}. Wait for it to end, or choose another output folder."
+        ) from None
     except OSError as error:
         raise storage_error(state, error) from None
 
