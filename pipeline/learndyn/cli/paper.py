@@ -41,11 +41,12 @@ def paper(
     from learndyn.paper.catalogue import select
     from learndyn.runner.launch import launch
     from learndyn.runner.session import Session
+    from learndyn.storage.files import is_blocked_by_file
 
     ClusterChoice(workers, cluster, scheduler).check()
     items = select(only)
     out = (out or default_folder(quick)).expanduser()
-    if any(folder.exists() and not folder.is_dir() for folder in (out, *out.parents)):
+    if is_blocked_by_file(out):
         raise InputError(f"{out}: is a file, or lies below one. Give a folder for the results.")
     session = Session(ClusterChoice(workers, cluster and cluster.absolute(), scheduler))
     build = Build(session, out, quick, only)

@@ -143,6 +143,12 @@ class Curves:
         """The inverse of `of`."""
         return {"status": self.status, "reason": self.reason, **self.values}
 
+    def select(self, rows: np.ndarray) -> Curves:
+        """A copy of some rows, given as a mask or as positions."""
+        some = Curves.of({name: array[rows] for name, array in self.arrays().items()}, self.reasons)
+        some.request = self.request
+        return some
+
     def __len__(self) -> int:
         return len(self.status)
 

@@ -15,7 +15,7 @@ import numpy as np
 import learndyn
 from learndyn.cluster.shared_folder import seconds_from_environment, wait_until
 from learndyn.cluster.tls import isolate_failures
-from learndyn.engine.curves import Curves, Status
+from learndyn.engine.curves import Status
 from learndyn.exceptions import RunError
 from learndyn.execution.evaluate import evaluate, seeded
 from learndyn.planning.keys import cache_folder_name, row_ids, state_folder_name
@@ -124,9 +124,7 @@ def compute_task(spec: TaskSpec) -> TaskResult:
     good = ~failed.any(axis=1)
     name = spec.marker.name if good.all() else uuid.uuid4().hex
     if good.any():
-        kept = Curves(good.sum(), task.request)
-        kept.insert(slice(None), curves, good)
-        spec.cache_folder.write(keys[good], kept, name)
+        spec.cache_folder.write(keys[good], curves.select(good), name)
     continued: set[bytes] = set()
     if isinstance(checkpoints, TaskStates):
         checkpoints.flush()

@@ -23,7 +23,7 @@ from learndyn.runner.lock import Lock, is_locked, take_lock
 from learndyn.storage.cache import Cache
 from learndyn.storage.checksums import attributes_of, is_damaged
 from learndyn.storage.copies import pickled
-from learndyn.storage.files import read_json, size_on_disk, write_atomically
+from learndyn.storage.files import is_blocked_by_file, read_json, size_on_disk, write_atomically
 
 STATE = ".learndyn"
 CALLS = "calls"  # the folder in it that has the keys which `solve` and `simulate` have asked for
@@ -123,7 +123,7 @@ class Job:
     def check(self) -> None:
         """Raise InputError for a bad config, or if the store's place is taken by something else."""
         fingerprint = self.fingerprint
-        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+        if is_blocked_by_file(self.out):
             raise InputError(f"{self.shown_out}: is a file, or lies below one. Give a folder for the results.")
         if self.store.is_symlink() and not Path(os.path.realpath(self.store)).parent.is_dir():
             raise InputError(
@@ -232,5 +232,5 @@ class Call(PythonJob):
         self.name = ""
 
     def check(self) -> None:
-        if any(folder.exists() and not folder.is_dir() for folder in (self.out, *self.out.parents)):
+        if is_blocked_by_file(self.out):
             raise InputError(f"cache: {self.shown_out} is a file, or lies below one. Give a folder.")

@@ -43,11 +43,8 @@ def review(engine_plan: EnginePlan, rows: np.ndarray, curves: Curves) -> np.ndar
     `curves` has the results of those `rows` of the engine plan. Nothing is judged while a rule is absent:
     the results keep their number of mends, and so come here again when a config asks for them.
     """
-    engine, request, points = (
-        engine_plan.engine,
-        engine_plan.request,
-        engine_plan.points[rows // engine_plan.seed_count],
-    )
+    engine, request = engine_plan.engine, engine_plan.request
+    points = engine_plan.points[rows // engine_plan.seed_count]
     holds, own = np.ones(len(rows), bool), set(points.grid.sweep.user_functions("rule"))
     if any(isinstance(rule, AbsentRule) for rule in own):
         return holds
@@ -166,8 +163,7 @@ class Cache:
                 reason = stored["reason"] = np.zeros((positions.max() + 1, before.shape[1]), before.dtype)
                 reason[positions] = curves.reason
             if holds.any():
-                kept = Curves.of({name: array[holds] for name, array in curves.arrays().items()}, curves.reasons)
-                yield Found(rows[holds], kept, stored, positions[holds], mends)
+                yield Found(rows[holds], curves.select(holds), stored, positions[holds], mends)
 
 
 class FileCheckpoints(Checkpoints):

@@ -169,6 +169,11 @@ def replacing(folder: Path) -> Iterator[Path]:
         shutil.rmtree(new, ignore_errors=True)
 
 
+def is_blocked_by_file(folder: Path) -> bool:
+    """Whether a file stands in the place of a folder, or of one above it."""
+    return any(path.exists() and not path.is_dir() for path in (folder, *folder.parents))
+
+
 def size_on_disk(folder: Path) -> tuple[int, int]:
     """The number of files below a folder, and their bytes."""
     sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]

@@ -49,10 +49,6 @@ class Restored(NamedTuple):
 _Rows = tuple[np.ndarray, Curves]  # some rows of an engine plan, and their results
 
 
-def _chosen(curves: Curves, mask: np.ndarray) -> Curves:
-    return Curves.of({name: values[mask] for name, values in curves.arrays().items()}, curves.reasons)
-
-
 def _boundary_folder(store: Path, engine_plan: EnginePlan) -> CacheFolder:
     """Inside an array's folder, where no reader of Zarr looks."""
     return CacheFolder(store / "phase" / "status" / "parts" / engine_plan.folder_name)
@@ -149,7 +145,7 @@ def _from_group(
                 not point.has_teacher for point in engine_plan.points[here[is_void] // engine_plan.seed_count]
             ]
         if chosen.any():
-            yield here[chosen], _chosen(curves, chosen)
+            yield here[chosen], curves.select(chosen)
 
 
 def _lost_rows(
@@ -188,4 +184,4 @@ def lost_results(
             for rows, curves in _lost_rows(store, tree, plan, group_plan, engine_plan, cache):
                 holds = review(engine_plan, rows, curves) if mends < MENDS else np.ones(len(rows), bool)
                 if holds.any():
-                    yield Restored(engine_plan, engine_plan.keys[rows[holds]], _chosen(curves, holds), mends)
+                    yield Restored(engine_plan, engine_plan.keys[rows[holds]], curves.select(holds), mends)

@@ -12,6 +12,7 @@ import numpy as np
 
 from learndyn.engine.curves import Curves, Status
 from learndyn.model.variables import OBSERVABLES, VARIABLES
+from learndyn.planning.blocks import grouped
 from learndyn.planning.plan import EnginePlan, GroupPlan
 from learndyn.storage.chunks import chunk_shape
 
@@ -86,8 +87,7 @@ class Table:
         pieces, positions = self._places.reshape(-1, 2)[rows].T
         values: np.ndarray = np.full((len(rows), *inner), np.nan if dtype is float else 0, dtype)
         numbers = {text: number for number, text in enumerate(self.texts)} if name == "reason" else {}
-        order = np.argsort(pieces, kind="stable")
-        for chosen in np.split(order, np.flatnonzero(np.diff(pieces[order])) + 1):
+        for chosen in grouped(np.arange(len(rows)), pieces):
             piece = self._pieces[pieces[chosen[0]]]
             if name in piece.arrays:
                 found = piece.arrays[name][positions[chosen]]
