@@ -12,7 +12,7 @@ import xarray as xr
 
 import learndyn
 from learndyn.config.parse import parameter_table
-from learndyn.engine.groups import COMPUTED
+from learndyn.engine.groups import GROUPS
 from learndyn.model.builtin_rules import BUILTIN_RULES
 from learndyn.model.parameters import SEEDS
 from learndyn.model.point import Point
@@ -40,7 +40,7 @@ def test_released_points_keep_their_numbers(config):
 
 def test_every_engine_parameter_and_choice_is_pinned():
     engine_plans = [plan for config in CONFIGS for _, plan, _ in points(config) if plan.engine.kind != "search"]
-    everyone = {engine.name for group in COMPUTED for engine in engines(group)}
+    everyone = {engine.name for name, group in GROUPS.items() if group.package for engine in engines(name)}
     assert {
         engine_plan.engine.name for engine_plan in engine_plans if engine_plan.request.wants_steady_state
     } == everyone

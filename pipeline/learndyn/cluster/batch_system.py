@@ -107,7 +107,7 @@ class JobWorkers(Workers):
             self._last_note = now
             self.say(f"waiting for workers: {self._why_none()}")
 
-    def _provide(self, tasks: int, names: list[str]) -> None:
+    def _provide(self, tasks: int) -> None:
         now = time.monotonic()
         for worker in list(self.client.cluster.scheduler.workers.values()):
             if job := self._jobs.get(str(worker.name).partition("-")[0]):

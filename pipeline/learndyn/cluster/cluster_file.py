@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from learndyn.config import values
-from learndyn.config.files import read_mapping, read_text
-from learndyn.config.parse import blame
+from learndyn.config.files import blame, read_mapping, read_text
 from learndyn.exceptions import InputError, missing_extra, suggest
 from learndyn.model.parameters import Parameter
 

@@ -34,7 +34,7 @@ class LocalWorkers(Workers):
     def make_room(self, memory: float) -> None:
         self.size = max(1, min(self.size, int(self.memory // (memory + IDLE_WORKER_BYTES))))
 
-    def _provide(self, tasks: int, names: list[str]) -> None:
+    def _provide(self, tasks: int) -> None:
         wanted = min(self.size, max(self._started, tasks))
         cluster = self.client.cluster
         # A nanny restarts a worker that dies, but closes if that fails, or if the worker loses the scheduler.

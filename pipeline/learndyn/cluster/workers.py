@@ -121,7 +121,7 @@ class Workers:
             if (names := self.names()) or not self._demand:
                 self._last_seen = time.monotonic()
             self._demand[stage], self.lacks_workers = tasks, not names
-            self._provide(sum(self._demand.values()), names)
+            self._provide(sum(self._demand.values()))
             if time.monotonic() - self._last_seen > self.patience:
                 raise RunError(f"no worker arrived in {self.patience:.0f} s: {self._why_none()}")
 
@@ -129,7 +129,7 @@ class Workers:
         with self._lock:
             self._demand.pop(stage, None)
 
-    def _provide(self, tasks: int, names: list[str]) -> None:
+    def _provide(self, tasks: int) -> None:
         """Bring the number of workers into line with the work."""
 
     def _why_none(self) -> str:

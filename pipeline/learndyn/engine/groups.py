@@ -36,7 +36,6 @@ GROUPS = {
         ("theory",), "boundaries in weight_decay", ("weight_decay", "time"), "learndyn.analysis", (*PHASE,), "method"
     ),
 }
-COMPUTED = tuple(name for name, group in GROUPS.items() if group.package)
 
 SEARCH = "search"  # the node whose children are the searches, as in "search/best_eta"
 

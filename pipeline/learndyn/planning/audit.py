@@ -32,12 +32,13 @@ class _Seen(NamedTuple):
 
 def _kind(point: Point) -> Hashable:
     """What the notes on a model depend on."""
-    kind: Any = point.rule.name, point.labels.name, point.schedule.name, point.teacher_noise > 0
-    kind += point.is_extended, point.spectrum, point.data
-    if point.network == COMMITTEE:
-        kind += point.activation, point.teacher_activation, point.units[1] > 1, float(point.init_error), point.N
-        kind += (point.complete_set,)
-    return tuple(kind)
+    names = point.rule.name, point.labels.name, point.schedule.name
+    kind = names, point.teacher_noise > 0, point.is_extended, point.spectrum, point.data
+    if point.network != COMMITTEE:
+        return kind
+    # The notes on plateaus read the start and N. float() divides a block whose cells start differently.
+    start = float(point.init_error), point.N
+    return kind, start, point.activation, point.teacher_activation, point.units[1] > 1, point.complete_set
 
 
 class Audit:

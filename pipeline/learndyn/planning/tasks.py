@@ -18,8 +18,8 @@ from learndyn.planning.blocks import grouped
 from learndyn.planning.keys import row_ids
 from learndyn.planning.plan import EnginePlan
 
-BATCH_SECONDS = 2.0  # long beside Dask's 4 ms a task, short beside what a kill may lose
-MOST_BATCHES = 3000  # each is a file
+TASK_SECONDS = 2.0  # long beside Dask's 4 ms a task, short beside what a kill may lose
+MOST_TASKS = 3000  # each is a file
 MOST_BYTES = 2**26  # of results in one task
 SMALL_MEMORY = 2**28  # any worker has this much
 SECONDS_PER_SETUP = 10  # work that shares a setup may run this many times as long as the setup
@@ -213,7 +213,7 @@ def make_tasks(work: Sequence[Work | tuple[EnginePlan, np.ndarray]], workers: in
     total = setups = 0.0
     for family in (costs[rows] for _, families, costs in parts for rows in families):
         total, setups = total + family[:, 0].sum(), setups + family[0, 1]
-    seconds = max(min(BATCH_SECONDS, total / (4 * workers)), (total + setups) / MOST_BATCHES, 0.2)
+    seconds = max(min(TASK_SECONDS, total / (4 * workers)), (total + setups) / MOST_TASKS, 0.2)
     tasks: list[Task] = []
     for part, families, costs in parts:
         engine_plan, missing, _ = part

@@ -1,1 +1,1 @@
-"""Runs sweeps through Snakemake: the stages, and what they share."""
+"""The stages of a sweep, and running them with or without Snakemake."""

@@ -88,9 +88,12 @@ class Report:
     def of(cls, job: Job, *groups: str) -> Report:
         damaged: list[Path] = []
         group_plans = [group_plan for group_plan in job.plan.group_plans if not groups or group_plan.group in groups]
-        return cls(
-            job, [(p, s, find_missing(job.cache, s, damaged)) for p in group_plans for s in p.engine_plans], damaged
-        )
+        missing = [
+            (group_plan, engine_plan, find_missing(job.cache, engine_plan, damaged))
+            for group_plan in group_plans
+            for engine_plan in group_plan.engine_plans
+        ]
+        return cls(job, missing, damaged)
 
     @property
     def is_complete(self) -> bool:
@@ -195,7 +198,7 @@ class Report:
             tasks = make_tasks([work])
             files += len(tasks)
             counts = (f"{count:,}" for count in (len(mask), (~mask).sum(), mask.sum()))
-            seconds, memory = sum(b.seconds for b in tasks), max((b.memory for b in tasks), default=0)
+            seconds, memory = sum(task.seconds for task in tasks), max((task.memory for task in tasks), default=0)
             needs = (duration(seconds), size(memory)) if tasks else ("-", "-")
             rows.append((_label(group_plan), _engine_label(engine_plan), *counts, *needs))
         store = sum(
@@ -222,7 +225,7 @@ class Report:
         rows: list[tuple[str, ...]] = [("group", "engine", "points", "done", "pending", "failed")]
         reasons: Counter[str] = Counter()
         for group_plan, engine_plan, mask in self.missing:
-            failed = find_failures(self.job.cache, engine_plan, mask, failures)
+            failed = find_failures(engine_plan, mask, failures)
             reasons.update(failed.values())
             counts = (len(mask), (~mask).sum(), mask.sum() - len(failed), len(failed))
             rows.append((_label(group_plan), _engine_label(engine_plan), *(f"{count:,}" for count in counts)))

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from learndyn.cluster.choice import ClusterChoice
 from learndyn.config import values
-from learndyn.config.parse import blame
+from learndyn.config.files import blame
 from learndyn.exceptions import InputError, RunError
 from learndyn.runner.computing import SMALL_SECONDS, Host, Observer
 from learndyn.runner.job import Job

@@ -24,12 +24,10 @@ def find_missing(cache: Cache, engine_plan: EnginePlan, damaged: list[Path]) -> 
     return missing
 
 
-def find_failures(
-    cache: Cache, engine_plan: EnginePlan, missing: np.ndarray, failures: Mapping[str, str]
-) -> dict[int, str]:
+def find_failures(engine_plan: EnginePlan, missing: np.ndarray, failures: Mapping[str, str]) -> dict[int, str]:
     """The reasons of those missing rows that failed in the last run."""
     rows = np.flatnonzero(missing) if failures else np.empty(0, int)
-    cache_folder = cache.cache_folder(engine_plan.engine, engine_plan.request).folder.name
+    cache_folder = engine_plan.folder_name
     ids = (failure_id(cache_folder, row_id) for row_id in row_ids(engine_plan.keys[rows]))
     return {row: failures[name] for row, name in zip(rows.tolist(), ids, strict=True) if name in failures}
 
@@ -39,7 +37,5 @@ def gather(cache: Cache, group_plan: GroupPlan, failures: Mapping[str, str]) -> 
     table = Table(group_plan)
     for engine_plan in group_plan.engine_plans:
         found = cache.results(engine_plan, [])
-        table.fill(
-            engine_plan, found, find_failures(cache, engine_plan, np.ones(len(engine_plan.keys), bool), failures)
-        )
+        table.fill(engine_plan, found, find_failures(engine_plan, np.ones(len(engine_plan.keys), bool), failures))
     return table

@@ -115,7 +115,7 @@ def to_dataset(sweep: Sweep, group_plan: GroupPlan, table: Table) -> xr.Dataset:
             used[engine_plan.cells] = number
         used = used.reshape(shape)
         coords[label] = coordinate(
-            label, dims, np.array(["none", *(s.engine.name for s in group_plan.engine_plans)])[used]
+            label, dims, np.array(["none", *(one.engine.name for one in group_plan.engine_plans)])[used]
         )
         approximate = np.array([False, *(not engine_plan.engine.exact for engine_plan in group_plan.engine_plans)])
         on_data = has_data(sweep, coords).set_dims(sizes).values & (used > 0)

@@ -100,7 +100,7 @@ def _layout(head: str) -> _Layout:
         if names and not (is_title and names[0].startswith("#")):  # a later comment may be the header
             break
         if len(filled) >= max(width - 1, 2) - (cells[0] == "" and width > 3) and _is_header(cells):
-            if len(cells) <= width or len(cells) == len(filled) + cells.count("") <= 1.5 * width:
+            if len(cells) <= 1.5 * width:
                 names = cells
         elif not is_title:
             break
@@ -126,8 +126,8 @@ def _count_lines(path: Path, layout: _Layout) -> int:
     return lines - layout.start + 1
 
 
-def _blocks(file: TextIO, layout: _Layout, places: list[np.ndarray]) -> Iterator[pd.DataFrame]:
-    """The rows that are not empty. Their lines are added to `places`."""
+def _blocks(file: TextIO, layout: _Layout, places: np.ndarray) -> Iterator[pd.DataFrame]:
+    """The rows that are not empty. The numbers of their lines are written into `places`."""
     width = len(layout.names)
 
     def too_long(line: int) -> ValueError:
@@ -138,7 +138,7 @@ def _blocks(file: TextIO, layout: _Layout, places: list[np.ndarray]) -> Iterator
 
     for _ in range(layout.start):
         file.readline()
-    above = layout.start
+    above, end = layout.start, 0
     while lines := list(itertools.islice(file, BLOCK // width)):
         # pandas takes the width from the first line. One cell to spare allows a separator at the end of each.
         spare = layout.separator.join("0" * (width + 1))
@@ -166,8 +166,8 @@ def _blocks(file: TextIO, layout: _Layout, places: list[np.ndarray]) -> Iterator
         if given[:, width].any():
             raise too_long(above + 1 + int(given[:, width].argmax()))
         rows = np.flatnonzero(given.any(axis=1))
-        places.append(above + 1 + rows)
-        above += len(lines)
+        places[end : end + len(rows)] = above + 1 + rows
+        above, end = above + len(lines), end + len(rows)
         yield block.iloc[rows, :width]
 
 
@@ -184,12 +184,4 @@ def read_delimited(path: Path) -> Sheet:
     sheet = Sheet.empty(layout.names, _count_lines(path, layout))
     sheet.unit = "line"
     with _open(path) as file:
-        return sheet.fill(_placed(sheet, file, layout), layout.decimal)
-
-
-def _placed(sheet: Sheet, file: TextIO, layout: _Layout) -> Iterator[pd.DataFrame]:
-    places: list[np.ndarray] = []
-    end = 0
-    for block in _blocks(file, layout, places):
-        sheet.places[end : (end := end + len(block))] = places.pop()
-        yield block
+        return sheet.fill(_blocks(file, layout, sheet.places), layout.decimal)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from learndyn.config.tables.delimited import NOT_TEXT, read_delimited
-from learndyn.config.tables.sheet import BLOCK, MOST_BYTES, Sheet, check_size, quoted
+from learndyn.config.tables.sheet import BLOCK, Sheet, check_size, quoted
 from learndyn.exceptions import missing_extra
 
 ARRAYS = {"data": ("X", "y"), "spectrum": ("variance", "teacher_power")}  # of an npz file, or of a pair
@@ -126,8 +126,7 @@ def from_file(parameter: str, path: Path) -> Sheet:
             raise ValueError("is not a file. Name a CSV, Parquet or npz file.")
         if suffix in _NEVER_READ:
             raise ValueError(f"{suffix} files are not read. Save the table as CSV, Parquet or npz.")
-        if before[1] > MOST_BYTES:
-            check_size(0, 0, before[1])
+        check_size(0, 0, before[1])
         try:
             if suffix == ".npz":
                 return _read_npz(parameter, path)
