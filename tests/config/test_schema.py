@@ -30,3 +30,10 @@ def test_the_schema_knows_searches(fault):
     search = {"minimize": "gen_error", "over": "eta", "at": "inf", "within": [0.1, 1]}
     assert SCHEMA.is_valid({"grid": {}, "search": {"best": search}}) and not SCHEMA.is_valid({"grid": {}})
     assert not SCHEMA.is_valid({"grid": {}, "search": {"best": search | fault}})
+
+
+@pytest.mark.parametrize("section", [{"grid": {"start": [1, 2.5]}}, {"cases": {"fast": {"momentum": 2}}}])
+def test_a_keyword_may_have_the_name_of_a_later_parameter(section):
+    config = {"grid": {}, "time": 1} | section
+    assert SCHEMA.is_valid(config | {"rules": "mine.py"}) and not SCHEMA.is_valid(config)
+    assert not SCHEMA.is_valid(config | {"rules": "mine.py", "grid": {"T": -1}})

@@ -8,9 +8,11 @@ from learndyn.config.parse import PHASE_SETTINGS, SETTINGS, parameter_table
 from learndyn.config.searches import AT, TARGETS
 from learndyn.config.searches import KINDS as SEARCH_KINDS
 from learndyn.config.tables.chooser import BUILT_IN
+from learndyn.functions.definition import RESERVED
 from learndyn.model.parameters import SEEDS, Parameter
 
 _RANGE = {"$ref": "#/$defs/range"}
+_KEYWORD = Parameter("keyword", "keyword of one of your functions", infinite=True)
 
 
 def _value(parameter: Parameter) -> dict[str, Any]:
@@ -38,13 +40,24 @@ def _entry(parameter: Parameter, axis: bool = True) -> dict[str, Any]:
     return entry | ({"anyOf": [*items, listed]} if axis else _value(parameter))
 
 
-def _parameters(axis: bool) -> dict[str, Any]:
+def _entries(axis: bool) -> dict[str, dict[str, Any]]:
     table = [parameter for parameter in parameter_table().values() if axis or parameter.name not in SEEDS]
-    return {
-        "type": "object",
-        "properties": {key: _entry(p, axis) for p in table for key in (p.name, *p.aliases)},
-        "additionalProperties": _entry(Parameter("keyword", "keyword of one of your functions", infinite=True), axis),
+    return {key: _entry(parameter, axis) for parameter in table for key in (parameter.name, *parameter.aliases)}
+
+
+def _parameters(axis: bool) -> dict[str, Any]:
+    """A name that is not reserved may be a function's keyword, and then takes any number."""
+    keyword = {"$ref": "#/$defs/keyword_axis" if axis else "#/$defs/keyword"}
+    entries = {
+        key: entry if key in RESERVED else {"description": entry["description"], "anyOf": [entry, keyword]}
+        for key, entry in _entries(axis).items()
     }
+    return {"type": "object", "properties": entries, "additionalProperties": keyword}
+
+
+def _unreserved(axis: bool) -> dict[str, Any]:
+    """Without a file of functions, those names are parameters too."""
+    return {"properties": {key: entry for key, entry in _entries(axis).items() if key not in RESERVED}}
 
 
 def _phase() -> dict[str, Any]:
@@ -95,7 +108,13 @@ def schema() -> dict[str, Any]:
                 "additionalProperties": _parameters(axis=False),
             },
         },
+        "if": {"not": {"required": ["rules"]}},
+        "then": {
+            "properties": {"grid": _unreserved(axis=True), "cases": {"additionalProperties": _unreserved(axis=False)}}
+        },
         "$defs": {
+            "keyword": _entry(_KEYWORD, axis=False),
+            "keyword_axis": _entry(_KEYWORD),
             "range": {
                 "type": "object",
                 "additionalProperties": False,
@@ -107,6 +126,6 @@ def schema() -> dict[str, Any]:
                 "oneOf": [
                     {"required": keys} for keys in (["start", "stop", "num"], ["start", "stop", "step"], ["count"])
                 ],
-            }
+            },
         },
     }

@@ -29,7 +29,7 @@ _OTHERS = """mode rule eta alpha weight_decay temperature reduction seed noise_s
     constraint step batch_fraction input_noise averaging_time network hidden tolerance flow_tolerance precision
     η α lambda λ T seeds φ Δ τ time waiting_time x y case error status reason solver_used approximate method
     n_seeds best_time best_error outputs"""
-_TAKEN = {*_OTHERS.split(), *(name + suffix for name in _VARIABLES for suffix in ("", "_mean", "_sem", "_z"))}
+RESERVED = {*_OTHERS.split(), *(name + suffix for name in _VARIABLES for suffix in ("", "_mean", "_sem", "_z"))}
 
 
 class Signature(NamedTuple):
@@ -124,7 +124,7 @@ class Decorated:
         name, default = argument.name, argument.default
         if name == "margin" and default != 0:
             raise RuleError("'margin' is already a parameter, with default 0. Write margin=0.0, or rename it.")
-        if name in _TAKEN and name != "margin":
+        if name in RESERVED and name != "margin":
             raise RuleError(f"its keyword '{name}' collides with a name that learndyn uses. Rename it.")
         if not isinstance(default, numbers.Real) or math.isnan(default):
             raise RuleError(
