@@ -69,6 +69,15 @@ def test_an_activations_keyword_is_an_axis_and_reaches_the_teacher():
     assert "def scaled_erf" in own.attrs["rule_source"]
 
 
+def test_a_store_restores_teachers_with_different_numbers_of_fields(tmp_path):
+    grid = MACHINE | {"labels": ["linear", product], "N": 20}
+    del grid["teacher_hidden"]
+    config = {"grid": grid, "time": 1, "compute": "simulation"}
+    assert learndyn.run(config, tmp_path, progress=False).attrs["points_computed"] == 2
+    shutil.rmtree(tmp_path / "cache")
+    assert learndyn.run(config, tmp_path, progress=False).attrs["points_computed"] == 0
+
+
 def test_a_teacher_of_several_fields_sets_teacher_hidden():
     sweep = plan(labels=product, teacher_hidden=None)
     assert sweep.sweep.fixed["teacher_hidden"] == 3

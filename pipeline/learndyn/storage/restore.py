@@ -74,6 +74,10 @@ def _stored_plan(attributes: dict[Any, Any], functions: Iterable[UserFunction], 
         for section in (config["grid"], *config.get("cases", {}).values()):
             if own and (names := section.get(parameter)):
                 section[parameter] = own.get(names, names) if isinstance(names, str) else [own.get(n, n) for n in names]
+    # The config spells out this default, which would contradict a teacher of several fields.
+    # A function's keyword of that name is a float, and stays.
+    if isinstance(hidden := config["grid"].get("teacher_hidden"), int) and hidden == 1:
+        del config["grid"]["teacher_hidden"]
     return make_plan(parse(config, tables=Tables(known=records.from_attributes(attributes, tables))))
 
 
