@@ -42,7 +42,7 @@ class JobWorkers(Workers):
     def __init__(self, file: ClusterFile, most_workers: int | None, scratch: Path, say: Callable[[str], None]) -> None:
         self.file, self.say, self.commands = file, say, COMMANDS[file.system]
         self.most_jobs = min(file.max_jobs, math.ceil((most_workers or 10**9) / file.cores))
-        self.size, self.memory, self.patience = self.most_jobs * file.cores, file.memory / file.cores, file.wait
+        self.size, self.memory, self.longest_wait = self.most_jobs * file.cores, file.memory / file.cores, file.wait
         self._jobs: dict[str, _Job] = {}
         self._uncancelled: list[JobId] = []
         self._numbers = itertools.count()

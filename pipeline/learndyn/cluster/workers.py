@@ -66,7 +66,7 @@ class Workers:
 
     size: int  # workers at most
     memory: float = math.inf  # bytes that one task can have
-    patience: float = 120.0  # seconds with work but no worker before the run gives up
+    longest_wait: float = 120.0  # seconds with work but no worker before the run gives up
     lacks_workers = True
 
     def __init__(self, client: Client) -> None:
@@ -122,8 +122,8 @@ class Workers:
                 self._last_seen = time.monotonic()
             self._demand[stage], self.lacks_workers = tasks, not names
             self._provide(sum(self._demand.values()))
-            if time.monotonic() - self._last_seen > self.patience:
-                raise RunError(f"no worker arrived in {self.patience:.0f} s: {self._why_none()}")
+            if time.monotonic() - self._last_seen > self.longest_wait:
+                raise RunError(f"no worker arrived in {self.longest_wait:.0f} s: {self._why_none()}")
 
     def forget(self, stage: str) -> None:
         with self._lock:

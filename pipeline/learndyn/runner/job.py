@@ -142,9 +142,7 @@ class Job:
             raise InputError(f"{self.shown(self.store)} holds the results {origin}. {self._mend_for_taken_place()}")
 
     def _mend_for_taken_place(self) -> str:
-        return (
-            f"Rename {self.shown_config}, choose another output folder, or pass --overwrite (Python: overwrite=True)."
-        )
+        return f"Rename {self.shown_config}, choose another folder, or pass --overwrite (Python: overwrite=True)."
 
     def lock(self) -> None:
         """Hold this sweep. Other sweeps may share the folder meanwhile."""
