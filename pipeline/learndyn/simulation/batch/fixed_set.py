@@ -23,9 +23,15 @@ from learndyn.simulation.batch.lockstep import MOST_COLUMNS, Lockstep
 from learndyn.simulation.batch.reasons import JUMPS, UNCONTROLLED
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, measuring_seconds, steady_budget, stepping_refusal
 from learndyn.simulation.batch.stepper import Stepper, descent_of
-from learndyn.simulation.batch.training_set import TrainingSet, guessed_top_eigenvalue, set_refusal, with_data
+from learndyn.simulation.batch.training_set import (
+    TrainingSet,
+    diffuses,
+    guessed_top_eigenvalue,
+    set_curvature,
+    set_refusal,
+    with_data,
+)
 from learndyn.simulation.observe import field_density, measure_weights, on_set, overlaps
-from learndyn.simulation.scheduling import outlook
 
 
 def is_single(point: Point) -> bool:
@@ -80,15 +86,10 @@ class SetLearner(Learner):
         return _scaled((yield f), point.bias_rate * total, scale / (len(f) * point.batch_fraction))
 
     def curvature(self, mean: float, steepest: float) -> float:
-        """For equal slopes and white inputs this is the edge of the Marchenko-Pastur law."""
-        top, longest = self.data.scales
-        return (math.sqrt(mean * top) + math.sqrt(steepest * longest / len(self.S))) ** 2
+        return set_curvature(mean, steepest, *self.data.scales, len(self.S))
 
     def no_steady_state(self) -> str | None:
-        point = self.point
-        loose = len(self.S) < np.count_nonzero(problem.variances(point)) or not outlook(point.schedule).late
-        free = point.constraint == "none" and point.weight_decay == 0 and loose
-        return DIFFUSES if free and point.temperature else None
+        return DIFFUSES if diffuses(self.point, len(self.S)) else None
 
     def observe(self, w: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         J, bias = w[:, :-1], w[:, -1]

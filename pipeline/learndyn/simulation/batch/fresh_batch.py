@@ -36,6 +36,23 @@ def longest_step(point: Point) -> float:
     return point.step or 3.6 * M / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
 
 
+def fresh_refusal(point: Point, request: Request) -> str | None:
+    """Why no engine for batch learning on fresh samples can take a point, if none can."""
+    if point.mode != "batch" or not point.complete_set:
+        return "it simulates batch learning at alpha = inf only"
+    return stepping_refusal(point, request, longest_step(point))
+
+
+def fresh_evaluations(point: Point, request: Request) -> float:
+    """About how often the force is evaluated up to the last finite time."""
+    steps = request.horizon / longest_step(point)
+    if point.step:
+        return steps
+    rate = point.eta * top_eigenvalue(point) + 2 * point.weight_decay
+    rate /= math.sqrt(max(rate * point.memory_time, 1))  # with momentum, a stiff mode oscillates instead
+    return 6 * (steps + len(request.times) + request.horizon * rate)
+
+
 def _needs_weights(point: Point) -> bool:
     """Whether (R, P, θ) is not enough to go on from, even with Gaussian inputs."""
     return bool(point.averaging_time) or point.has_spectrum or point.has_momentum
@@ -74,7 +91,7 @@ def fresh_run(learner: Learner, request: Request, seconds_per_evaluation: float,
     point = learner.point
     budget, step = steady_budget(seconds_per_evaluation), longest_step(point)
     if point.step:
-        return Run(descent_of(learner), request, budget, math.inf)
+        return Run(descent_of(learner), request, budget)
     flow_type = NoisyMomentumFlow if point.has_momentum else NoisyFlow
     flow = flow_type(learner, step, one_path, _NOISE_CAVEAT if point.N > _LARGEST_N else "")
     return Run(flow, request, budget, MOST_EVALUATIONS + 16 * request.horizon / step)
@@ -90,17 +107,11 @@ class FreshBatch(Engine):
     accepts = ACCEPTS
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if point.mode != "batch" or not point.complete_set:
-            return "it simulates batch learning at alpha = inf only"
-        return stepping_refusal(point, request, longest_step(point))
+        return fresh_refusal(point, request)
 
     def cost(self, point: Point, request: Request) -> Cost:
         each, times = _seconds_per_evaluation(point), len(request.times)
-        evaluations = request.horizon / longest_step(point)
-        if not point.step:
-            rate = point.eta * top_eigenvalue(point) + 2 * point.weight_decay
-            rate /= math.sqrt(max(rate * point.memory_time, 1))
-            evaluations = 6 * (evaluations + times + request.horizon * rate)
+        evaluations = fresh_evaluations(point, request)
         if request.wants_steady_state:
             evaluations = 16 * evaluations + steady_budget(each) / 2
         weights = 0 if _learner_type(point, request) is fresh_samples.ChainLearner else point.N

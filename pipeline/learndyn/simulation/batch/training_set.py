@@ -1,6 +1,7 @@
 """The training set that the points of a batch share, and the scales of its inputs."""
 
 import functools
+import math
 from collections.abc import Hashable
 
 import numpy as np
@@ -11,6 +12,7 @@ from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
 from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.simulation import problem
+from learndyn.simulation.scheduling import outlook
 
 # Eigenvalues carry the rounding error of the largest, which is bias_rate. And no integrator could follow such a mode.
 LARGEST_BIAS_RATE = 1e8
@@ -48,6 +50,20 @@ def longest_input(point: Point, X: np.ndarray) -> float:
     if not point.is_mixture and np.ptp(s) == 0:
         return point.N
     return float(np.einsum("pn,pn,n->p", X, X, s).max())
+
+
+def set_curvature(mean: float, steepest: float, top: float, longest: float, p: int) -> float:
+    """`Learner.curvature` on p examples, given their `top_eigenvalue` and `longest_input`.
+
+    For equal slopes and white inputs this is the edge of the Marchenko-Pastur law.
+    """
+    return (math.sqrt(mean * top) + math.sqrt(steepest * longest / p)) ** 2
+
+
+def diffuses(point: Point, p: int) -> bool:
+    """Whether heat spreads the weights for ever, in directions that neither p examples nor a decay hold."""
+    loose = p < np.count_nonzero(problem.variances(point)) or not outlook(point.schedule).late
+    return bool(loose and point.temperature and point.constraint == "none" and not point.weight_decay)
 
 
 def with_data(cost: Cost, point: Point, times: int) -> Cost:

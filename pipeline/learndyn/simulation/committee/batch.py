@@ -25,27 +25,16 @@ from learndyn.model.point import Point
 from learndyn.model.teachers import CLUSTERS, PARITY
 from learndyn.model.units import Activation
 from learndyn.simulation.batch.fixed_set import expected_evaluations, is_single, stepper_of
-from learndyn.simulation.batch.fresh_batch import fresh_run, longest_step
+from learndyn.simulation.batch.fresh_batch import fresh_evaluations, fresh_refusal, fresh_run
 from learndyn.simulation.batch.fresh_samples import batch_size
 from learndyn.simulation.batch.learner import Learner, Work
 from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.reasons import UNDERFLOW
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
-from learndyn.simulation.batch.training_set import longest_input, top_eigenvalue
+from learndyn.simulation.batch.training_set import diffuses, longest_input, set_curvature, set_refusal, top_eigenvalue
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.committee import common, problem
-from learndyn.simulation.problem import (
-    Stream,
-    classes,
-    generator,
-    inputs,
-    inputs_key,
-    parities,
-    set_size,
-    unpack,
-    variances,
-)
-from learndyn.simulation.scheduling import outlook
+from learndyn.simulation.problem import Stream, classes, generator, inputs, inputs_key, parities, unpack
 from learndyn.simulation.stationarity import SAMPLES
 
 _PIECE = 2**17  # inputs' components that stay in the cache from one product to the next
@@ -126,10 +115,8 @@ class _Committee(Learner):
 
         g, slope = self.g.with_slope(x)
         left, f, right = (self.force.unchecked(g @ a + shift, S) for shift in (-width, 0.0, width))
-        df, ddg = (
-            steepness(left, f, right),
-            steepness(self.g.with_slope(x - width)[1], slope, self.g.with_slope(x + width)[1]),
-        )
+        df = steepness(left, f, right)
+        ddg = steepness(self.g.with_slope(x - width)[1], slope, self.g.with_slope(x + width)[1])
         first = df * (slope**2 @ a**2) + abs(f) * abs(ddg * a).max(axis=1)
         second = head_rate * (df @ g**2).sum() / len(x)
         mixed = math.sqrt(head_rate * self.top * (f**2 @ slope**2).max() / len(x))
@@ -172,13 +159,10 @@ class _SetLearner(_Committee):
         return on_weights, on_head
 
     def curvature(self, mean: float, steepest: float) -> float:
-        """For equal slopes and white inputs this is the edge of the Marchenko-Pastur law."""
-        return (math.sqrt(mean * self.top) + math.sqrt(steepest * self.longest / len(self.S))) ** 2
+        return set_curvature(mean, steepest, self.top, self.longest, len(self.S))
 
     def no_steady_state(self) -> str | None:
-        point = self.point
-        loose = len(self.S) < np.count_nonzero(variances(point)) or not outlook(point.schedule).late
-        return DIFFUSES if loose and point.temperature and not point.weight_decay else None
+        return DIFFUSES if diffuses(self.point, len(self.S)) else None
 
     def on_set(self, J: np.ndarray, a: np.ndarray, request: Request) -> dict[str, np.ndarray]:
         output = [self.g(self.X @ units.T.astype(self.X.dtype)) @ head for units, head in zip(J, a, strict=True)]
@@ -260,10 +244,8 @@ class _BatchSimulator(Engine):
         self, points: Sequence[Point], request: Request, context: Context, begin: Callable[[Point, Request], Run]
     ) -> Curves:
         """Compute the points one by one, each with the Run that `begin` makes for it."""
-        curves, possible = (
-            Curves(len(points), request),
-            dataclasses.replace(request, outputs=request.outputs & self.outputs),
-        )
+        curves = Curves(len(points), request)
+        possible = dataclasses.replace(request, outputs=request.outputs & self.outputs)
         for row, point in enumerate(points):
             Lockstep(lambda point: begin(point, possible), curves, context.checkpoints).alone(row, point)
             if request.has_large_outputs:
@@ -287,11 +269,7 @@ class CommitteeDescent(_BatchSimulator):
     uses = common.WEIGHTS_PARAMETERS | {"alpha", "step", "reduction", "batch_fraction", "flow_tolerance", "precision"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if point.mode != "batch" or point.complete_set:
-            return "it simulates batch learning at finite alpha only"
-        if set_size(point) == 0:
-            return "the training set is empty, as alpha * N rounds to 0. Raise alpha or N"
-        return common.refusal(point) or stepping_refusal(point, request, point.step)
+        return set_refusal(point) or common.refusal(point) or stepping_refusal(point, request, point.step)
 
     def shared(self, point: Point) -> Hashable:
         return inputs_key(point), is_single(point)
@@ -332,9 +310,7 @@ class CommitteeFreshBatch(_BatchSimulator):
     uses = common.WEIGHTS_PARAMETERS | {"step", "batch_size"}
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        if point.mode != "batch" or not point.complete_set:
-            return "it simulates batch learning at alpha = inf only"
-        return common.refusal(point) or stepping_refusal(point, request, longest_step(point))
+        return fresh_refusal(point, request) or common.refusal(point)
 
     def evaluation_seconds(self, point: Point) -> float:
         """It sets the budget of a steady-state run, so a change needs a revision."""
@@ -346,12 +322,7 @@ class CommitteeFreshBatch(_BatchSimulator):
         return 2e-4 + batch_size(point) * per_example + N * units * (2e-8 + 5e-10 * units)
 
     def cost(self, point: Point, request: Request) -> Cost:
-        evaluations = request.horizon / longest_step(point)
-        if not point.step:
-            rate = point.eta * top_eigenvalue(point) + 2 * point.weight_decay
-            rate /= math.sqrt(max(rate * point.memory_time, 1))  # with momentum, a stiff mode oscillates instead
-            evaluations = 6 * (evaluations + len(request.times) + request.horizon * rate)
-        seconds = self.total(point, request, evaluations, self.evaluation_seconds(point), 0.0)
+        seconds = self.total(point, request, fresh_evaluations(point, request), self.evaluation_seconds(point), 0.0)
         weights = point.N * sum(point.units) * (_held_states(point) + 24 * _needs_whole_inputs(point))
         return Cost(seconds, 0.0, 8 * (12 * _PIECE + weights) + common.memory(point, request))
 
