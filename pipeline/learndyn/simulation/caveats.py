@@ -6,6 +6,8 @@ import numpy as np
 
 from learndyn.engine.curves import Curves, Status
 
+PERCEPTRON_ONLY = "the outputs fields and two_time need network: perceptron"
+
 
 def add_caveat(curves: Curves, row: int, caveat: str, when: Any = slice(None)) -> None:
     """Join a caveat to those already given, at the times `when` whose status is OK."""

@@ -23,6 +23,7 @@ from learndyn.model.teachers import CLUSTERS, PARITY, RANDOM
 
 LABELS = frozenset({"sign", "linear", "random", "parity", Trait.SINGLE_INDEX})
 STARTS = frozenset({"exact", "random"})
+MOST_WEIGHTS = 10**8
 
 
 class Stream(enum.IntEnum):

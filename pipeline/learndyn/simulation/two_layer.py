@@ -32,13 +32,12 @@ from learndyn.simulation.online.kernel_parameters import GOOD, displacement, end
 from learndyn.simulation.online.sgd_kernel import add, chosen, dot
 from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
-from learndyn.simulation.problem import Stream
+from learndyn.simulation.problem import MOST_WEIGHTS, Stream
 from learndyn.simulation.stationarity import Verdict
 
 START_NORM = 0.3  # the root mean square length of J(0), and of each hidden unit's weights
 LARGEST_CUBE = 16
 PROBE_SIZE = 2**LARGEST_CUBE
-MOST_WEIGHTS = 10**8
 _CHUNK = 2**18  # numbers of the probe or of hidden units in one piece
 
 

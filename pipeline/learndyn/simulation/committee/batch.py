@@ -32,7 +32,7 @@ from learndyn.simulation.batch.lockstep import Lockstep
 from learndyn.simulation.batch.reasons import UNDERFLOW
 from learndyn.simulation.batch.run import MOST_EVALUATIONS, Run, steady_budget, stepping_refusal
 from learndyn.simulation.batch.training_set import diffuses, longest_input, set_curvature, set_refusal, top_eigenvalue
-from learndyn.simulation.caveats import add_caveat
+from learndyn.simulation.caveats import PERCEPTRON_ONLY, add_caveat
 from learndyn.simulation.committee import common, problem
 from learndyn.simulation.problem import Stream, classes, generator, inputs, inputs_key, parities, unpack
 from learndyn.simulation.stationarity import SAMPLES
@@ -249,7 +249,7 @@ class _BatchSimulator(Engine):
         for row, point in enumerate(points):
             Lockstep(lambda point: begin(point, possible), curves, context.checkpoints).alone(row, point)
             if request.has_large_outputs:
-                add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
+                add_caveat(curves, row, PERCEPTRON_ONLY)
             common.add_caveats(curves, row, point)
         return curves
 

@@ -19,9 +19,8 @@ from learndyn.simulation import problem
 from learndyn.simulation.caveats import add_caveat
 from learndyn.simulation.committee.problem import has_few_copies
 from learndyn.simulation.observe import held_out, mean_loss
+from learndyn.simulation.problem import MOST_WEIGHTS
 from learndyn.simulation.stationarity import SAMPLES
-
-MOST_WEIGHTS = 10**8
 
 OUTPUTS = frozenset({"train_loss", "overlaps"})
 PARAMETERS = frozenset(

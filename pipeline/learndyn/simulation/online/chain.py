@@ -36,8 +36,9 @@ from learndyn.simulation.online.kernel_parameters import (
     schedule_table,
 )
 from learndyn.simulation.online.mode_chain import ModeWalker
-from learndyn.simulation.online.simulator import MOST_WEIGHTS, Simulator, Start
+from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
+from learndyn.simulation.problem import MOST_WEIGHTS
 
 FEWEST_COPIES = 8  # of a mode; with fewer, `weights` is as fast
 

@@ -16,7 +16,7 @@ from learndyn.model.rates import needs_schedule_table
 from learndyn.model.schedules import CONSTANT, NORMALIZING
 from learndyn.model.students import PERCEPTRON
 from learndyn.simulation import stationarity
-from learndyn.simulation.caveats import add_caveat
+from learndyn.simulation.caveats import PERCEPTRON_ONLY, add_caveat
 from learndyn.simulation.online import steady_state
 from learndyn.simulation.online.kernel_parameters import BLEW_UP, GOOD, RATE_INFINITE, SMALLEST_Q, VANISHED
 from learndyn.simulation.online.trajectory import Learner, Trajectory, part, prefixed
@@ -24,7 +24,7 @@ from learndyn.simulation.problem import inputs_key, set_size
 from learndyn.simulation.scheduling import INFINITE_RATE
 from learndyn.simulation.stationarity import SAMPLES, Verdict
 
-MOST_STEPS, MOST_WEIGHTS = 1e13, 10**8
+MOST_STEPS = 1e13
 
 _STRAYED = (
     "Q is far from init_norm squared: the theory's decay or rate has no feedback, so the length wanders, or misses "
@@ -172,7 +172,7 @@ class Simulator(Engine):
             add_caveat(curves, row, _STRAYED, (ratio > allowed) | too_short)
         if point.network != PERCEPTRON:
             if curves.request.has_large_outputs:
-                add_caveat(curves, row, "the outputs fields and two_time need network: perceptron")
+                add_caveat(curves, row, PERCEPTRON_ONLY)
             return
         if "fields" in outputs and point.complete_set:
             add_caveat(curves, row, _NO_SET)

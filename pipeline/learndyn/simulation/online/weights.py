@@ -21,8 +21,9 @@ from learndyn.simulation.online.examples import Examples, set_bytes
 from learndyn.simulation.online.kernel_parameters import is_packed, schedule_table
 from learndyn.simulation.online.packed import BLOCK, empty_block, padded, runs_of
 from learndyn.simulation.online.sgd_kernel import BIAS, BIAS_SUM, SCALE, SCALE_SUM
-from learndyn.simulation.online.simulator import MOST_WEIGHTS, Simulator, Start
+from learndyn.simulation.online.simulator import Simulator, Start
 from learndyn.simulation.online.trajectory import Learner
+from learndyn.simulation.problem import MOST_WEIGHTS
 from learndyn.simulation.stationarity import SAMPLES, Verdict
 
 
