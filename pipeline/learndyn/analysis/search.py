@@ -9,8 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.polynomial import polynomial
+from scipy.special import stdtrit
 
 from learndyn.engine.curves import Status
+
+LEAST_SEEDS = 4
+FEW_SEEDS = f"an estimate from simulation needs at least {LEAST_SEEDS} seeds"
+_FALSE_RISE = 0.025  # chance that noise makes one place look worse than the best
 
 
 class Domain(NamedTuple):
@@ -75,6 +80,12 @@ class _Fit:
 
     def weights(self, place: float) -> np.ndarray:
         return polynomial.polyval((self._forth(place) - self._middle) / self._half, self._basis)
+
+
+def mean_over_seeds(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The values, the jackknife's `scatter` and the `significance` for `locate`, from samples (seed, place)."""
+    seeds, mean = len(samples), samples.mean(axis=0)
+    return mean, (mean - samples) / np.sqrt(seeds * (seeds - 1)), -stdtrit(seeds - 1, _FALSE_RISE)
 
 
 def locate(places: np.ndarray, values: np.ndarray, scatter: np.ndarray, significance: float) -> Optimum:

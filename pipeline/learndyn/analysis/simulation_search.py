@@ -6,21 +6,16 @@ import json
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import stdtrit
 
 from learndyn.analysis.phase.reasons import SIMULATED
 from learndyn.analysis.scan import Result, Scan, crossing, extremum, readings
-from learndyn.analysis.search import Missing
+from learndyn.analysis.search import FEW_SEEDS, LEAST_SEEDS, Missing, mean_over_seeds
 from learndyn.config.searches import Search
 from learndyn.engine.curves import Status
 from learndyn.model.parameters import SEEDS
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_LEAST_SEEDS = 4
-_FALSE_RISE = 0.025  # chance that noise makes one place look worse than the best
-FEW_SEEDS = f"an estimate from simulation needs at least {_LEAST_SEEDS} seeds"
 
 
 def _estimate(
@@ -30,7 +25,7 @@ def _estimate(
     for unfinished in (Status.FAILED, Status.PENDING):
         if (status == unfinished).any():
             return Result(status=unfinished, reason=reasons[status == unfinished][0])
-    if (seeds := len(values)) < _LEAST_SEEDS:
+    if len(values) < LEAST_SEEDS:
         return Result(status=Status.UNSUPPORTED, reason=FEW_SEEDS)
     samples = readings(search, values, status).mean(axis=1)  # runs on the same data count as one
     known, missing = np.isfinite(samples).all(axis=0), {}
@@ -40,9 +35,8 @@ def _estimate(
         if missing[places[i]].status == Status.OK:
             mend = ". If the rule has a loss, add outputs: [train_loss]" * search.variable.endswith("loss")
             missing[places[i]] = Missing(Status.UNSUPPORTED, f"the simulation has no {search.variable}{mend}")
-    mean = samples[:, known].mean(axis=0)
-    jackknife = (mean - samples[:, known]) / np.sqrt(seeds * (seeds - 1))
-    scan = Scan(places[known], mean, jackknife, missing, -stdtrit(seeds - 1, _FALSE_RISE))
+    mean, scatter, significance = mean_over_seeds(samples[:, known])
+    scan = Scan(places[known], mean, scatter, missing, significance)
     found = (crossing if search.kind == "threshold" else extremum)(search, scan)
     if found.status == Status.UNBOUNDED and (places[0], places[-1]) != search.within:  # the rest was not looked at
         reason = found.reason.replace("the range", f"the simulated {search.over}, from {places[0]:g} to {places[-1]:g}")

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from learndyn.analysis.phase import dip_results, reasons
 from learndyn.analysis.phase.sampled import Dip, best_decay, deepest, in_units, lower_bound
-from learndyn.analysis.search import locate
+from learndyn.analysis.search import FEW_SEEDS, LEAST_SEEDS, locate, mean_over_seeds
 from learndyn.engine.curves import Status
 from learndyn.exceptions import InputError
 from learndyn.model.variables import PHASE
@@ -19,12 +19,10 @@ if TYPE_CHECKING:
 
 _CORE = ("seed", "weight_decay", "time")
 _NAMES = tuple(name for name in PHASE if not name.startswith("lambda_ot") or name == "lambda_ot_lower_bound")
-_LEAST_SEEDS, _LEAST_DECAYS = 4, 3
+_LEAST_DECAYS = 3
 _FALSE_DIP = 0.01  # chance that noise fakes a dip anywhere among a row's curves
-_FALSE_RISE = 0.025  # chance that noise makes one λ look worse than the best
 _LEAST_DIP = 1e-6  # late, tiny differences are ruled by a few modes of the finite system
 
-FEW_SEEDS = f"an estimate from simulation needs at least {_LEAST_SEEDS} seeds"
 FEW_DECAYS = f"an estimate from simulation needs at least {_LEAST_DECAYS} values of weight_decay with a steady state"
 NO_LOSS = "the simulation has no loss. For logistic, adatron or perceptron, add outputs: [train_loss]"
 STAND_IN = "the last time stands in for the steady state; add inf to the times"
@@ -76,7 +74,7 @@ def _dip_boundary(depths: np.ndarray, decays: np.ndarray, goal: float, strictnes
 def _estimate(errors: np.ndarray, decays: np.ndarray, times: np.ndarray, find: str, goal: float) -> dip_results.Result:
     """One row, from errors (seed, weight_decay, time)."""
     seeds, complete = len(errors), np.isfinite(errors[:, :, -1]).all(axis=0)
-    if seeds < _LEAST_SEEDS:
+    if seeds < LEAST_SEEDS:
         return {}, Status.UNSUPPORTED, FEW_SEEDS
     if complete.sum() < _LEAST_DECAYS:
         return {}, Status.UNSUPPORTED, FEW_DECAYS
@@ -97,9 +95,8 @@ def _estimate(errors: np.ndarray, decays: np.ndarray, times: np.ndarray, find: s
     values = lower_bound({float(decay): dip(errors[:, i]) for i, decay in enumerate(decays)})
 
     steady = errors[:, :, -1]
-    mean = steady.mean(axis=0)
-    jackknife = (mean - steady) / np.sqrt(seeds * (seeds - 1))
-    optimum = locate(decays, mean, jackknife, -stdtrit(seeds - 1, _FALSE_RISE))
+    mean, scatter, significance = mean_over_seeds(steady)
+    optimum = locate(decays, mean, scatter, significance)
     if np.ptp(steady, axis=1).max() < 1e-12:
         return values | {"error_opt": mean[0]}, Status.FLAT, reasons.joined(reasons.FLAT, caveat)
     if optimum.bracket != "both" and (optimum.bracket != "above" or decays[0] > 0):
