@@ -152,8 +152,8 @@ def _probe(point: Point) -> np.ndarray:
     return problem.unpack(np.arange(2**point.N, dtype=np.uint64)[:, None], point.N)
 
 
-class _Task:
-    """What a seed decides."""
+class _Examples:
+    """What a seed decides: the teacher, the probe and the training set."""
 
     def __init__(self, point: Point) -> None:
         self.B = problem.teacher(point)
@@ -180,14 +180,14 @@ class _Network(Learner):
     A measurement is (sum of squared weights, gen_error, train_error, loss), and train_loss where it is wanted.
     """
 
-    def __init__(self, point: Point, request: Request, task: _Task) -> None:
+    def __init__(self, point: Point, request: Request, examples: _Examples) -> None:
         super().__init__(point)
-        self.task, self.wants_train_loss = task, request.wants_train_loss(point) and not point.complete_set
+        self.examples, self.wants_train_loss = examples, request.wants_train_loss(point) and not point.complete_set
         if not point.is_mixture:
-            self.targets = task.probe.targets(point)
+            self.targets = examples.probe.targets(point)
         self.inputs, self.S = np.zeros((1, point.N)), np.empty(0)
-        if task.set is not None:
-            self.inputs, self.S = task.set.inputs, problem.labels(point, task.set.z, task.set.parity)
+        if examples.set is not None:
+            self.inputs, self.S = examples.set.inputs, problem.labels(point, examples.set.z, examples.set.parity)
         start = START_NORM * problem.generator(point, Stream.START).standard_normal((point.hidden, point.N + 1))
         self.state = {"W": start[:, 1:] / np.sqrt(point.N), "J": start[:, 0] / np.sqrt(point.hidden)}
         self.variances = problem.variances(point) if point.has_spectrum else np.empty(0)
@@ -199,24 +199,24 @@ class _Network(Learner):
             self.state |= dict(zip(("W_velocity", "J_velocity"), self.velocities, strict=True))
 
     def advance(self, first: int, last: int) -> int:
-        examples = self.task.B, self.variances, self.inputs, self.S
+        data = self.examples.B, self.variances, self.inputs, self.S
         weights = self.state["W"], self.state["J"], *self.velocities
         room = np.empty(self.point.hidden), np.empty_like(self.variances)
-        return backpropagate(*self.parameters.arguments, self.momentum, *examples, *weights, *room, first, last)
+        return backpropagate(*self.parameters.arguments, self.momentum, *data, *weights, *room, first, last)
 
     def student(self) -> np.ndarray:
         w, lookahead = np.column_stack([self.state["J"], self.state["W"]]), self.momentum.lookahead
         return (w - lookahead * np.column_stack(self.velocities[::-1]) if lookahead else w).ravel()
 
     def observe(self, student: np.ndarray) -> np.ndarray:
-        point, probe = self.point, self.task.probe
+        point, probe = self.point, self.examples.probe
         weights = student.reshape(point.hidden, -1)
         J, W = weights[:, 0], weights[:, 1:]
 
         def fields(inputs: np.ndarray, centre: float = 0.0) -> np.ndarray:
             """x for the inputs plus centre · B."""
             products = (piece @ W.T for piece in _pieces(inputs, max(weights.shape)))
-            shift = centre * (W @ self.task.B)
+            shift = centre * (W @ self.examples.B)
             return np.concatenate([np.tanh(h + shift if centre else h) @ J for h in products])
 
         if point.data:
@@ -287,10 +287,10 @@ class TwoLayer(Simulator):
         return Cost(self.seconds(point, request, measurement), setup=1e-8 * (probe + p) * N, memory=memory)
 
     def starter(self, point: Point, request: Request, context: Context) -> Start:
-        task = _Task(point)
+        examples = _Examples(point)
 
         def start(point: Point, steps: int, earlier: Sequence[np.ndarray] | None) -> Learner:
-            return _Network(point, request, task)
+            return _Network(point, request, examples)
 
         return start
 

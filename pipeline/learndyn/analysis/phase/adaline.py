@@ -162,7 +162,7 @@ class AdalinePhase(Engine):
 
     def refusal(self, point: Point, request: Request) -> str | None:
         if request.find == "lambda_dip":
-            return reasons.NO_DIP
+            return reasons.NOT_LAMBDA_DIP
         if point.solver not in ("auto", _SPECTRAL.name):
             return "it stands on solver spectral"
         if reason := reasons.undefined(point, request) or _SPECTRAL.refusal(point, request):

@@ -49,9 +49,8 @@ def _rungs(point: Point) -> np.ndarray:
 
 def _times(point: Point) -> tuple[float, ...]:
     """From far below the fastest time scale to 30/λ. Ends are whole decades, so that many curves share their times."""
-    rate = (point.eta or 1.0) * point.kappa * (1 + point.alpha**-0.5) ** 2 * variance_range(point)[
-        1
-    ] + point.weight_decay
+    _, greatest = variance_range(point)
+    rate = (point.eta or 1.0) * point.kappa * (1 + point.alpha**-0.5) ** 2 * greatest + point.weight_decay
     first = math.floor(math.log10(0.01 / rate))
     last = math.ceil(math.log10(30 / point.weight_decay + 2 * point.averaging_time))
     times = 10 ** (np.arange(_PER_DECADE * first, _PER_DECADE * last + 1) / _PER_DECADE)

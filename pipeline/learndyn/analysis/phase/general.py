@@ -235,7 +235,7 @@ class GeneralPhase(AnySolverPhase):
         self._why_no_boundary = why_no_boundary
 
     def refusal(self, point: Point, request: Request) -> str | None:
-        return reasons.NO_DIP if request.find == "lambda_dip" else super().refusal(point, request)
+        return reasons.NOT_LAMBDA_DIP if request.find == "lambda_dip" else super().refusal(point, request)
 
     def is_outdated(self, point: Point, request: Request, refused: bool) -> bool:
         """A search does not record the steady states that its solver refused, so any may have been."""

@@ -9,7 +9,7 @@ from learndyn.model.point import Point
 NO_TEACHER = "gen_error has no meaning without a teacher. Use phase: test_error or train_error, or other labels"
 CONSTRAINED = "a constraint takes the place of weight decay"
 NO_LOSS = "this rule has no loss. Give it one with @rule(loss=...), or use phase: gen_error"
-NO_DIP = "it does not find lambda_dip"
+NOT_LAMBDA_DIP = "it does not find lambda_dip"
 FLAT = "the steady-state error does not depend on weight_decay"
 OPTIMUM_UNBOUNDED = "the steady-state error keeps falling as weight_decay grows"
 ALWAYS_OVERTRAINED = "from this start the error passes below its steady value at every large weight_decay"

@@ -49,7 +49,7 @@ def _undecided(point: Point, x: np.ndarray, norm: np.ndarray) -> np.ndarray:
 
 
 def _seconds_per_evaluation(point: Point) -> float:
-    """In a batch of some tens of columns."""
+    """For one point, when some tens of them share the matrix products."""
     return 3e-5 + point.alpha * point.N * (1e-8 + point.N * (6e-11 if is_single(point) else 1.2e-10))
 
 

@@ -40,7 +40,7 @@ def _chebyshev(stages: int) -> tuple[float, list[tuple[float, ...]]]:
 
 
 def _grid_value(h: float) -> float:
-    """h rounded down to a power of 2^¼, so that rounding errors, which vary with the batch, leave it unchanged."""
+    """h rounded down to a power of 2^¼, so that rounding errors, which vary with the task, leave it unchanged."""
     return 2 ** (math.floor(4 * math.log2(h)) / 4)
 
 
@@ -137,9 +137,8 @@ class AdaptiveFlow(Stepper):
         norm = max(learner.norm(w), learner.norm(self.w))
         error = max(defect / (self.allowed * norm), 1e-12) if norm else 1e-12
         if learner.scheduled and h * (learner.rate + self.rate) <= 1e-3 * tolerance:
-            error = min(
-                error, 0.1
-            )  # a rate that sets in at J = 0 has a defect of the size of J, however short the step
+            # A rate that sets in at J = 0 has a defect of the size of J, however short the step.
+            error = min(error, 0.1)
         if not math.isfinite(error + norm):
             error, h = math.inf, h / 4
             if h < 1e-200:  # the velocity itself is infinite

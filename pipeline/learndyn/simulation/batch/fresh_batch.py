@@ -31,7 +31,10 @@ _NOISE_CAVEAT = (
 
 
 def longest_step(point: Point) -> float:
-    """The step, or the flow's longest. Runge-Kutta's weights (1, 2, 2, 1)/6 make four samples worth 3.6."""
+    """The step, or the longest that the flow may take.
+
+    A Runge-Kutta step averages four samples with the weights (1, 2, 2, 1)/6, so its noise is that of 3.6 M examples.
+    """
     M = min(batch_size(point), 10 * point.N)  # a larger sample than the default lowers the noise
     return point.step or 3.6 * M / (point.N * min(point.N, _LARGEST_N) * max(point.eta, 1))
 

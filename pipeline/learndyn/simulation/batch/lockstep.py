@@ -27,7 +27,7 @@ class Lockstep:
     def __init__(self, begin: Callable[[Point], Run], curves: Curves, checkpoints: Checkpoints) -> None:
         self._begin, self._curves, self._checkpoints = begin, curves, checkpoints
         self._round = 0  # of checkpoints: each run saves at the end of its next step
-        self._unsaved: list[Run] = []  # finished, but lost with the batch unless saved too
+        self._unsaved: list[Run] = []  # finished, but lost with the task unless saved too
 
     def _work(self, row: int, point: Point, ask: bool) -> Work[None]:
         run, saved = self._begin(point), self._round

@@ -224,9 +224,8 @@ class Run:
     def state(self) -> State:
         """All that is needed to go on. Valid between steps."""
         arrays = {f"measured.{name}": np.array(values) for name, values in self.measured.items()}
-        arrays["unmeasured"] = np.array(
-            self._unmeasured
-        )  # measuring them now, in a smaller block, would round otherwise
+        # Measuring these now, in a smaller block, would round them differently.
+        arrays["unmeasured"] = np.array(self._unmeasured)
         rest: dict[str, Any] = {"may_keep": bool(self.keep)}
         for key, part, name in self._parts():
             value = getattr(part, name)

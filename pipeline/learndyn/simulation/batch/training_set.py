@@ -1,4 +1,4 @@
-"""The training set that the points of a batch share, and the scales of its inputs."""
+"""The training set that the points of a task share, and the scales of its inputs."""
 
 import functools
 import math

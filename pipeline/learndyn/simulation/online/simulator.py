@@ -112,7 +112,7 @@ class Simulator(Engine):
 
     @abc.abstractmethod
     def starter(self, point: Point, request: Request, context: Context) -> Start:
-        """Prepare what the point's batch shares."""
+        """Prepare what the points of a task share."""
 
     @abc.abstractmethod
     def variables(self, point: Point, request: Request, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -160,7 +160,7 @@ class Simulator(Engine):
             stages = _Stages(point, context.checkpoints)
             self._simulate(curves, row, start, stages)
             self._add_caveats(curves, row, point)
-            if stages.is_long:  # else it would be run again whenever a later point of its batch is cut short
+            if stages.is_long:  # else it would be run again whenever a later point of its task is cut short
                 stages.save()
         return curves
 
