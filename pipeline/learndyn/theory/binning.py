@@ -82,6 +82,11 @@ def _nodes_and_top(variances: np.ndarray, weights: np.ndarray, per_decade: int) 
     return Nodes(np.append(s, top), np.append(mass, weights[variances == top].sum()))
 
 
+def spectrum_key(point: Point) -> Point:
+    """The point without what has no bearing on its spectrum, as a key for caches."""
+    return Point("", point.rule, **point.input_settings)
+
+
 @functools.lru_cache(32)
 def _binned(point: Point, per_decade: int, exact_top: bool) -> Binned:
     s, w = spectrum_of(point)
@@ -94,4 +99,4 @@ def binned(point: Point, per_decade: int, exact_top: bool = False) -> Binned:
 
     With `exact_top` the largest variance, which decides whether a finite step is stable, is a node of its own.
     """
-    return _binned(Point("", point.rule, **point.input_settings), per_decade, exact_top)
+    return _binned(spectrum_key(point), per_decade, exact_top)

@@ -193,9 +193,8 @@ def follow(flow: Flow, times: Sequence[float], steady: bool, budget: float, loos
                     return Trajectory(states + [y] * (len(times) - len(states)), steady=y, earlier=approach.states[0])
                 if time < horizon:
                     continue
-                if end := approach.near_end(
-                    1e-7 if is_analytic(flow.point) else 1e-5
-                ):  # rounding takes over soon after
+                # Any nearer to the end, rounding would take over.
+                if end := approach.near_end(1e-7 if is_analytic(flow.point) else 1e-5):
                     return Trajectory(states, Status.OK, "", *end)
                 if approach.oscillates or approach.runs_away(30.0):
                     raise Diverged(OSCILLATES if approach.oscillates else GROWS)

@@ -124,14 +124,18 @@ class Equations:
         is_root = np.abs(found.fun).max() < 1e-7
         return unknowns if is_root and self._is_finite(self.cavity(unknowns, decay), n) else None
 
+    def _fields(self, cavity: Cavity, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The training set's fields x, with their labels and chances."""
+        nodes = site.nodes(self.point, cavity, n)
+        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
+        h, label, weight = (a[..., None] for a in nodes[:3])
+        return h + m, label, weight * chance
+
     def _is_finite(self, cavity: Cavity, n: int) -> bool:
         """Whether the force is finite at the examples' own fields. RuleError if it is NaN there."""
         if self.force.state[CONTINUED] != 1:
             return True
-        nodes = site.nodes(self.point, cavity, n)
-        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
-        h, label, weight = (a[..., None] for a in nodes[:3])
-        return bool(np.isfinite(tails.weighted(self.force, h + m, label, weight * chance)).all())
+        return bool(np.isfinite(tails.weighted(self.force, *self._fields(cavity, n))).all())
 
     def hebbian(self, decay: float) -> np.ndarray:
         """The unknowns if the fields hardly move."""
@@ -208,10 +212,7 @@ class Equations:
         return np.array([np.vdot(weight, ndtr(-margin / np.sqrt(blur + (d * norm) ** 2))) for d in noises])[[0, -1]]
 
     def train_loss(self, cavity: Cavity, n: int) -> float:
-        nodes = site.nodes(self.point, cavity, n)
-        m, chance = self.shifts(cavity, nodes.h, nodes.label, max(n // 2, 24))
-        h, label, weight = (a[..., None] for a in nodes[:3])
-        return mean_loss(self.point, h + m, label, weight * chance)
+        return mean_loss(self.point, *self._fields(cavity, n))
 
     def density(self, cavity: Cavity, norm: float, request: Request) -> tuple[np.ndarray, np.ndarray]:
         """P(x, y) from Sobol points, and a bound on its standard error."""

@@ -17,6 +17,7 @@ import numpy as np
 from learndyn.model.force import Force
 from learndyn.model.inputs import mixture_of, spectrum_of
 from learndyn.model.point import Point
+from learndyn.theory.binning import spectrum_key
 from learndyn.theory.dmft.pilot_run import start_perceptron
 from learndyn.theory.dmft.shape import shape_of
 
@@ -61,7 +62,7 @@ def greatest_curvature(point: Point) -> float:
     """k. A bias adds at most `bias_rate` to the inputs' largest eigenvalue."""
     largest = (1 + point.alpha**-0.5) ** 2
     if point.is_structured:
-        largest = _largest_eigenvalue(Point("", point.rule, **point.input_settings), point.alpha, field_power(point))
+        largest = _largest_eigenvalue(spectrum_key(point), point.alpha, field_power(point))
     return point.weight_decay + point.eta * point.kappa * shape_of(point).fall * (largest + point.bias_rate)
 
 

@@ -72,11 +72,9 @@ class Method:
 
     start: Start = staticmethod(start_perceptron)
     replica = staticmethod(replica)
+    combine = staticmethod(combine)
     largest_ratio = 8  # of two sample sizes, between which the bias is taken to go as 1/M
     seeded = SEEDED  # the reason for the times that are `decided_by_noise`
-
-    def combine(self, point: Point, replicas: list[Record], size: int) -> Estimate:
-        return combine(point, replicas, size)
 
     def decided_by_noise(self, point: Point, replicas: list[Record]) -> np.ndarray:
         """The times from which on the replicas have gone different ways."""

@@ -72,32 +72,6 @@ def times_reached(point: Point, request: Request) -> np.ndarray:
     return reached
 
 
-def _solve(point: Point, curves: Curves, row: int) -> float:
-    request, force, seconds = curves.request, Force(point), 0.0
-    times = request.finite_times
-    if "two_time" in request.outputs and point.averaging_time:
-        curves.flag(row, Status.OK, UNAVERAGED)
-    reached = times_reached(point, request)
-    if times:
-        solution = dynamics.solve(point, force, replace(request, times=times))
-        enter(point, curves, row, solution, range(len(times)))
-        seconds += solution.seconds
-    if reached[0] == 0:  # the start knows nothing of the training set
-        start = measure(point._replace(alpha=math.inf), *point.start_overlaps, point.init_bias)
-        if request.wants_train_loss(point):
-            start["train_loss"] = start["loss"]
-        curves.put(row, start | {f"{name}_uncertainty": 0 * value for name, value in start.items()}, reached == 0)
-    curves.put(row, {"time_reached": reached})
-    if request.wants_steady_state:
-        if times and curves.status[row, -2] == Status.DIVERGED:
-            curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
-        else:
-            solution = steady.solve(point, force, request)
-            enter(point, curves, row, solution, range(len(times), len(times) + 1))
-            seconds += solution.seconds
-    return seconds
-
-
 class SamplingEngine(Engine):
     """What the engines of this package share: their limits, and how an obstacle is reported."""
 
@@ -177,4 +151,26 @@ class Dmft(SamplingEngine):
         return Cost(finite.seconds + last.seconds, memory=max(finite.memory, last.memory))
 
     def solve(self, point: Point, curves: Curves, row: int) -> float:
-        return _solve(point, curves, row)
+        request, force, seconds = curves.request, Force(point), 0.0
+        times = request.finite_times
+        if "two_time" in request.outputs and point.averaging_time:
+            curves.flag(row, Status.OK, UNAVERAGED)
+        reached = times_reached(point, request)
+        if times:
+            solution = dynamics.solve(point, force, replace(request, times=times))
+            enter(point, curves, row, solution, range(len(times)))
+            seconds += solution.seconds
+        if reached[0] == 0:  # the start knows nothing of the training set
+            start = measure(point._replace(alpha=math.inf), *point.start_overlaps, point.init_bias)
+            if request.wants_train_loss(point):
+                start["train_loss"] = start["loss"]
+            curves.put(row, start | {f"{name}_uncertainty": 0 * value for name, value in start.items()}, reached == 0)
+        curves.put(row, {"time_reached": reached})
+        if request.wants_steady_state:
+            if times and curves.status[row, -2] == Status.DIVERGED:
+                curves.flag(row, Status.DIVERGED, BLOWN_UP, -1)
+            else:
+                solution = steady.solve(point, force, request)
+                enter(point, curves, row, solution, range(len(times), len(times) + 1))
+                seconds += solution.seconds
+        return seconds

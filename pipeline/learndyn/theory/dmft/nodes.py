@@ -13,7 +13,7 @@ import numpy as np
 
 from learndyn.model.inputs import mixture_of, spectrum_of
 from learndyn.model.point import Point
-from learndyn.theory.binning import Nodes, nodes
+from learndyn.theory.binning import Nodes, nodes, spectrum_key
 from learndyn.theory.dmft.shape import shape_of
 
 _MOST = 48  # nodes in a decade
@@ -36,10 +36,6 @@ class Binning(NamedTuple):
         return self.noise.weights / self.noise.variances
 
 
-def _inputs(point: Point) -> Point:
-    return Point("", point.rule, **point.input_settings)
-
-
 def field_moments(point: Point) -> tuple[float, float]:
     """The mean and the standard deviation of z."""
     if not point.is_mixture:
@@ -59,7 +55,7 @@ def top_variance(point: Point) -> float:
     """A bound on the largest eigenvalue of the inputs' second moments. Clusters add to them along the teacher."""
     if not point.is_structured:
         return 1.0
-    largest, along_teacher = _extent(_inputs(point))
+    largest, along_teacher = _extent(spectrum_key(point))
     return largest + max(math.hypot(*field_moments(point)) ** 2 - 1, 0) * along_teacher
 
 
@@ -118,7 +114,7 @@ def _binning(inputs: Point, fastest: float, beta: float, looks_ahead: bool, accu
 
 def binning(point: Point) -> Binning:
     """The nodes of a point that has a spectrum. Callers share them, and must not change them."""
-    inputs, accuracy = _inputs(point), min(point.tolerance / 10, 1e-4)
+    inputs, accuracy = spectrum_key(point), min(point.tolerance / 10, 1e-4)
     if not (point.step or point.has_momentum):
         return _binning(inputs, 0.1, 0.0, False, accuracy)
     slope = _SLOPE_AT_JUMP if shape_of(point).jumps else max(shape_of(point))

@@ -66,7 +66,7 @@ def _run_seconds(point: Point, request: Request, load: Load, size: int) -> float
     steps, rank, horizon, reports = load
     units = hidden_units(point)
     width = rank * (2 - min(1, rank / (units * (steps + 1))))  # the mean number of stored vectors
-    kicked, forces = steps * point.batch_fraction, steps * point.batch_fraction
+    kicked = forces = steps * point.batch_fraction
     if point.mode == "online":
         forces = horizon / point.alpha
         kicked = -steps * math.expm1(-forces / max(steps, 1))
@@ -113,7 +113,8 @@ def known_force(point: Point) -> tuple[float, bool]:
 
 def guessed_load(point: Point, request: Request, reports: int, slope: float | None = None) -> Load:
     """A perceptron's load up to the given number of times, without a trial run."""
-    slope, smooth = known_force(point)[0] if slope is None else slope, known_force(point)[1]
+    typical, smooth = known_force(point)
+    slope = typical if slope is None else slope
     eta, alpha, horizon = point.eta * point.kappa, point.alpha, request.times[reports - 1]
     top = top_variance(point)
     if point.mode == "online":

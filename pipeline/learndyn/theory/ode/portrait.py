@@ -19,7 +19,7 @@ def plane_velocity(point: Point, time: float) -> Velocity:
         if reason := undefined(point):
             raise Unsupported(reason)
         flow = Flow(point, fineness=8 if point.rule.asks else 1)
-        if not (flow.boundary == (1.0, (0.0,))):
+        if flow.boundary != (1.0, (0.0,)):
             raise Unsupported(f"the error of teacher '{point.labels}' is not its angle to the student")
         if flow.averages.sampled:
             raise Unsupported(f"this force needs a checked average over the noise of teacher '{point.labels}'")

@@ -84,8 +84,7 @@ class Trajectory:
         self._largest = flow.point.init_norm
         self._y: list[float] = []
         try:
-            with LSODA_LOCK, warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # LSODA reports its failures twice
+            with LSODA_LOCK, warnings.catch_warnings(action="ignore"):  # LSODA reports its failures twice
                 self._y = list(state) if state is not None else self._first_state()
                 for _ in range(_MOST_LEGS + 4 * len(self.stops)):
                     if self._done or self.end >= until:

@@ -23,6 +23,7 @@ from learndyn.model.components import Trait
 from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
 from learndyn.model.teachers import CLUSTERS, SIGN
+from learndyn.theory.binning import spectrum_key
 from learndyn.theory.linear_field import has_two_dimensions
 from learndyn.theory.spectral.band import bands, scales, swings
 from learndyn.theory.spectral.bias import BiasModes
@@ -129,7 +130,7 @@ def _swings(point: Point, request: Request) -> float:
     """Roughly, for the fastest mode. The number of nodes grows in proportion."""
     if not point.has_momentum:
         return 0.0
-    variance = _largest_variance(Point("", point.rule, **point.input_settings))
+    variance = _largest_variance(spectrum_key(point))
     variance *= 1 + point.separation**2 * (point.labels == CLUSTERS)
     spread = (1 + (point.alpha * variance) ** 0.5) ** 2 if _needs_contours(point) else 4 * point.alpha**0.5
     rates = point.eta * point.kappa / point.alpha * spread
@@ -160,7 +161,7 @@ class Spectral(Engine):
                 return "with momentum, a schedule is no mere change of time; use solver 'dmft'"
             if _swings(point, request) > (25 if _needs_contours(point) else 40 if point.bias_rate else 1000):
                 return SWINGING
-        return why_no_change_of_time(point) if point.schedule.function else None
+        return why_no_change_of_time(point)
 
     def shared(self, point: Point) -> Hashable:
         return tuple(point.input_settings.values()) if point.has_spectrum else None

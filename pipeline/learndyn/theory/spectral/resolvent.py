@@ -17,7 +17,7 @@ from scipy.optimize import brentq
 from learndyn.functions.jit import kernel
 from learndyn.model.inputs import spectrum_of
 from learndyn.model.point import Point
-from learndyn.theory.binning import Nodes, nodes
+from learndyn.theory.binning import Nodes, nodes, spectrum_key
 
 _FEW = 100  # modes, which are quicker to sum than to bin
 
@@ -53,7 +53,7 @@ def _covariance(point: Point, per_decade: int) -> Covariance:
 
 def covariance(point: Point, per_decade: int) -> Covariance:
     """Callers share the nodes, and must not change them."""
-    return _covariance(Point("", point.rule, **point.input_settings), per_decade)
+    return _covariance(spectrum_key(point), per_decade)
 
 
 @kernel

@@ -12,7 +12,6 @@ from learndyn.model.point import Point
 from learndyn.theory.dmft import dynamics, work
 from learndyn.theory.dmft.committee import draws, estimate
 from learndyn.theory.dmft.committee.process import start_committee
-from learndyn.theory.dmft.estimate import Estimate
 from learndyn.theory.dmft.process import is_stochastic
 from learndyn.theory.dmft.run import Record
 
@@ -32,11 +31,9 @@ class Committees(dynamics.Method):
 
     start = staticmethod(start_committee)
     replica = staticmethod(estimate.replica)
+    combine = staticmethod(estimate.combine)
     largest_ratio = 4  # on a plateau the bias does not go as 1/M
     seeded = PARTED
-
-    def combine(self, point: Point, replicas: list[Record], size: int) -> Estimate:
-        return estimate.combine(point, replicas, size)
 
     def decided_by_noise(self, point: Point, replicas: list[Record]) -> np.ndarray:
         scatter = estimate.scatter(replicas)
