@@ -50,7 +50,7 @@ class Solution:
 class _Plan:
     grid: Grid
     load: work.Load
-    fineness: np.ndarray  # steps for each step of the survey
+    fineness: np.ndarray  # steps for each step of the pilot run
     size: int
     replicas: int
 
@@ -97,7 +97,7 @@ PERCEPTRONS = Method()
 
 
 class _Solver:
-    """The survey `rough` sets the pace. Only the uncertainties at the times `judged` must meet the tolerance."""
+    """The pilot run `rough` sets the pace. Only the uncertainties at the times `judged` must meet the tolerance."""
 
     def __init__(
         self, method: Method, point: Point, force: Force, request: Request, rough: PilotRun | None, budget: float,
@@ -240,7 +240,7 @@ class _Solver:
             if following is None:
                 break
             if following.grid is not plan.grid or following.size != plan.size:
-                # Otherwise the error of its steps would pass for a bias.
+                # The old runs can give the bias only if their steps were fine: a step's error would pass for a bias.
                 is_fine = method.in_units(point, estimate.values, estimate.step).max() <= point.tolerance
                 self.earlier, replicas = (plan.size, replicas if is_fine else []), []
             plan = following
@@ -263,7 +263,7 @@ def solve(
     point: Point, force: Force, request: Request, budget: float = work.WORK_LIMIT, rough: PilotRun | None = None,
     for_last: bool = False, method: Method = PERCEPTRONS,
 ) -> Solution:  # fmt: skip
-    """Solve at the request's times, which are finite. `rough` is a survey of the point, if there is one already.
+    """Solve at the request's times, which are finite. `rough` is a pilot run of the point, if there is one already.
 
     With `for_last`, only the last time must meet the tolerance, and nothing is run if that is beyond reach.
     """
@@ -294,7 +294,7 @@ def solve(
         solution.seconds = solver.spent
         if seeded.any():
             return replace(solution, reason=method.seeded)
-    # A flow is taken to blow up only if the survey, whose steps adapt, also grows beyond all measure.
+    # A flow is taken to blow up only if the pilot run, whose steps adapt, also grows beyond all measure.
     if not finite.all() and (point.step or (rough and rough.norm[-1] ** 4 > LARGEST_Q)):
         solution.status, solution.reason = Status.DIVERGED, BLOWN_UP
     return solution

@@ -28,7 +28,7 @@ CHANGING = "dmft finds no steady state when the force or the rate depends on tim
 UNSETTLED = "no steady state was reached within the work limit of dmft. Raise weight_decay, or use finite times"
 
 _FORGOTTEN = 0.02  # G(t, 0) at which the start no longer matters
-_SURVEY_NOISE = 0.3  # far more than a steady survey fluctuates
+_PILOT_NOISE = 0.3  # far more than a steady pilot run fluctuates
 _WATCHED = ("Q", "R", "bias", "gen_error", "train_error")
 _PROBES = np.array([0.5, 0.75, 1.0])  # of the length of a run
 
@@ -39,7 +39,7 @@ def _found(values: Record, uncertainties: Record, caveat: str = "") -> Solution:
 
 
 def _with_hidden_modes(point: Point, seen: float) -> float:
-    """The time to settle, for a survey that seemed to take the time `seen`.
+    """The time to settle, for a pilot run that seemed to take the time `seen`.
 
     It watches the inputs' variance, and would miss modes that carry little of that, which are slower in proportion.
     Momentum's oscillations fade at the rate 1/2τ.
@@ -53,14 +53,14 @@ def _with_hidden_modes(point: Point, seen: float) -> float:
 
 
 def _settling_time(point: Point, rough: PilotRun) -> float | None:
-    """When the survey seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
+    """When the pilot run seems to have settled. A drift too slow to see must not pass, so memory has to fade."""
     forgotten = (np.abs(rough.memory) < _FORGOTTEN) | (point.weight_decay * rough.times > -math.log(_FORGOTTEN))
 
     def within(distance: float) -> np.ndarray:
         return np.logical_and.accumulate(rough.remaining[::-1] < distance)[::-1] & (rough.times <= rough.times[-1] / 2)
 
     still = within(_FORGOTTEN if is_stochastic(point) else 2 * point.tolerance)
-    settled = forgotten & (within(_SURVEY_NOISE) if is_stochastic(point) else still)
+    settled = forgotten & (within(_PILOT_NOISE) if is_stochastic(point) else still)
     if not point.temperature and not point.weight_decay:  # nothing drifts unseen, and the start may stay for ever
         settled |= still
     return _with_hidden_modes(point, float(rough.times[1:][settled[1:].argmax()])) if settled[1:].any() else None

@@ -27,7 +27,7 @@ MOST_STEPS = 2_000_000
 OSCILLATES = "no steady state: gradient descent keeps oscillating at this step; lower step or eta"
 STILL_CHANGING = f"the schedule still changes after {MOST_STEPS:,} steps; use finite times, or set step to 0"
 _STILL_SETTLING = "gradient descent oscillates, and settles too slowly to follow; lower step or eta a little"
-_PATIENCE = 100_000  # steps
+_SEARCH_STEPS = 100_000  # in search of smooth motion
 
 
 def _noise(flow: Flow, terms: Terms) -> float:
@@ -139,9 +139,9 @@ class Descent:
             if since > MOST_STEPS:
                 return Limit(Status.UNSUPPORTED, STILL_CHANGING), math.nan
             self._advance(math.ceil(since))
-        patience = self.steps + (_PATIENCE if self.flow.averages.steps else _PATIENCE // 10)
-        while self.status == Status.OK and self.steps < patience:
-            self._advance(self.steps + 16 + self.steps // 8 if self.steps < _PATIENCE else self.steps + 5000)
+        last_step = self.steps + (_SEARCH_STEPS if self.flow.averages.steps else _SEARCH_STEPS // 10)
+        while self.status == Status.OK and self.steps < last_step:
+            self._advance(self.steps + 16 + self.steps // 8 if self.steps < _SEARCH_STEPS else self.steps + 5000)
             if self.status != Status.OK or self._cycling():
                 break
             R, P, bias, shift, _ = self._columns(slice(-3, None))
@@ -158,7 +158,7 @@ class Descent:
                     self.collapsed = True  # the force cancels, to rounding, while the student shrinks
                     return Limit(Status.OK, "", np.array([-np.inf, 0, 0, bias[-1] * math.exp(shift[-1])])), math.nan
         if self.status == Status.OK:
-            if self.steps >= patience and self._swing(self.steps) < 0.9 * self._swing(self.steps // 2):
+            if self.steps >= last_step and self._swing(self.steps) < 0.9 * self._swing(self.steps // 2):
                 return Limit(Status.UNSUPPORTED, _STILL_SETTLING), math.nan
             return Limit(Status.DIVERGED, OSCILLATES), math.nan
         return Limit(self.status, GROWS if self.reason == BLOWN_UP else self.reason), math.nan

@@ -33,7 +33,7 @@ _TOO_SLOW = "the weakest modes learn too slowly to be followed to their steady s
 _TOLERANCE = 1e-9  # any less meets the noise of the quadrature
 _MOST_WORK = 500_000  # in evaluations of the velocity
 _RINGING = 50  # memory times, after which momentum's oscillations have died down to e^−25
-_PATIENCE = 2**14  # batch steps in search of smooth motion
+_SEARCH_STEPS = 2**14  # batch steps in search of smooth motion
 
 
 class _Diverged(Exception):
@@ -224,7 +224,7 @@ class ModeTrajectory:
             raise Unsupported(STILL_CHANGING)
         list(self._descend([since + dt]))
         count, swings = 32, [math.inf]
-        while count <= _PATIENCE:
+        while count <= _SEARCH_STEPS:
             students = np.array([self._student(y) for y in self._descend(self._time + dt * np.arange(count))])
             swings.append(np.abs(np.diff(students[count // 2 :], 2, axis=0)).max())
             if swings[-1] <= 1e-8 * np.abs(students[-1]).max():

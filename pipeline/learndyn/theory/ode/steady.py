@@ -22,7 +22,7 @@ UNSETTLED = "no steady state was reached: the student still moves at very late t
 FADING = "no steady state was reached: the schedule never comes to rest, and nor has the student; use finite times"
 _STRIDE = 10.0
 _SETTLED = 1e-9
-_PATIENCE = 6000  # steps of the solver past the last finite time
+_MOST_LATE_STEPS = 6000  # steps of the solver past the last finite time
 
 
 class Limit(NamedTuple):
@@ -51,7 +51,7 @@ def is_fading(flow: Flow) -> bool:
 
 
 class Watch:
-    """Ends a trajectory past the horizon once a tenfold time has changed nothing, or its patience is spent."""
+    """Ends a trajectory past the horizon once a tenfold time has changed nothing, or after too many steps."""
 
     def __init__(self, flow: Flow, horizon: float) -> None:
         late = late_time(flow, horizon)
@@ -65,7 +65,7 @@ class Watch:
     def __call__(self, time: float, y: State) -> bool:
         self._steps += time > self._horizon
         if time < max(self._earliest, _STRIDE * self._time):
-            return self._steps > _PATIENCE
+            return self._steps > _MOST_LATE_STEPS
         self.settled = all(abs(now - then) < _SETTLED / 10 for now, then in zip(y, self._y, strict=True))
         self._time, self._y = time, list(y)
         return self.settled

@@ -11,13 +11,13 @@ from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.theory import tails
 
-_MOST_LANDMARKS = 16
+_MOST_BREAKPOINTS = 16
 _SAMPLES_PER_SCALE = 50
-_UNSCANNED = 1e-4  # the share of the examples that may lie where landmarks were not sought
-_INTRICATE = f"the force has more than {_MOST_LANDMARKS} jumps, kinks or bends; use solver 'dmft'"
+_UNSCANNED = 1e-4  # the share of the examples that may lie where breakpoints were not sought
+_INTRICATE = f"the force has more than {_MOST_BREAKPOINTS} jumps, kinks or bends; use solver 'dmft'"
 
 
-class Landmarks(NamedTuple):
+class Breakpoints(NamedTuple):
     """Values of u. `sharp`: jumps, kinks and attracting zeros of F. `steep`: where F bends fast but smoothly."""
 
     sharp: np.ndarray
@@ -50,7 +50,7 @@ class FoldedForce:
         self.varies = bool(point.rule.asks)
         self._asked = (math.nan,) * 3
         self._scanned = (math.inf, -math.inf, math.nan)
-        self._landmarks = Landmarks(np.empty(0), np.empty(0))
+        self._breakpoints = Breakpoints(np.empty(0), np.empty(0))
         self._sound: tuple[float, float] | None = None  # between the tails' faults, once a scan has run into them
 
     def follow(self, R: float, C: float, time: float) -> None:
@@ -68,7 +68,7 @@ class FoldedForce:
         if self._sound and chance[(u < self._sound[0]) | (u > self._sound[1])].sum() > _UNSCANNED:
             raise Unsupported(_INTRICATE)
 
-    def landmarks(self, low: float, high: float, scale: float, reach: float = 0.0) -> Landmarks:
+    def breakpoints(self, low: float, high: float, scale: float, reach: float = 0.0) -> Breakpoints:
         """Scan from `low` to `high` for what is narrow compared with `scale`, and more coarsely `reach` beyond."""
         first, last, last_scale = self._scanned
         if self.varies or low - reach < first or high + reach > last or not 0.7 < scale / last_scale < 1.4:
@@ -76,11 +76,11 @@ class FoldedForce:
             core = np.linspace(low, high, min(math.ceil((high - low) / scale * _SAMPLES_PER_SCALE), 20_000))
             s = np.arange(1, 2 + _SAMPLES_PER_SCALE * math.asinh(2 * reach / scale)) / _SAMPLES_PER_SCALE
             u = np.concatenate((low - scale * np.sinh(s[::-1]), core, high + scale * np.sinh(s)))
-            self._landmarks = self._scan_sound_part(u, 1e-7 * np.abs(self(core)).max(), scale)
+            self._breakpoints = self._scan_sound_part(u, 1e-7 * np.abs(self(core)).max(), scale)
             self._scanned = u[0] + scale, u[-1] - scale, scale
-        return self._landmarks
+        return self._breakpoints
 
-    def _scan_sound_part(self, u: np.ndarray, negligible: float, scale: float) -> Landmarks:
+    def _scan_sound_part(self, u: np.ndarray, negligible: float, scale: float) -> Breakpoints:
         """Noise in a tail looks like countless jumps. Then the scan ends where the noise begins."""
         if not self._sound:
             try:
@@ -95,7 +95,7 @@ class FoldedForce:
             raise Unsupported(_INTRICATE)
         return self._scan(u, negligible, scale)
 
-    def _scan(self, u: np.ndarray, negligible: float, scale: float) -> Landmarks:
+    def _scan(self, u: np.ndarray, negligible: float, scale: float) -> Breakpoints:
         F = self(u)
         size = np.max(np.abs([F, *_neighbours(F, 1), *_neighbours(F, _SAMPLES_PER_SCALE)]), axis=0)
         uneven = np.abs(self(u, -1.0) - F) > 1e-9 * size + negligible
@@ -113,7 +113,7 @@ class FoldedForce:
             sharp.append(self._zero(u[i], u[j]))
             _check_count(len(sharp) + len(steep))
         places = np.sort([0.0 if abs(place) < 1e-8 * scale else place for place in sharp])
-        return Landmarks(places[np.diff(places, prepend=-np.inf) > 1e-8 * (scale + np.abs(places))], np.array(steep))
+        return Breakpoints(places[np.diff(places, prepend=-np.inf) > 1e-8 * (scale + np.abs(places))], np.array(steep))
 
     def _singularities(self, low: float, high: float, precision: float) -> list[float]:
         """A jump or a kink stays a narrow peak of the bend at every magnification."""
@@ -141,7 +141,7 @@ class FoldedForce:
 
 
 def _check_count(count: int) -> None:
-    if count > _MOST_LANDMARKS:
+    if count > _MOST_BREAKPOINTS:
         raise Unsupported(_INTRICATE)
 
 

@@ -52,11 +52,11 @@ class LargeAlpha(Closure):
     def _layout(self, mean: np.ndarray, spread: np.ndarray, low: float, high: float) -> Layout:
         scale = math.sqrt(self.C)
         first, last = mean.min() - 6 * scale, mean.max() + 6 * scale
-        marks = self.folded.landmarks(first, last, scale, max(first - low, high - last, 0))
+        marks = self.folded.breakpoints(first, last, scale, max(first - low, high - last, 0))
         return Layout.of(self.y, mean, spread, marks, scale, self._at_zero)
 
     def _faces(self, mean: np.ndarray, spread: np.ndarray, support: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Faces with room for the support to move and to jump, and the sharp landmarks among them."""
+        """Faces with room for the support to move and to jump, and the sharp breakpoints among them."""
         self.folded.follow(self.R, self.C, self.time)
         if self.dynamics.online:
             support = np.r_[support, support + self.dynamics.eta * self.folded(support)]

@@ -49,11 +49,11 @@ class ConditionallyGaussian(Closure):
         return R, C, R * self.y + shift * math.sqrt(C), C * (np.exp(np.minimum(ratio, 60)) + _LEAST_RATIO)
 
     def _moments(self, m: np.ndarray, s: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
-        """f₀, f₁ and f₂, by Gauss-Legendre panels that end at the force's landmarks."""
+        """f₀, f₁ and f₂, by Gauss-Legendre panels that end at the force's breakpoints."""
         scale = max(scale, s.max())
         low, high = (m - 8 * s).min(), (m + 8 * s).max()
         near = max(low, -50 * scale), min(high, 50 * scale)
-        marks = self.folded.landmarks(*near, scale, max(near[0] - low, high - near[1]))
+        marks = self.folded.breakpoints(*near, scale, max(near[0] - low, high - near[1]))
         places = np.r_[marks.sharp, (marks.steep[:, None] + scale * _LADDER).ravel()]
         edges = np.hstack([np.tile(_PANELS, (m.size, 1)), np.clip((places - m[:, None]) / s[:, None], -8, 8)])
         edges.sort(axis=1)

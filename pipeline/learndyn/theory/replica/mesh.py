@@ -1,4 +1,4 @@
-"""Cells in u that follow the density and the force's landmarks."""
+"""Cells in u that follow the density and the force's breakpoints."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from learndyn.engine.base import Unsupported
-from learndyn.theory.replica.breakpoints import Landmarks
+from learndyn.theory.replica.breakpoints import Breakpoints
 
 _MOST_CELLS = 4000
 _GROWTH = 0.03  # of the width, from one cell to the next
 _BULK = 0.06  # width within three standard deviations of a mean, in standard deviations
-_FINEST = 0.004  # width at a landmark, over √C
+_FINEST = 0.004  # width at a breakpoint, over √C
 
 
 class Layout(NamedTuple):
@@ -24,11 +24,11 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(
-        cls, y: np.ndarray, mean: np.ndarray, spread: np.ndarray, marks: Landmarks, scale: float, at_zero: float
+        cls, y: np.ndarray, mean: np.ndarray, spread: np.ndarray, marks: Breakpoints, scale: float, at_zero: float
     ) -> "Layout":
         """For densities P(u|y) of a given mean and spread, with scale = √C. Rare y make do with wider cells.
 
-        `at_zero` bounds the width at a landmark at u = 0.
+        `at_zero` bounds the width at a breakpoint at u = 0.
         """
         spread = np.clip(spread, scale * _FINEST / _BULK, scale)
         places = np.concatenate(marks)
