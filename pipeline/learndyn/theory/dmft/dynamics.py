@@ -192,7 +192,8 @@ class _Solver:
         """A run of the earlier plan that can stand for the one with a quarter of the samples."""
         before, replicas = self.earlier
         for row, samples in ((0, before), (3, before // 4)) if number < len(replicas) else ():
-            if 4 <= size // samples <= self.method.largest_ratio:
+            # A run that blew up, with its longer steps or fewer samples, would take those times from this plan too.
+            if 4 <= size // samples <= self.method.largest_ratio and np.isfinite(replicas[number]["R"][row]).all():
                 return Smaller({name: rows[row] for name, rows in replicas[number].items()}, size // samples)
         return None
 

@@ -125,8 +125,10 @@ def four_estimates(
 
     whole = three_estimates(draw(size))
     small, ratio = smaller or ({name: rows[0] for name, rows in three_estimates(draw(size // 4)).items()}, 4)
-    share = 3 / (ratio - 1)  # the bias goes as 1/M
-    return {name: np.array([*rows, share * small[name] + (1 - share) * rows[0]]) for name, rows in whole.items()}
+    if ratio != 4:  # a weight of 0 would still pass on the NaN of a blow-up
+        share = 3 / (ratio - 1)  # the bias goes as 1/M
+        small = {name: share * small[name] + (1 - share) * rows[0] for name, rows in whole.items()}
+    return {name: np.array([*rows, small[name]]) for name, rows in whole.items()}
 
 
 def stacked_records(records: list[Record]) -> Record:
