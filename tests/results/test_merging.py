@@ -113,6 +113,28 @@ def test_sampled_values_need_agree_only_within_their_uncertainty(group, name):
         learndyn.merge(first, sampled(0.026, 0.004))
 
 
+@pytest.mark.parametrize(("name", "uncertainty"), [("lambda_ot", np.nan), ("lambda_ot_estimate", 0.001)])
+def test_a_sampled_boundary_hides_no_conflict_in_another(name, uncertainty):
+    def store(value):
+        zero = xr.zeros_like(main_job()["phase"]["lambda_opt"])
+        errors = {"lambda_opt_uncertainty": zero + 0.01, "lambda_ot_uncertainty": zero + uncertainty}
+        return edited(main_job(), "phase", **errors, **{name: zero + value})
+
+    with pytest.raises(InputError, match=f"store 2: conflicts .* {name} = "):
+        learndyn.merge(store(0.5), store(0.6))
+
+
+@pytest.mark.parametrize(("group", "name"), [("theory", "Q"), ("phase", "lambda_opt")])
+def test_a_value_that_fills_a_gap_brings_its_own_uncertainty(group, name):
+    def store(value, uncertainty):
+        zero = xr.zeros_like(main_job()[group][name])
+        return edited(main_job(), group, **{name: zero + value, f"{name}_uncertainty": zero + uncertainty})
+
+    merged = learndyn.merge(store(np.nan, 0.001), store(0.5, 0.02))[group]
+    assert (merged[name] == 0.5).all()
+    assert (merged[f"{name}_uncertainty"] == 0.02).all()
+
+
 def test_estimates_from_different_seeds_are_withdrawn_and_give_way_to_theory():
     def estimated(shift):
         phase = main_job()["phase"].to_dataset()

@@ -25,11 +25,16 @@ _KNOWLEDGE = {Status.PENDING: _PENDING, Status.FAILED: _FAILED, Status.UNSUPPORT
 _RANKS = np.array([_KNOWLEDGE.get(status, _COMPUTED) for status in Status], np.int8)
 _RELATIVE, _ABSOLUTE = 1e-6, 1e-9  # rounding differs between machines, and grows along a trajectory
 _STANDARD_ERRORS = 5  # another machine or release may draw other samples
+_ANSWERS = (*BOUNDARIES, "lambda_ot_estimate", "value")  # of `phase` and of a search: they can have an uncertainty
 
 
 def _differ(old: Any, new: Any, uncertainty: Any = 0.0) -> np.ndarray:
     allowed = _ABSOLUTE + _STANDARD_ERRORS * np.nan_to_num(uncertainty, posinf=1e300)
     return ~(np.isclose(old, new, _RELATIVE, allowed) | np.isnan(old) | np.isnan(new))
+
+
+def _uncertainties_last(names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: name.endswith("_uncertainty"))
 
 
 def _boundary_of(variable: str) -> str:
@@ -107,35 +112,45 @@ class _Overlay:
 
     def _uncertainty(self, dataset: xr.Dataset, name: str, at: dict[str, np.ndarray]) -> Any:
         """Of the difference between a store's variable and ours; 0 if it has none."""
-        if (name := f"{name}_uncertainty") not in dataset.data_vars:
+        if (name := f"{name.removesuffix('_estimate')}_uncertainty") not in dataset.data_vars:
             return 0.0
         index, new = self._read(dataset, name, at)
         return np.hypot(self.values[name][index], new)
 
+    def _fill_gaps(self, name: str, index: Any, new: Any, where: Any = True) -> None:
+        """Take the values that we lack. Our uncertainty there is cleared, so that the store's own fills it later."""
+        is_taken = where & np.isnan(self.values[name][index]) & ~np.isnan(new)
+        self.values[name][index] = np.where(is_taken, new, self.values[name][index])
+        if (uncertainty := self.values.get(f"{name}_uncertainty")) is not None:
+            uncertainty[index] = np.where(is_taken, np.nan, uncertainty[index])
+
     def _add_curves(self, source: Source, at: dict[str, np.ndarray], names: list[str]) -> None:
         """Where two stores agree, the earlier one's value stays, with its uncertainty."""
         dataset = source.datasets()[self.group]
-        for name in sorted(names, key=lambda name: name.endswith("_uncertainty")):
+        for name in _uncertainties_last(names):
             index, new = self._read(dataset, name, at)
             old = self.values[name][index]
             differ = _differ(old, new, self._uncertainty(dataset, name, at))
             if differ.any() and not name.endswith("_uncertainty"):
                 raise self._conflict(source, name, at, differ, old, new)
-            self.values[name][index] = np.where(np.isnan(old), new, old)
+            self._fill_gaps(name, index, new)
 
     def _add_found(self, source: Source, at: Any, rank: Any, names: list[str], better: Any, equal: Any) -> None:
         """Variables that go together: they replace ours where the store knows `better`."""
         dataset, block = source.datasets()[self.group], self._block(at)
-        uncertainties = {name: self._uncertainty(dataset, name, at) * (rank >= _COMPUTED) for name in self.values}
+        uncertainties = {
+            name: np.where(rank >= _COMPUTED, self._uncertainty(dataset, name, at), 0.0) for name in self.values
+        }
         is_sampled = np.any([uncertainty > 0 for uncertainty in uncertainties.values()], axis=0)
-        for name in names:
+        for name in _uncertainties_last(names):
             old = self.values[name][block]
             new = self._read(dataset, name, at)[1] if name in dataset.data_vars else np.nan
-            # What comes with a sampled value moves with it, by an amount that is not known.
-            is_compared = equal & (~is_sampled | (uncertainties[name] > 0))
+            # What comes with a sampled answer moves with it, by an amount that is not known.
+            is_compared = equal & (~is_sampled | (name in _ANSWERS))
             differ = is_compared & _differ(old, new, uncertainties[name])
             self._compare(source, name, at, differ, rank, self.values[name], new)
-            self.values[name][block] = np.where(better | (equal & np.isnan(old)), new, old)
+            self.values[name][block] = np.where(better, new, old)
+            self._fill_gaps(name, block, new, equal)
 
     def _add_boundaries(self, source: Source, at: dict[str, np.ndarray], rank: np.ndarray) -> None:
         """The variables of one boundary go together, and a store that has not sought it leaves them alone."""
