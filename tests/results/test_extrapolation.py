@@ -21,7 +21,6 @@ def samples(seeds, curvature=0.0):
 
 @functools.cache
 def sizes():
-
     return make_store(N=[20, 40, 80], seed=range(48), weight_decay=[0.1, 1], time=[1, np.inf])
 
 
@@ -59,6 +58,12 @@ def test_the_limit_of_a_simulation_is_the_theory():
     by_hand = learndyn.query(sizes(), group="simulation", var="Q", reduce=["mean:seed", "extrapolate"])
     np.testing.assert_allclose(by_hand.Q, limit.Q)
     assert learndyn.query(sizes(), var="Q_mean", reduce="extrapolate").Q_uncertainty.equals(limit.Q_uncertainty)
+
+
+def test_naming_the_standard_error_changes_no_fit():
+    named, usual = (learndyn.query(sizes(), var=var, reduce="extrapolate") for var in ("Q_mean,Q_sem", "Q"))
+    assert named.Q_uncertainty.equals(usual.Q_uncertainty)
+    assert learndyn.query(sizes(), var="Q_mean,Q_sem", reduce=["max:time", "extrapolate"]).Q.notnull().all()
 
 
 def test_further_reductions_follow():

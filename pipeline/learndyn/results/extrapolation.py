@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 MISFIT_CHANCE = 1e-3  # that good data are taken for a misfit
-LEAST_FOR_SCATTER = 5  # sizes. From three, a fifth of the limits would lie more than 3 errors off
+LEAST_FOR_SCATTER = 5  # values of N. With three, a fifth of the limits would be off by more than 3 errors
 
 
 class Fit(NamedTuple):

@@ -19,7 +19,7 @@ from learndyn.results.selection import ordered_dims
 
 LEAST_FILLED = 0.05  # of a joint grid that is not small
 _SMALL = 2e8  # bytes
-_BYTES, _BYTES_WITH_SUMMARY = 9, 32  # a value at the peak of a merge, as measured
+_BYTES, _BYTES_WITH_SUMMARY = 9, 32  # of memory per value at the peak of a merge, as measured
 
 
 @dataclass(frozen=True)

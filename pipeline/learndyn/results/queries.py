@@ -148,10 +148,9 @@ def query(
         In memory. After a condition on a variable it has one dimension, `row`, with an entry for each match.
     """
     tree = as_tree(store)
-    variables, conditions = names_in(var), gather(where, values, layout.keywords(tree))
-    steps = [
-        Reduction.parse(text, layout.keywords(tree)) for text in ([reduce] if isinstance(reduce, str) else reduce or ())
-    ]
+    keywords = layout.keywords(tree)
+    variables, conditions = names_in(var), gather(where, values, keywords)
+    steps = [Reduction.parse(text, keywords) for text in ([reduce] if isinstance(reduce, str) else reduce or ())]
     named = [*(condition.name for condition in conditions), *(dim for step in steps for dim in step.dims)]
     group = layout.group_named(tree, group) if group else choose_group(tree, variables, named)
     dataset = selection.with_defaults(tree, _group(tree, group), group, conditions)
@@ -166,17 +165,17 @@ def query(
 
     # The mean of standard errors or of z is no statistic of anything, so a bare name leaves them out there.
     family: Sequence[str] = layout.STATISTICS if all(step.locates for step in steps) else ("mean", "theory")
-    if steps and steps[0].extrapolates:
+    if extrapolates := bool(steps) and steps[0].extrapolates:
         family = ("mean", "sem", "theory")
         variables = [name.removesuffix("_mean") for name in variables]  # the fit needs its errors too
     chosen = []
-    for name in (names := variables or _unnamed(dataset, tests, layout.keywords(tree))):
+    for name in (names := variables or _unnamed(dataset, tests, keywords)):
         if not (meanings := _meanings(dataset, name, family)):
             raise _no_variable(tree, group, name)
         chosen += meanings
     if not variables and any(step.locates for step in steps) and len(names) > 1:
         raise InputError("reduce: argmin and argmax need the variable to go by. Name it with --var, such as gen_error.")
-    if any(name.endswith("_sem") and name not in variables for name in chosen):
+    if any(name.endswith("_sem") and (extrapolates or name not in variables) for name in chosen):
         chosen.append("n_seeds")
     chosen = [name for name in dict.fromkeys(chosen) if name not in ("status", "reason")]
     dims = {dim for name in chosen for dim in dataset[name].dims}

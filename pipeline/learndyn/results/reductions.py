@@ -171,10 +171,11 @@ def _locate_in_theory(
 
 
 def _limit(name: str, dataset: xr.Dataset, cells: _Cells, reduction: Reduction, skip: bool) -> dict[Any, xr.Variable]:
-    """One variable at N = inf, under its bare name, with its error and its distance from the theory."""
+    """One variable at N = inf, under its bare name, with its error, its slope and the theory."""
     base, values = name.removesuffix("_mean"), np.where(cells.kept, cells.array(dataset.variables[name]), np.nan)
     missing = _missing(name, values, cells, reduction, skip)
-    errors = [cells.array(dataset.variables[n]) for n in (f"{base}_sem", "n_seeds") if f"{base}_sem" in dataset]
+    has_errors = f"{base}_sem" in dataset and "n_seeds" in dataset
+    errors = [cells.array(dataset.variables[n]) for n in (f"{base}_sem", "n_seeds") if has_errors]
     fit = fit_inverse(dataset["N"].values, np.where(skip | (missing == 0)[..., None], values, np.nan), *errors)
     if fit.is_poor.any():
         logger.warning(
@@ -225,8 +226,8 @@ def reduce(
                 variables = {name: v for name, v in variables.items() if not name.endswith("_uncertainty")}
         else:
             variables = _locate(first, *arguments) if step.locates else _summarise(*arguments)
-        if step.locates and first.endswith("_mean") and f"{first[:-5]}_theory" in dataset:
-            variables |= _locate_in_theory(first[:-5], *arguments)
+        if step.locates and (base := first.removesuffix("_mean")) != first and f"{base}_theory" in dataset:
+            variables |= _locate_in_theory(base, *arguments)
         dataset = xr.Dataset(variables, cells.coords, dataset.attrs)
         keep = xr.Variable(cells.left, cells.kept.any(axis=-1))
     return dataset, keep
