@@ -178,7 +178,7 @@ class AxisScale:
             axis.set_minor_formatter(ticker.NullFormatter())
 
 
-class RatioRuler(AxisScale):
+class RatioScale(AxisScale):
     """A log scale that is stretched around 1, so that a few percent show beside large factors."""
 
     _LINEAR = 0.1  # the stretch holds for ratios this close to 1

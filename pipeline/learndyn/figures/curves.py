@@ -17,7 +17,7 @@ from learndyn.figures.view import View
 
 _MOST_SYMBOLS = 60  # on one curve
 _WIDE = 300  # the ratio of values from which a log scale shows more
-_DECADE = 10  # the same with a power-law spectrum, whose scaling laws are straight only on log scales
+_DECADE = 10  # that ratio with a power-law spectrum, whose scaling laws are straight only on log scales
 
 
 def _few(places: np.ndarray, axis_scale: AxisScale) -> np.ndarray:
@@ -167,7 +167,7 @@ class Curves:
         notes, every = [], [layer for layers in self.view.layers for layer in layers]
         for layer in every:
             has_errors = ERROR in layer.data and bool((layer.data[ERROR] > 0).any())
-            if layer.side == "simulation" and layer.group == "summary" and np.isfinite(layer.data[VALUE]).any():
+            if layer.side == "simulation" and layer.group == "summary" and layer.has_values:
                 runs = int(np.prod([layer.states.sizes.get(dim, 1) for dim in ("seed", "noise_seed")]))
                 if layer.states:
                     notes.append(f"symbols are means of up to {runs} runs" if runs > 1 else "symbols are a single run")

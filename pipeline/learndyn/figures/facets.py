@@ -35,8 +35,8 @@ class Facets:
     subject: str
     view: View
     notes: list[str] = field(default_factory=list)  # clauses of the caption's first sentence
-    panel: tuple[float, float] = (3.3, 2.7)  # inches, as is
-    beside: float = 1.4  # the room for the legend or the colour bar
+    panel: tuple[float, float] = (3.3, 2.7)  # width and height in inches
+    beside: float = 1.4  # inches of room for the legend or the colour bar
     rows: Sequence[str] = ()  # what they show
 
     @property

@@ -284,19 +284,19 @@ def panels_counted(panels: int) -> str:
     return f"{panels} panel{'s' * (panels > 1)}"
 
 
-def compose(sheets: Sequence[Facets], frame: Frame) -> Figure:
+def compose(pictures: Sequence[Facets], frame: Frame) -> Figure:
     """A figure of one picture, or of several above each other. Call it inside `style()`."""
     if frame.width:
-        return _sized(sheets[0], frame, frame.width)
-    if len(sheets) == 1 and (size := list(mpl.rcParams["figure.figsize"])) != mpl.rcParamsDefault["figure.figsize"]:
+        return _sized(pictures[0], frame, frame.width)
+    if len(pictures) == 1 and (size := list(mpl.rcParams["figure.figsize"])) != mpl.rcParamsDefault["figure.figsize"]:
         try:
-            return _sized(sheets[0], replace(frame, height=size[1]), size[0])
+            return _sized(pictures[0], replace(frame, height=size[1]), size[0])
         except NoRoomError:  # a style's size is meant for one plain panel
-            return _sized(sheets[0], frame, size[0])
-    widths, heights = zip(*(_natural_size(facets, frame) for facets in sheets), strict=True)
+            return _sized(pictures[0], frame, size[0])
+    widths, heights = zip(*(_natural_size(facets, frame) for facets in pictures), strict=True)
     figure = Figure(figsize=(max(widths), sum(heights)), layout="constrained")
-    hosts: Any = [figure] if len(sheets) == 1 else figure.subfigures(len(sheets), height_ratios=heights)
-    for host, facets in zip(hosts, sheets, strict=True):
+    hosts: Any = [figure] if len(pictures) == 1 else figure.subfigures(len(pictures), height_ratios=heights)
+    for host, facets in zip(hosts, pictures, strict=True):
         _, keys = _draw(host, facets, _natural_grid(facets))
         _write(host, facets, frame, max(widths))
         if keys:

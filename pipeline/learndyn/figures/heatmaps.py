@@ -49,7 +49,7 @@ def _colour_bar(panels: np.ndarray, mesh: Any, values: np.ndarray, label: str) -
 def heatmap(view: View, name: str, x: Span, y: Span, colours: Span) -> Facets:
     """The panels of `col` in a row for the theory and a row for the simulation. Every value has its own cell."""
     every = view.layers[0]
-    layers = [layer for layer in every if np.isfinite(layer.data[VALUE]).any()] or every[:1]
+    layers = [layer for layer in every if layer.has_values] or every[:1]
     values = np.concatenate([np.ravel(layer.data[VALUE].values) for layer in layers])
     across, up = AxisScale(view.values("x"), x.log), AxisScale(view.values("y"), y.log)
     sizes = {view.roles[role]: len(view.values(role)) for role in ("y", "x")}

@@ -34,6 +34,10 @@ class Layer:
     states: xr.Dataset
     label: str
 
+    @property
+    def has_values(self) -> bool:
+        return bool(np.isfinite(self.data[VALUE].values).any())
+
     def isel(self, places: Mapping[str, Any]) -> "Layer":
         """A slice. A dimension that the layer lacks is one on which it does not depend."""
         states = self.states.isel(places, missing_dims="ignore")

@@ -17,7 +17,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, ScaledTranslation, Transform
 
-from learndyn.figures.axis_scale import AUTOMATIC, AxisScale, RatioRuler, Span, can_share, spans_decades
+from learndyn.figures.axis_scale import AUTOMATIC, AxisScale, RatioScale, Span, can_share, spans_decades
 from learndyn.figures.facets import Facets, say
 from learndyn.figures.labels import headings, label, shown
 from learndyn.figures.layers import VALUE
@@ -41,8 +41,8 @@ _AT_LEAST = Path(  # a bar, from which an arrow points up
     [Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.MOVETO, Path.LINETO, Path.LINETO],
 )
 _FEW = 12  # points, up to which symbols show where a boundary was computed
-_VISIBLE = 0.008  # the least error bar, and
-_ROOM = 0.12  # the height that a region's name needs, as shares of the panel's height
+_VISIBLE = 0.008  # the least error bar that is drawn, as a share of the panel's height
+_ROOM = 0.12  # the height that a region's name needs, likewise
 _DODGE = 0.055  # inches between the marks of two series that would hide each other
 
 # Values and standard errors (series, x), by variable.
@@ -137,7 +137,7 @@ def _ratio_scale(ratios: _Boundaries, log: bool | None) -> AxisScale:
     low, high = ends.min(initial=0.98), ends.max(initial=1.02)
     margin = (high / low) ** 0.04
     values = np.append(values, [low / margin, high * margin])
-    return RatioRuler(values) if log is None and high > 2 * low else AxisScale(values, bool(log))
+    return RatioScale(values) if log is None and high > 2 * low else AxisScale(values, bool(log))
 
 
 def _scales(panels: list[_Boundaries], whole: _Boundaries, scale: Any, log: bool | None) -> list[AxisScale]:

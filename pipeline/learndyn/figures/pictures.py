@@ -14,7 +14,7 @@ from learndyn.figures.curves import Curves
 from learndyn.figures.facets import Facets
 from learndyn.figures.finite_size import INVERSE_N, FiniteSize, with_inverse_size
 from learndyn.figures.heatmaps import heatmap
-from learndyn.figures.layers import VALUE, Layer, layers_of, names_seeds, quantities, select
+from learndyn.figures.layers import Layer, layers_of, names_seeds, quantities, select
 from learndyn.figures.overlaps import MATRICES, MOST_UNITS, Overlaps
 from learndyn.figures.searches import SearchCurves, single_result
 from learndyn.figures.view import View, axes_of, longest, make_view
@@ -128,7 +128,7 @@ def _curves_view(tree: xr.DataTree, options: PlotOptions, kind: str, names: tupl
 
 
 def _has_values(view: View) -> bool:
-    return any(np.isfinite(layer.data[VALUE]).any() for layers in view.layers for layer in layers)
+    return any(layer.has_values for layers in view.layers for layer in layers)
 
 
 def _curves(tree: xr.DataTree, options: PlotOptions, kind: str) -> Facets:

@@ -39,9 +39,8 @@ class SearchCurves(Curves):
             ax.plot(
                 places[solved], values[solved], color=shade, linestyle="none", marker=".", markersize=marker_size(6)
             )
-        aside = (
-            marker_size(2.5) / 72 * (0 if hue is None else hue - max(len(self.headings) - 1, 0) / 2)
-        )  # or one hides all
+        # The marks of all colours lie on the same end, so each is moved sideways.
+        aside = marker_size(2.5) / 72 * (0 if hue is None else hue - max(len(self.headings) - 1, 0) / 2)
         beside = ax.transData + ScaledTranslation(aside, 0, ax.figure.dpi_scale_trans)
         end_marks(ax, places, values, ends, shade, transform=beside)
         ax.update_datalim(np.column_stack([places, values])[ends != 0])

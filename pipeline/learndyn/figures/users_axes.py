@@ -73,14 +73,8 @@ def _keeping_limits(panels: Sequence[Axes], letter: str, asked: Span) -> Iterato
         low, high = limits if is_set else (min(*limits, *now), max(*limits, *now))
         low = now[0] if low <= 0 and axis.get_scale() == "log" else low
         if (low, high) != now:
-            ax.set(
-                **{
-                    f"{letter}lim": (
-                        low if asked.low is None else asked.low,
-                        high if asked.high is None else asked.high,
-                    )
-                }
-            )
+            ends = low if asked.low is None else asked.low, high if asked.high is None else asked.high
+            ax.set(**{f"{letter}lim": ends})
         _OUR_LIMITS.pop(axis, None)
         if not is_set and asked.low is None and asked.high is None:
             _OUR_LIMITS[axis] = getattr(ax, f"get_{letter}lim")()

@@ -92,10 +92,6 @@ def _usual_place(dim: str, values: np.ndarray) -> int:
     return int(np.argmax(values)) if dim in ("time", "N", "batch_size") else 0
 
 
-def _known(layers: Sequence[Layer]) -> bool:
-    return any(np.isfinite(layer.data[VALUE].values).any() for layer in layers)
-
-
 def _fullest(layers: Sequence[Layer], axes: dict[str, np.ndarray], usual: dict[str, int]) -> dict[str, int]:
     """Of the slices in which most layers have values, the one nearest to the usual."""
     sizes = {dim: len(axes[dim]) for dim in usual}
@@ -164,7 +160,7 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
 
     places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
     cut = [[layer.isel(places).load() for layer in own] for own in layers]
-    if places and not all(_known([layer]) for layer in cut[0]):
+    if places and not all(layer.has_values for layer in cut[0]):
         places = _fullest(layers[0], axes, places)
         cut = [[layer.isel(places).load() for layer in own] for own in layers]
     slices = [(dim, axes[dim].tolist()[place], len(axes[dim])) for dim, place in places.items() if len(axes[dim]) > 1]
