@@ -166,7 +166,9 @@ def _check_target(path: Path, overwrite: bool) -> None:
     if path.suffix != ".zarr":
         raise InputError(f"{path}: is not the name of a store. End it in .zarr.")
     if path.exists() and not overwrite:
-        raise InputError(f"{path}: exists. Choose another name, or replace it with --overwrite.")
+        raise InputError(
+            f"{path}: exists. Choose another name, or replace it with --overwrite (Python: overwrite=True)."
+        )
     if path.exists() and "format_version" not in attributes_of(path):
         raise InputError(f"{path}: exists and is no store, so it is not replaced. Choose another name.")
 

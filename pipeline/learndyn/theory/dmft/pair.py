@@ -63,6 +63,10 @@ class Pair(Process):
         self.students.append(_Student(*self._start))
         self._stocked = range(0)
 
+    def _stock_size(self) -> int:
+        """With noise only the start takes from this stock, and `_restock` gives the rest."""
+        return min(super()._stock_size(), 16)
+
     def _restock(self, last: int) -> None:
         """Innovations go by step and student, so that runs with different steps follow the same paths."""
         self._stocked = range(self.count, min(self.count + _BLOCK, last + 1))

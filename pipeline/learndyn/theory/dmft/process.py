@@ -73,16 +73,6 @@ def is_stochastic(point: Point) -> bool:
     return point.mode == "online" or point.temperature > 0 or point.batch_fraction < 1
 
 
-def _stock_size(point: Point, size: int) -> int:
-    """How many Gaussian vectors to store at once.
-
-    Each block costs a pass over all the examples, and each vector that waits costs its entries in those that are hit.
-    """
-    if size >= LARGE_SAMPLE and (point.mode == "online" or point.batch_fraction <= 0.25):
-        return 128
-    return 16 if is_stochastic(point) else 8
-
-
 def looks_ahead(point: Point) -> bool:
     """Whether the force is taken at J + βV. In continuous time that is J."""
     return bool(point.step and point.has_momentum and point.momentum_kind == "nesterov")
@@ -135,7 +125,7 @@ class BaseProcess(abc.ABC):
     ) -> None:  # fmt: skip
         self.point, self.force, self.draws, self.rate = point, force, draws, Rate(point)
         self._last, self._merged, self._hits = draws.units * (steps + 1) - 1, merged, draws.hits()
-        self._block, self._teachers = _stock_size(point, draws.size), len(fixed) - 2
+        self._block, self._teachers = self._stock_size(), len(fixed) - 2
         capacity = 2 * self._last + len(fixed) + 2 if is_stochastic(point) else 64
         self.basis = Basis(draws.size, capacity, CUTOFF)
         self.count, self.time = 0, 0.0
@@ -179,6 +169,16 @@ class BaseProcess(abc.ABC):
     @abc.abstractmethod
     def advance(self, end: float) -> Step | None:
         """Take one step, to the time `end`. None if the weights have blown up."""
+
+    def _stock_size(self) -> int:
+        """How many Gaussian vectors to store at once.
+
+        Each lot costs a pass over all the examples, and each vector that waits costs its entries in those that are hit.
+        """
+        point = self.point
+        if self.draws.size >= LARGE_SAMPLE and (point.mode == "online" or point.batch_fraction <= 0.25):
+            return 128
+        return 16 if is_stochastic(point) else 8
 
     def _new_coordinate(self) -> int:
         self._length += 1
