@@ -8,7 +8,7 @@ one for each stretch of the noise between jumps and kinks. With n nodes that is 
 import functools
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import hermite_e
@@ -94,7 +94,7 @@ def labels_at(teacher: Source, y: float, labels: np.ndarray, chances: np.ndarray
         return int(math.isfinite(labels[0]))
     edges, breaks = _EDGES[::3].copy(), np.zeros(2, np.bool_)
     if len(samples):
-        axis = np.int64(1)  # for a literal, numba would compile these kernels a second time
+        axis: Any = np.int64(1)  # for a literal, numba would compile these kernels a second time
         area = central_area(address, state, y, axis, 0.0)
         edges, breaks = smooth_pieces(address, state, y, axis, _EDGES.copy(), samples, 1e-9, _MOST_PIECES // 4, area)
     if edges[-1] < q.REACH:
