@@ -7,6 +7,7 @@ act in it. V is well conditioned, which lets it be stored in single precision; a
 
 import math
 import operator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -71,6 +72,8 @@ def _store(V: np.ndarray, column: int, vectors: np.ndarray) -> None:
 def _store_sparse(V: np.ndarray, column: int, chosen: np.ndarray, f: np.ndarray, length: float) -> None:
     """V[chosen, column] = f/length, in a column of zeros."""
     for i in range(len(chosen)):
+        if i + 16 < len(chosen) and f[i + 16] != 0:
+            prefetch(V, chosen[i + 16] * V.shape[1] + column)
         if f[i] != 0:
             V[chosen[i], column] = f[i] / length
 
@@ -272,8 +275,16 @@ class Basis:
 
     def vectors(self, weights: np.ndarray, examples: slice = slice(None)) -> np.ndarray:
         """The values (..., sample) of the vectors with the given weights (..., stored vector)."""
+        return np.multiply(*self._scaled_vectors(weights, examples))
+
+    def each_vector(self, weights: np.ndarray) -> Iterator[np.ndarray]:
+        """The rows of `vectors`, without holding them all."""
+        for first in range(0, len(weights), 32):
+            yield from map(np.multiply, *self._scaled_vectors(weights[first : first + 32], slice(None)))
+
+    def _scaled_vectors(self, weights: np.ndarray, examples: slice) -> tuple[np.ndarray, np.ndarray]:
         scale = np.abs(weights).max(axis=-1, keepdims=True) + 1e-300  # single precision has a narrow range
-        return scale * ((weights / scale).astype(np.float32) @ self._V[examples, : weights.shape[-1]].T)
+        return scale, (weights / scale).astype(np.float32) @ self._V[examples, : weights.shape[-1]].T
 
     def values(self, weights: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """`vectors` (vector, chosen example) in double precision."""

@@ -69,11 +69,20 @@ def _quantiles() -> np.ndarray:
     return (-(2**16) * np.diff(density)).astype(np.float32)
 
 
+@kernel
+def _looked_up(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """table[places], for which NumPy would first widen every place to 64 bits."""
+    values = np.empty(len(places), table.dtype)
+    for i in range(len(places)):
+        values[i] = table[places[i]]
+    return values
+
+
 def random_normals(stream: np.random.Generator, size: int) -> np.ndarray:
     """Standard normals. A large sample has them to 16 bits, which is several times quicker. `size` is a power of 2."""
     if size < LARGE_SAMPLE:
         return stream.standard_normal(size, np.float32)
-    return _quantiles().take(stream.bit_generator.random_raw(size // 4).view(np.uint16), mode="clip")
+    return _looked_up(_quantiles(), stream.bit_generator.random_raw(size // 4).view(np.uint16))
 
 
 def labels(point: Point, z: np.ndarray, chance: np.ndarray, noise: ArrayLike, g: ArrayLike) -> np.ndarray:

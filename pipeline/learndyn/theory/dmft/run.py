@@ -113,14 +113,13 @@ def run(
     state, weight = (_window_means(point, grid, history, count) for history in (states, weights))
     bias, R, P = state[:, 0], state[:, 1], np.linalg.norm(state[:, 2:], axis=1)
     record["bias"][:count], record["R"][:count], record["P"][:count] = bias, R, P
-    for first in range(0, count, 32):
-        for i, x in enumerate(process.basis.vectors(weight[first : first + 32]), first):
-            x, norm = x + bias[i], np.hypot(R[i], P[i])
-            record["train_error"][i], record["test_error"][i] = set_errors(point, side * x, norm)
-            if "train_loss" in record:
-                record["train_loss"][i] = mean_loss(point, x, draws.label, 1 / len(x))
-            if "fields" in request.outputs:
-                record["field_density"][i] = field_density(request, x, draws.z + point.teacher_bias, norm)
+    for i, x in enumerate(process.basis.each_vector(weight)):
+        x, norm = x + bias[i], np.hypot(R[i], P[i])
+        record["train_error"][i], record["test_error"][i] = set_errors(point, side * x, norm)
+        if "train_loss" in record:
+            record["train_loss"][i] = mean_loss(point, x, draws.label, 1 / len(x))
+        if "fields" in request.outputs:
+            record["field_density"][i] = field_density(request, x, draws.z + point.teacher_bias, norm)
     if "two_time" in request.outputs:
         J = stacked([states[mark][1:] for mark in marks])
         record["correlation"][:count, :count] = J @ J.T
