@@ -162,7 +162,7 @@ class Display:
                 self._keep_writing(Live(console=self._console, auto_refresh=False, transient=True), is_terminal)
 
     def _keep_writing(self, live: Live | _NotebookLive, has_bars: bool) -> None:
-        last_sign = time.monotonic()
+        last_sign, has_told_of_compiling = time.monotonic(), False
         while True:
             try:
                 line = self._lines.get(timeout=REDRAW_SECONDS)
@@ -177,7 +177,9 @@ class Display:
                 live.stop()
             if line is None:
                 return
-            if not line and not live.is_started and time.monotonic() - last_sign > SILENCE_SECONDS:
+            is_news = bool(computing) and not has_told_of_compiling and is_compiling()
+            if not line and not live.is_started and (is_news or time.monotonic() - last_sign > SILENCE_SECONDS):
+                has_told_of_compiling |= is_news
                 line = "\n".join(f"{each.title}: {self._detail(each)}" for each in computing or activities[-1:])
             if line:
                 self._console.print(line)
