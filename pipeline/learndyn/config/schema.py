@@ -48,10 +48,10 @@ def _entries(axis: bool) -> dict[str, dict[str, Any]]:
 def _parameters(axis: bool) -> dict[str, Any]:
     """A name that is not reserved may be a function's keyword, and then takes any number."""
     keyword = {"$ref": "#/$defs/keyword_axis" if axis else "#/$defs/keyword"}
-    entries = {
-        key: entry if key in RESERVED else {"description": entry["description"], "anyOf": [entry, keyword]}
-        for key, entry in _entries(axis).items()
-    }
+    entries = _entries(axis)
+    for key in entries.keys() - RESERVED:
+        notes = {name: entries[key][name] for name in ("description", "default") if name in entries[key]}
+        entries[key] = notes | {"anyOf": [entries[key], keyword]}
     return {"type": "object", "properties": entries, "additionalProperties": keyword}
 
 
