@@ -65,7 +65,8 @@ def test_an_interrupt_keeps_what_is_finished_and_the_kernel_goes_on(tmp_path):
         for workers in (1, None):
             out = tmp_path / str(workers)
             call = f"learndyn.simulate(1000, mode='online', rule='perceptron', cache='{out.name}', workers={workers}"
-            client.execute(f"import learndyn; {call}, N=[10, 10**6], eta=[1, 2, 3, 4], progress=True)")
+            cell = f"import learndyn; {call}, N=[10, 10**6], eta=[1, 2, 3, 4], progress=True)"
+            client.execute(cell, stop_on_error=False)  # or the kernel may drop the cell that follows at once
             wait_for(lambda out=out: list(out.glob("cache/v1/*/*.npz")))
             time.sleep(0.5)  # well into a compiled loop
             assert bool(psutil.Process(manager.provisioner.pid).children()) == bool(workers)
