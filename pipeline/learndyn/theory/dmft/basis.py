@@ -168,7 +168,7 @@ def enlarged(array: np.ndarray, *shape: int) -> np.ndarray:
 
 
 def appended(vector: np.ndarray, value: float | np.ndarray) -> np.ndarray:
-    """np.append, in a fifth of its time."""
+    """np.append for one number, without the conversions that are slow in a loop over steps."""
     longer = np.empty(len(vector) + 1, vector.dtype)
     longer[:-1], longer[-1] = vector, value
     return longer
@@ -190,9 +190,8 @@ class Basis:
         capacity = _whole_lines(capacity)
         self._V = np.zeros((size, capacity), np.float32)
         self._columns = np.zeros(capacity, np.int64)  # the stored vector that each U_i brought in
-        self._T = np.zeros(
-            capacity * (capacity + 1) // 2
-        )  # its rows, each as far as the diagonal, in the order of `_columns`
+        # The rows of T one after another, each as far as the diagonal. Its columns are in the order of `_columns`.
+        self._T = np.zeros(capacity * (capacity + 1) // 2)
         self._spare = 0  # the column of the first spare vector
         self._spare_sums = np.zeros((0, capacity))  # Vᵀ times each spare
 

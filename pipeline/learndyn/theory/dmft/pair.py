@@ -21,7 +21,7 @@ from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
-from learndyn.theory.dmft.basis import enlarged, padded
+from learndyn.theory.dmft.basis import appended, enlarged, padded
 from learndyn.theory.dmft.draws import Draws, Hits
 from learndyn.theory.dmft.estimate import SLIDING
 from learndyn.theory.dmft.pilot_run import pilot_run, ranks
@@ -79,7 +79,7 @@ class Pair(Process):
     def _new_gaussian(self, unit: int) -> None:
         if not (self.count and is_stochastic(self.point)):
             return super()._new_gaussian(unit)
-        self._gaussian = np.append(self._gaussian, self.basis.rank)
+        self._gaussian = appended(self._gaussian, self.basis.rank)
         self.basis.adopt_spare(self._lane * len(self._stocked) + self.count - self._stocked.start)
         self._register(1.0)
 

@@ -173,7 +173,7 @@ class BaseProcess(abc.ABC):
     def _stock_size(self) -> int:
         """How many Gaussian vectors to store at once.
 
-        Each lot costs a pass over all the examples, and each vector that waits costs its entries in those that are hit.
+        Storing takes a pass over all the examples. A vector stored early is read with every example that is hit.
         """
         point = self.point
         if self.draws.size >= LARGE_SAMPLE and (point.mode == "online" or point.batch_fraction <= 0.25):
