@@ -32,7 +32,7 @@ from learndyn.exceptions import RuleError
 from learndyn.functions.capture import functions, rebuild
 from learndyn.functions.compiler import MOST_TURNS, SIGNED_POWER, EndlessLoop, Literal, Respelling
 from learndyn.functions.definition import UserFunction
-from learndyn.functions.jit import kernel
+from learndyn.functions.jit import cached_cfunc, kernel
 from learndyn.functions.spellings import advice, elementwise
 
 # The slots of `state`. RAISED is 1 once the function has raised, and CONTINUED once a solver has passed over a fault.
@@ -56,6 +56,8 @@ def adapter(x, label, state):
         state[{_NAN_LABEL}] = label
     return f
 """
+_ADAPTER_TYPE = types.float64(types.float64, types.float64, types.CPointer(types.float64))
+_BUILT_IN = Path(__file__).parents[1] / "model"
 _compiling = threading.Lock()
 
 
@@ -146,29 +148,39 @@ def _compare_with_python(definition: UserFunction, compiled: _Machine) -> None:
             )
 
 
-def _compile_with(definition: UserFunction, compiler: type) -> _Machine:
+def _adapter(definition: UserFunction, function: Any) -> Any:
+    """The adapter around the function, not yet compiled."""
     start, fields = _KEYWORDS + len(definition.keywords), definition.signature.fields
     arguments = _arguments(definition, "x", "label", [f"state[{slot}]" for slot in range(start + fields)])
-    kinds: list[Any] = [types.float64] * len(arguments)
     if fields:
-        arguments[0], kinds[0] = f"carray(state, {start + fields})[{start}:]", types.float64[::1]
+        arguments[0] = f"carray(state, {start + fields})[{start}:]"
+    scope = {"function": function, "nan": math.nan, "carray": numba.carray, "__name__": "rules"}
+    exec(compile(_ADAPTER.format(arguments=", ".join(arguments)), __file__, "exec"), scope)
+    return scope["adapter"]
+
+
+def _jit(plain: Any, compiler: type) -> Any:
+    return numba.njit(error_model="numpy", boundscheck=True, pipeline_class=compiler)(plain)
+
+
+def _compile_with(definition: UserFunction, compiler: type) -> _Machine:
+    kinds: list[Any] = [types.float64] * (definition.signature.positional + len(definition.arguments))
+    if definition.signature.fields:
+        kinds[0] = types.float64[::1]
     parts: list[Any] = []
 
     def jit(plain: Any) -> Any:
-        parts.append(numba.njit(error_model="numpy", boundscheck=True, pipeline_class=compiler)(plain))
+        parts.append(_jit(plain, compiler))
         return parts[-1]
 
     function = rebuild(definition.code, jit, elementwise)
-    scope = {"function": function, "nan": math.nan, "carray": numba.carray, "__name__": "rules"}
-    exec(_ADAPTER.format(arguments=", ".join(arguments)), scope)
-    signature = types.float64(types.float64, types.float64, types.CPointer(types.float64))
     with warnings.catch_warnings(action="ignore"):
         try:
             function.get_call_template(tuple(kinds), {})  # compiles, for *args too
         except Exception as error:  # numba's errors have no common base
             raise _compile_failure(definition, error) from None
         try:
-            adapter = numba.cfunc(signature, error_model="numpy")(scope["adapter"])
+            adapter = numba.cfunc(_ADAPTER_TYPE, error_model="numpy")(_adapter(definition, function))
         except Exception:
             returned = function.nopython_signatures[0].return_type
             raise RuleError(
@@ -190,12 +202,35 @@ def _compiled(definition: UserFunction) -> _Machine:
         raise
 
 
+@functools.cache
+def _built_in(definition: UserFunction) -> Any:
+    """The adapter of a built-in rule or cost, which is cached on disk.
+
+    numba links by name, across what it loads and what it compiles, so each name is given the digest. Users' functions
+    are not cached, since they may hold closures and library code whose names we cannot set.
+    """
+
+    def named(plain: Any) -> Any:
+        plain.__qualname__ = f"{plain.__name__}_{definition.digest}"
+        plain.__module__ = plain.__globals__["__name__"] = __name__  # numba imports it on loading
+        return plain
+
+    function = rebuild(definition.code, lambda plain: _jit(named(plain), Respelling), elementwise)
+    return cached_cfunc(named(_adapter(definition, function)), _ADAPTER_TYPE)
+
+
+@functools.cache
+def _address(definition: UserFunction) -> int:
+    is_built_in = Path(definition.code.file).parent == _BUILT_IN
+    return (_built_in(definition) if is_built_in else _compiled(definition).adapter).address
+
+
 def compile_function(definition: UserFunction) -> int:
-    """The address of the compiled function. It is compiled once per process; RuleError if it cannot be."""
+    """The address of the compiled function. It is compiled at most once per process; RuleError if it cannot be."""
     with _compiling:
         for part in definition.parts:
-            _compiled(part)
-        return _compiled(definition).adapter.address
+            _address(part)
+        return _address(definition)
 
 
 def was_miscompiled(definition: UserFunction) -> bool:

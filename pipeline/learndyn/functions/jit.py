@@ -21,6 +21,7 @@ import platformdirs
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
@@ -72,6 +73,16 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+def _cache_on_disk(compiled: Any, function: Any) -> None:
+    config = cast(Any, numba.config)
+    previous, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(Path(function.__code__.co_filename).parent)
+    try:
+        with suppress(RuntimeError, OSError):  # nowhere to write: compile in each process
+            compiled._cache = _OptionalCache(function)
+    finally:
+        config.CACHE_DIR = previous
+
+
 @overload
 def kernel(function: _Function, /) -> _Function: ...
 @overload
@@ -81,13 +92,15 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     compiled = cast(Any, numba.njit(**{"nogil": True, "error_model": "numpy", **options})(function))
-    config = cast(Any, numba.config)
-    previous, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(Path(function.__code__.co_filename).parent)
-    try:
-        with suppress(RuntimeError, OSError):  # nowhere to write: compile in each process
-            compiled._cache = _OptionalCache(function)
-    finally:
-        config.CACHE_DIR = previous
+    _cache_on_disk(compiled, function)
+    return compiled
+
+
+def cached_cfunc(function: Any, signature: Any) -> Any:
+    """`numba.cfunc`, with the kernels' cache."""
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    _cache_on_disk(compiled, function)
+    compiled.compile()
     return compiled
 
 

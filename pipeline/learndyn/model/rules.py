@@ -1,11 +1,12 @@
 """A learning rule: the force f(x, S), written once for every simulator and solver."""
 
 import functools
+import hashlib
 import inspect
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, overload
 
 from learndyn.exceptions import RuleError
@@ -84,6 +85,11 @@ class LossFunction(_OfFieldAndLabel):
             raise RuleError(f"its default for '{name}' is not its rule's, {self._of_rule[name]:g}. Make them equal.")
         return self._of_rule[name]
 
+    def freeze(self) -> UserFunction:
+        """It finds its keywords by their places among its rule's, so it compiles to other code for other rules."""
+        frozen = super().freeze()
+        return replace(frozen, digest=hashlib.sha256(f"{frozen.digest} {[*self.keywords]}".encode()).hexdigest()[:24])
+
 
 class RuleFunction(_OfFieldAndLabel):
     """What `@rule` returns."""
@@ -98,9 +104,8 @@ class RuleFunction(_OfFieldAndLabel):
                 raise RuleError(f"output={output!r} is unknown. Use one of: {', '.join(RULE_OUTPUTS)}.")
 
     def freeze(self) -> Rule:
-        loss = self.loss.freeze() if self.loss else None
-        force = self._frozen(f"{self.output} {loss.digest}" if loss else self.output)
-        return Rule(**vars(force), output=self.output, loss=loss)
+        force = self._frozen(f"{self.output} {Decorated.freeze(self.loss).digest}" if self.loss else self.output)
+        return Rule(**vars(force), output=self.output, loss=self.loss.freeze() if self.loss else None)
 
 
 @overload
