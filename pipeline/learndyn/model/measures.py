@@ -28,11 +28,11 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
 
 def disagreement(R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0, teacher_bias: ArrayLike = 0.0) -> np.ndarray:
     """The chance that x and y differ in sign: arccos(R/√Q)/π without biases, else by Owen's T function."""
-    R, P, theta, k = np.broadcast_arrays(*(np.asarray(a, float) + 0.0 for a in (R, P, bias, teacher_bias)))
+    R, P, theta, k = (np.asarray(a, float) + 0.0 for a in (R, P, bias, teacher_bias))
     norm = np.hypot(R, P)
     unbiased = np.where(norm == 0, 0.5, np.arctan2(P, R) / np.pi)
-    if not (theta.any() or k.any()):
-        return unbiased
+    if not (np.count_nonzero(theta) or np.count_nonzero(k)):
+        return unbiased + theta + k  # for their shapes
     with np.errstate(all="ignore"):
         h, cosine, sine = theta / norm, R / norm, P / norm
         versine = np.where(cosine > 0, sine**2 / (1 + cosine), 1 - cosine)  # 1 − cos without cancellation
@@ -146,7 +146,9 @@ def measure(point: Point, R: ArrayLike, P: ArrayLike, bias: ArrayLike = 0.0) -> 
 
     R is the overlap with the unit vector B̂, also for clusters, whose reported R is `teacher_length` times that.
     """
-    R, P, bias = np.broadcast_arrays(*(np.asarray(a, float) for a in (R, P, bias)))
+    R, P, bias = np.asarray(R, float), np.asarray(P, float), np.asarray(bias, float)
+    if not R.shape == P.shape == bias.shape:  # broadcasting is slow beside a short simulation
+        R, P, bias = np.broadcast_arrays(R, P, bias)
 
     kept, sigma = 1 - 2 * point.label_noise if point.has_teacher else 0.0, point.teacher_noise
     with np.errstate(over="ignore", invalid="ignore"):

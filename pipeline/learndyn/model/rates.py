@@ -46,8 +46,8 @@ class ScheduleTable:
 
 def takes_decay_from_theory(point: Point) -> bool:
     """Whether a simulation of `constraint: decay` follows eq. 36. Otherwise each step finds its own λ."""
-    is_plain = not (point.has_momentum or point.is_structured)
-    return point.constraint == "decay" and point.mode == "online" and point.complete_set and is_plain
+    is_held = point.constraint == "decay" and point.mode == "online" and point.complete_set
+    return is_held and not (point.has_momentum or point.is_structured)
 
 
 def needs_schedule_table(point: Point) -> bool:

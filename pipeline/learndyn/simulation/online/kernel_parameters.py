@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ SMALLEST_VELOCITY = 1e-150  # below this it is set to 0, as arithmetic with subn
 
 _COPIED: tuple[str, ...] = ("eta", "weight_decay", "temperature", "bias_rate", "schedule_offset", "init_norm")
 _COPIED += ("label_noise", "teacher_noise", "teacher_bias", "separation", "class_fraction")
+_copied = operator.attrgetter(*_COPIED)
 _RECORD = np.dtype(
     [(name, np.float64) for name in (*_COPIED, "norm_power", "beta", "lookahead")]
     + [(name, np.int64) for name in ("N", "labels", "constraint", "binary", "inverse_time", "varying")]
@@ -70,10 +72,11 @@ class KernelParameters:
         self.teacher, self.schedule = own = [
             compiled(c) if c.function else None for c in (point.labels, point.schedule)
         ]
+        self._own = [function for function in own if function]
         varying = point.schedule != CONSTANT or bool(point.rule.asks) or needs_schedule_table(point)
         beta = point.beta(1 / point.N)
         momentum = beta, beta * (point.momentum_kind == "nesterov")
-        numbers = (*(getattr(point, name) for name in _COPIED), table.norm_power if table else 0.0, *momentum, point.N)
+        numbers = (*_copied(point), table.norm_power if table else 0.0, *momentum, point.N)
         labels = FUNCTION if self.teacher else _LABELS[point.labels.name]
         constraint = FREE if takes_decay_from_theory(point) else _CONSTRAINTS[point.constraint]
         choices = (labels, constraint, is_packed(point), point.schedule == INVERSE_TIME)
@@ -86,9 +89,8 @@ class KernelParameters:
 
     def checked(self, ending: int) -> int:
         """A kernel's ending, or RuleError for a NaN. A rule can hide one in its label or rate, by a force of 0."""
-        for function in (self.teacher, self.schedule):
-            if function:
-                function.check()
+        for function in self._own:
+            function.check()
         if ending != GOOD:
             self.force.check()
             if self.schedule and np.isinf(self.schedule(*self.force.state[[TIME, NORM]])):

@@ -1,6 +1,7 @@
 """What the on-line engines share: finite times, the steady state, statuses, checkpoints and costs."""
 
 import abc
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -49,6 +50,13 @@ def _holds_length_blindly(point: Point) -> bool:
     """Whether Q is meant to stay at init_norm², though nothing rescales the weights."""
     unforced = point.eta == 1 and point.weight_decay == point.temperature == 0 and point.init_norm > 0
     return point.constraint == "decay" or (point.schedule == NORMALIZING and unforced)
+
+
+@functools.lru_cache(8)
+def _clock(times: tuple[float, ...], step: float) -> tuple[tuple[int, ...], np.ndarray]:
+    """The steps to each finite time, and the times reached. The points of a task mostly share them."""
+    steps = tuple(nearest_step(time, step) for time in times if time < np.inf)
+    return steps, np.array([k * step for k in steps] + [np.inf] * (len(times) - len(steps)))
 
 
 class _Stages:
@@ -182,8 +190,7 @@ class Simulator(Engine):
     def _simulate(self, curves: Curves, row: int, start: Start, stages: _Stages) -> None:
         point, request = stages.point, curves.request
         step = self.step(point)
-        steps = [nearest_step(time, step) for time in request.finite_times]
-        curves["time_reached"][row] = [k * step for k in steps] + [np.inf] * request.wants_steady_state
+        steps, curves["time_reached"][row] = _clock(request.times, step)
         done = 0
         try:
             learner = start(point, steps[-1] if steps else 0, None)

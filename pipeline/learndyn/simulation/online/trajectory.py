@@ -73,26 +73,40 @@ class Trajectory:
     def extend(self, count: int, pause: Callable[[], None]) -> None:
         """Go on until there are `count` rows or the learner cannot. `pause` is called wherever `save` may be."""
         learner = self.learner
+        if self.openings:
+            return self._extend_averages(count, pause)
+        for stop in self.steps[len(self.rows) : count]:
+            while self.position < stop and self.ending == GOOD:
+                self._advance(stop)
+                pause()
+            if self.ending != GOOD:
+                return
+            self.rows.append(learner.observe(learner.student()))
+
+    def _advance(self, stop: int) -> None:
+        """Take one piece of the steps to `stop`."""
+        learner, last = self.learner, min(stop, self.position + self.piece)
+        self.ending, self.position = learner.parameters.checked(learner.advance(self.position, last)), last
+
+    def _extend_averages(self, count: int, pause: Callable[[], None]) -> None:
+        learner = self.learner
         while len(self.rows) < count and self.ending == GOOD:
-            if self.openings and self.position == self.openings[-1] and not self._before_window:
+            if self.position == self.openings[-1] and not self._before_window:
                 self._before_window = self.save()
             done = len(self.rows)
             waiting = done + len(self.sums)
             opens = waiting < len(self.openings) and self.openings[waiting] <= self.steps[done]
             stop = self.openings[waiting] if opens else self.steps[done]
             if self.position < stop:
-                last = min(stop, self.position + self.piece)
-                self.ending, self.position = learner.parameters.checked(learner.advance(self.position, last)), last
+                self._advance(stop)
                 pause()
-            elif self.openings:
-                self.sums += learner.drain()
-                if opens:
-                    self.sums = np.vstack([self.sums, learner.student()])
-                else:
-                    self.rows.append(learner.observe(self.sums[0] / (stop - self.openings[done] + 1)))
-                    self.sums = self.sums[1:]
+                continue
+            self.sums += learner.drain()
+            if opens:
+                self.sums = np.vstack([self.sums, learner.student()])
             else:
-                self.rows.append(learner.observe(learner.student()))
+                self.rows.append(learner.observe(self.sums[0] / (stop - self.openings[done] + 1)))
+                self.sums = self.sums[1:]
 
     def save(self) -> State:
         """Copies of all that `restore` needs."""

@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.integrate import LSODA, RK45
 
 from learndyn.engine.base import Unsupported
 from learndyn.engine.curves import BLOWN_UP, LARGEST_Q, Status
@@ -74,6 +73,8 @@ def _pieces(flow: Flow, end: float) -> Iterator[tuple[float, float, float]]:
 
 
 def _solver(flow: Flow, y: np.ndarray, low: float, high: float, longest: float, looseness: float) -> Any:
+    from scipy.integrate import LSODA, RK45
+
     past_jump = low * (1 + 3 * INSIDE)
 
     def velocity(time: float, y: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from learndyn.functions.jit import kernel
 from learndyn.model.inputs import spectrum_of
@@ -92,6 +91,8 @@ def eigenvalue(inputs: Covariance, alpha: float, kappa: float) -> float:
 
 def root_beyond(f: Callable[[float], float], least: float) -> float:
     """Where a function turns positive for good, above `least`."""
+    from scipy.optimize import brentq
+
     if f(least) >= 0:
         return least
     while f(16 * least) < 0:

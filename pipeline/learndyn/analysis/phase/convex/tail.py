@@ -14,7 +14,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from learndyn.analysis.phase.convex.curvature import landmarks_of
 from learndyn.analysis.phase.convex.transient import Transient
@@ -147,6 +146,8 @@ def _edge_limit(resolvent: Resolvent, y: float) -> float:
 
 def _above_decay(flow: Transient, resolvent: Resolvent) -> Tail:
     """More examples hold than there are weights, so that every mode is faster than decay alone."""
+    from scipy.optimize import brentq
+
     static = 1 / flow.cavity.chi
     y = brentq(resolvent.slope, _LEAST_Y * static, static, xtol=1e-300, rtol=1e-13)
     if resolvent.least_eigenvalue(y) > 0:
