@@ -7,6 +7,7 @@ from pathlib import Path
 
 import learndyn
 from docs.gallery.refresh import shrink
+from learndyn.bundled import script_of, writes_data
 
 ROOT = Path(__file__).parents[1]
 CONFIGS, PICTURES = ROOT / "configs/examples", ROOT / "docs/examples"
@@ -60,22 +61,30 @@ def picture(name: str, plot: str) -> str:
     return f"{name}.png" if plot == "learning_curves" else f"{name}_{plot}.png"
 
 
+def _block(language: str, lines: list[str]) -> str:
+    return "\n".join([f"```{language}", *lines, "```"])
+
+
 def sections() -> str:
     """The gallery's text. A config's opening comment is the answer to its question."""
     parts = []
     for name, (question, plots) in STUDIES.items():
-        lines = (CONFIGS / f"{name}.yaml").read_text("utf-8").splitlines()
+        config = CONFIGS / f"{name}.yaml"
+        lines = config.read_text("utf-8").splitlines()
         answer = [line.removeprefix("# ") for line in itertools.takewhile(lambda line: line.startswith("#"), lines)]
-        parts += [f"## {question}", "\n".join(answer), f"`learndyn run configs/examples/{name}.yaml`"]
-        parts.append("\n".join(["```yml", *lines[len(answer) :], "```"]))
+        steps = [f"learndyn init --example {name}", *[f"python {name}.py"] * writes_data(config)]
+        parts += [f"## {question}", "\n".join(answer), _block("sh", [*steps, f"learndyn run {name}.yaml"])]
+        parts.append(_block("yml", [f"# {name}.yaml", *lines[len(answer) :]]))
+        if script := script_of(config):
+            parts.append(_block("py", [f"# {script.name}", *script.read_text("utf-8").splitlines()]))
         parts += [f"![{shown}](examples/{picture(name, plot)})" for plot, shown in plots.items()]
     return "\n" + "\n\n".join(parts) + "\n\n"
 
 
 def refresh(name: str, out: Path) -> None:
     config = CONFIGS / f"{name}.yaml"
-    if "  data: " in config.read_text("utf-8"):
-        runpy.run_path(str(config.with_suffix(".py")))
+    if writes_data(config):
+        runpy.run_path(str(script_of(config)))
     learndyn.run(config, out)
     for plot in STUDIES[name][1]:
         shrink(out / f"{name}_plots/{plot}.png", PICTURES / picture(name, plot))

@@ -1,5 +1,5 @@
 # Odd against even on handwritten digits: real learning curves, beside the theory of the data's Gaussian model.
-# That theory is an approximation. First write the data:  python configs/examples/digits.py  (needs scikit-learn)
+# That theory is an approximation. First run digits.py, which writes the data and needs scikit-learn.
 grid:
   data: digits.csv
   mode: batch

@@ -1,39 +1,60 @@
 """The commands that help a user to begin."""
 
+import filecmp
 import json
 import shlex
 from pathlib import Path
 
 import click
 
-from learndyn.bundled import bundled
+from learndyn.bundled import bundled, examples, script_of, writes_data
 from learndyn.cli import options
-from learndyn.exceptions import InputError
+from learndyn.exceptions import InputError, suggest
 
 _TEMPLATES = {"sweep": "starter.yaml", "cluster": "clusters/slurm.yaml", "sbatch": "clusters/allocation.sbatch"}
 
 
-@click.command()
-@click.argument("file", type=options.PATH, required=False)
-@click.option(
-    "--template", type=click.Choice(list(_TEMPLATES)), default="sweep", help="What to write instead of a sweep."
-)
-def init(file: Path | None, template: str) -> None:
-    """Write a commented starter config, by default to sweep.yaml."""
-    source = bundled(f"configs/{_TEMPLATES[template]}")
-    file = file or Path("sweep.yaml" if template == "sweep" else source.name)
-    if file.suffix.lower() in (".toml", ".json"):
-        raise InputError(f"{file}: the template is no {file.suffix} file. End the name in {source.suffix}.")
+def _create(path: Path, source: Path) -> None:
     try:
-        with file.open("xb") as target:
+        with path.open("xb") as target:
             target.write(source.read_bytes())
     except FileExistsError:
         raise InputError(
-            f"{file}: exists already. Give another name, as in: learndyn init other{file.suffix}"
+            f"{path}: exists already. Give another name, as in: learndyn init other{path.suffix}"
         ) from None
     except OSError as error:
-        raise InputError(f"{file}: cannot be written ({error.strerror}). Choose another place.") from None
-    click.echo(f"wrote {file}" + (f"; next: learndyn run {shlex.quote(str(file))}" if template == "sweep" else ""))
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another place.") from None
+
+
+@click.command()
+@click.argument("file", type=options.PATH, required=False)
+@click.option("--template", type=click.Choice(list(_TEMPLATES)), help="What to write instead of a sweep.")
+@click.option("--example", metavar="NAME", help=f"One of the manual's configs: {', '.join(examples())}.")
+def init(file: Path | None, template: str | None, example: str | None) -> None:
+    """Write a commented starter config, by default to sweep.yaml, or an example with its Python file."""
+    if template and example:
+        raise InputError("--template and --example each choose what to write. Leave one out.")
+    if example is not None and example not in examples():
+        raise InputError(f"--example: '{example}' is unknown. {suggest(example, examples())}")
+    template = template or "sweep"
+    source = examples()[example] if example else bundled(f"configs/{_TEMPLATES[template]}")
+    file = file or Path("sweep.yaml" if template == "sweep" and not example else source.name)
+    if file.suffix.lower() in (".toml", ".json"):
+        raise InputError(f"{file}: the template is no {file.suffix} file. End the name in {source.suffix}.")
+    files, steps = {file: source}, [f"learndyn run {shlex.quote(str(file))}"] * (template == "sweep")
+    if example and (script := script_of(source)):
+        copy = file.parent / script.name
+        if copy == file:
+            raise InputError(f"{file}: is the name of the example's Python file. End the name in {source.suffix}.")
+        if not copy.exists():
+            files[copy] = script
+        elif not filecmp.cmp(copy, script, shallow=False):
+            raise InputError(f"{copy}: exists already, and the example needs that name. Work in another folder.")
+        if writes_data(source):
+            steps.insert(0, f"python {shlex.quote(str(copy))}")
+    for path, original in files.items():
+        _create(path, original)
+    click.echo(f"wrote {' and '.join(map(str, files))}" + (f"; next: {' && '.join(steps)}" if steps else ""))
 
 
 @click.command()
