@@ -68,17 +68,17 @@ def _misspelt(typed: str, names: list[str]) -> list[str]:
     return [name for name in near if max(len(typed), len(_letters(name))) >= (0, 4, 11, math.inf)[min(least, 3)]]
 
 
-def suggest(word: object, known: Iterable[str], elsewhere: Iterable[str] = ()) -> str:
+def suggest(word: object, known: Iterable[str], elsewhere: Iterable[str] = (), hint: str = "") -> str:
     """The mend for an unknown word: what it is a synonym or a misspelling of, or else all the known ones.
 
-    Names that belong `elsewhere` may be suggested, but are not listed.
+    Names that belong `elsewhere` may be suggested, but are not listed. A `hint` follows the list.
     """
     known, typed = list(dict.fromkeys(known)), _letters(word)
     names = list(dict.fromkeys([*known, *elsewhere]))
     meant = [name for name, others in SYNONYMS.items() if name in names and typed in map(_letters, others.split())]
     meant = meant or ([] if typed in FALSE_FRIENDS else _misspelt(typed, names))
     if not meant or len(meant) > 4:
-        return f"Use one of: {', '.join(known)}."
+        return f"Use one of: {', '.join(known)}. {hint}".rstrip()
     return f"Did you mean {' or '.join(f'{name!r}' for name in map(str, meant))}?"
 
 

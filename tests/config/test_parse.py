@@ -168,6 +168,7 @@ def test_what_may_be_a_slip_runs_with_a_note(tmp_path, old, new, note):
     [
         ("weight_decay", "weight_decai", "line 7: weight_decai: is not a parameter"),
         ("weight_decay", "lamda", "Did you mean 'lambda'?"),
+        ("rule: adaline", "rule: huber", "optimal. For your own, name its file, as in 'rules: my_rules.py'."),
         ("rule: adaline", "rule: adalin", "line 4: rule: 'adalin' is unknown. Did you mean 'adaline'?"),
         ("{start: 0, stop: 0.5, step: 0.05}", "-0.1", "line 8: temperature: -0.1 is too small. It must be at least 0"),
         ("  reduction: sum\n", "", "line 2: reduction: batch learning at finite alpha must state it"),

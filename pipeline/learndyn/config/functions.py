@@ -56,7 +56,8 @@ class Chooser:
         if isinstance(raw, str) and raw in self.from_file and raw not in (*self.own, *self.kind.builtins):
             noun = self.from_file[raw].signature.kind
             raise ValueError(f"'{raw}' is marked with @{noun}. Name a function with @{self.kind.noun} above it.")
-        name = values.choice(raw, [*self.kind.builtins, *self.own])
+        hint = "" if self.from_file else "For your own, name its file, as in 'rules: my_rules.py'."
+        name = values.choice(raw, [*self.kind.builtins, *self.own], hint)
         if name in self.own:
             return self.name(dataclasses.replace(self.from_file[name].freeze(), name=name))
         return self._keep(self.kind.builtins[name])

@@ -58,8 +58,8 @@ def plain_spelling(word: str) -> str:
     return "hebb" if word == "hebbian" else word
 
 
-def choice(raw: Any, choices: Iterable[str]) -> str:
-    """One of the choices, in any letter case."""
+def choice(raw: Any, choices: Iterable[str], hint: str = "") -> str:
+    """One of the choices, in any letter case. The `hint` is for a word that is like none of them."""
     choices = tuple(choices)
     if not isinstance(raw, str):
         raise ValueError(f"needs a single word here. Use one of: {', '.join(choices)}.")
@@ -70,7 +70,7 @@ def choice(raw: Any, choices: Iterable[str]) -> str:
         raise ValueError(f"has no value. Use one of: {', '.join(choices)}.")
     if "," in raw:
         raise ValueError(f"'{raw}' is not one word. Write a list in brackets: [{raw}].")
-    raise ValueError(f"'{raw}' is unknown. {suggest(raw, choices)}")
+    raise ValueError(f"'{raw}' is unknown. {suggest(raw, choices, hint=hint)}")
 
 
 def free_text(raw: Any) -> str:

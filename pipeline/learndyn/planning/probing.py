@@ -144,6 +144,12 @@ def _ignores_sign(point: Point) -> bool:
     return False
 
 
+def judging_notes(typical: Sequence[Point]) -> Iterator[str]:
+    """A regression that the first release could run keeps that release's pictures, which may surprise."""
+    if typical and all(point.rule.has_loss and labels.are_real(point) and not point.is_extended for point in typical):
+        yield "without teacher_noise, the picture and best_time go by gen_error. For the loss, plot with '--var loss'"
+
+
 def judging_attributes(typical: Sequence[Point]) -> dict[str, str]:
     """`overview` lists what the learning curves show, and `best_by` names what `best_time` goes by.
 

@@ -189,7 +189,7 @@ def query(
     result = xr.Dataset({name: dataset.variables[name] for name in chosen}, coords).compute().drop_encoding()
     result.attrs = tree.attrs | tree[group].attrs | {"group": group}
     if simulated := [name for name in chosen if group == "summary" and name in (*_BEST, *_SPREADS)]:
-        logger.warning(f"learndyn query: from the simulation, not the theory: {', '.join(simulated)}")
+        logger.warning(f"learndyn query: these come from the simulation, not the theory: {', '.join(simulated)}")
     if group == "summary" and any(name.endswith("_z") for name in (*chosen, *(test.name for test in tests))):
         _warn_if_z_is_off(tree, conditions)
     result, keep = reductions.reduce(result, steps, keep, skip_missing)

@@ -17,6 +17,7 @@ from learndyn.engine.curves import Status
 from learndyn.functions.compiled import compile_function
 from learndyn.planning.keys import KEY, row_ids, state_folder_name
 from learndyn.planning.plan import EnginePlan, GroupPlan
+from learndyn.planning.probing import judging_notes
 from learndyn.planning.tasks import Task, Work, make_tasks
 from learndyn.runner.job import Job
 from learndyn.storage.chunks import CHUNK_VALUES
@@ -213,11 +214,10 @@ class Report:
         cache = sum((KEY.itemsize + bytes_per_point(group_plan)) * mask.sum() for group_plan, _, mask in self.missing)
         chunks = FILES_PER_GROUP * (len(self.job.plan.group_plans) + ("simulation" in self.job.plan.sweep.compute))
         chunks += store // (6 * CHUNK_VALUES)
-        totals = (
-            f"disk, before compression: store {size(store)} in about {chunks:,} files; "
-            f"cache grows by {size(cache)} in {files:,} files"
-        )
-        return [*table(rows, 2), totals, *self._continuation(), *self._remarks()]
+        growth = f"cache grows by {size(cache)} in {files:,} files" if files else "nothing to compute"
+        totals = f"disk, before compression: store {size(store)} in about {chunks:,} files; {growth}"
+        judging = [f"note: {note}" for note in judging_notes(self.job.plan.group_plans[0].typical)]
+        return [*table(rows, 2), totals, *self._continuation(), *self._remarks(), *judging]
 
     def progress(self) -> tuple[list[str], int]:
         """The text of `learndyn status`, and the number of failed points."""

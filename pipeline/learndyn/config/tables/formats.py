@@ -138,5 +138,7 @@ def from_file(parameter: str, path: Path) -> Sheet:
         raise ValueError(NOT_TEXT) from None
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         if cause := getattr(error, "strerror", None):
-            raise ValueError(f"cannot be read ({cause}). Check the path, which is taken as {path}.") from None
+            raise ValueError(
+                f"cannot be read ({cause}). Check the path, which is taken as {path.absolute()}."
+            ) from None
         raise ValueError(f"is damaged, or is no {suffix} file ({error}). Save it again.") from None

@@ -120,6 +120,13 @@ def expected_evaluations(point: Point, horizon: float, times: int, jumps: bool =
     return 8 * point.flow_tolerance ** (-1 / 3) + 8 * math.sqrt(relaxations)
 
 
+def _evaluations_to_rest(point: Point, horizon: float, times: int) -> float:
+    """Without noise, weight decay brings the student to rest in about 16/λ. The factor for a flow is a measured one."""
+    if point.temperature or point.batch_fraction < 1 or not point.weight_decay:
+        return math.inf
+    return (1 if point.step else 3.5) * expected_evaluations(point, horizon + 16 / point.weight_decay, times)
+
+
 def stepper_of(learner: Learner) -> Stepper:
     """The integrator that the point of a student on a fixed set asks for."""
     if learner.point.step:
@@ -156,7 +163,8 @@ class Descent(Engine):
         evaluations = expected_evaluations(point, horizon, times)
         each = _seconds_per_evaluation(point)
         if request.wants_steady_state:
-            evaluations = 16 * evaluations + steady_budget(each) / (2 if point.temperature else 10)
+            searching = 16 * evaluations + steady_budget(each) / (2 if point.temperature else 10)
+            evaluations = min(searching, _evaluations_to_rest(point, horizon, times))
         held = times if "two_time" in request.outputs or point.averaging_time else min(times, 64)
         memory = 8 * (1.6 * N * p + MOST_COLUMNS * (3 * p + (held + 80) * N) + 256 * p)
         seconds = 1e-3 + (evaluations + times) * each + measuring_seconds(point, request)
