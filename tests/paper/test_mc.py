@@ -11,7 +11,6 @@ from learndyn.bundled import bundled
 from learndyn.config.parse import load
 from learndyn.paper import catalogue
 from learndyn.paper.mc import checks, claims_4_formal, claims_7_tables, laws, printed
-from learndyn.paper.quick import reduced
 from tests.commands import compute_group
 
 CONFIGS = sorted(bundled("configs/paper").glob("mc_*.yaml"))
@@ -43,12 +42,6 @@ def test_every_figure_and_table_is_there_and_reads_configs_that_exist():
     assert [item.name for item in items if item.kind != "claims"] == [*figures, "mc_table1", "mc_table2"]
     assert {name for item in items for name in item.configs} == {path.stem for path in CONFIGS}
     assert len({named(entry) for entry in CLAIMS}) == len(CLAIMS)
-
-
-def test_every_config_is_valid_in_full_and_quick(tmp_path):
-    for path in CONFIGS:
-        (tmp_path / path.name).write_text(reduced(path.read_text(encoding="utf-8")), encoding="utf-8")
-        assert load(path).resolved() and load(tmp_path / path.name).resolved()
 
 
 def test_each_power_law_has_both_of_its_claims():

@@ -62,7 +62,7 @@ class Page(HTMLParser):
 
 
 def report(records, folder):
-    """Of records that name no config, as these stores lie in no folder."""
+    """The page of the report. The records' configs are blanked first, since these stores exist only in memory."""
     for _, record in records:
         record.update(configs=[], claims=[claim | {"configs": ""} for claim in record["claims"]])
     write_report(records, {}, folder, quick=True, only=())

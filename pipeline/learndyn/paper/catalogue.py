@@ -1,4 +1,7 @@
-"""Find the figures, tables and claims by file name. Every run of Snakemake does so, hence nothing is imported early."""
+"""Find the figures, tables and claims by file name.
+
+Every run of Snakemake lists them, so a module is imported only when its entries are needed.
+"""
 
 import functools
 import hashlib

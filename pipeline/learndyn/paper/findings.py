@@ -1,6 +1,6 @@
 """The ways to reach a verdict. A value that is missing raises, so that it can never pass for `differs`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,15 @@ def known(values: ArrayLike) -> np.ndarray:
     if not flat.size or np.isnan(flat).any():
         raise ValueError(f"{np.isnan(flat).sum()} of the {flat.size} values that it needs are missing")
     return flat
+
+
+def listed(values: Any, style: str = ".3g") -> str:
+    return ", ".join(f"{value:{style}}" for value in known(values))
+
+
+def saying(finding: Finding, ours: str) -> Finding:
+    """The finding, with a measured value before its own text."""
+    return replace(finding, ours=f"{ours}: {finding.ours}")
 
 
 def _aligned(*arrays: Any) -> list[np.ndarray]:

@@ -1,4 +1,4 @@
-"""The smaller configs of --quick. Each reduction is declared where it applies: `N: 1000  # quick: 250`."""
+"""The smaller configs of --quick. A line gives its smaller value in a comment: `N: 1000  # quick: 250`."""
 
 import re
 

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known
+from learndyn.paper.findings import Finding, agree, compare, judge, known, listed
 
 _ROUTES = "E_g and E_t of the on-line perceptron and of on-line and batch AdaTron, at α = 2 up to t = 10"
 
@@ -38,10 +38,10 @@ def generating_functional(beyond_fig02: xr.DataTree) -> Finding:
 
 @claim("Mace & Coolen, section 5.1", stated="exact if the closure is", expected="approximate")
 def replica_closure(beyond_fig02: xr.DataTree) -> Finding:
-    """Dynamical replica theory, closed on the distribution of the fields, does so too."""
+    """Dynamical replica theory, closed on the distribution of the fields, describes restricted training sets."""
     replica = beyond_fig02["theory"].dataset.gen_error.sel(solver="replica")
     miss = abs(replica - beyond_fig02["summary"].dataset.gen_error_mean).max("time")
-    worst = ", ".join(f"{value:.3f}" for value in known(miss))
+    worst = listed(miss, ".3f")
     evidence = f"{_ROUTES}. E_g is off by up to {worst} in turn. The paper does not assert that the closure is exact."
     exact = _route(beyond_fig02, "replica", evidence)
     tolerance = f"{exact.tolerance}; approximate within 0.05 in E_g"
@@ -74,7 +74,7 @@ def other_rules_fall_on_either_side(beyond_fig04: xr.DataTree) -> Finding:
     z, ratio = (known(values.values.ravel()[finite]) for values in (z, phase.lambda_ot / phase.lambda_opt))
     return judge(
         (z > 5).any() and (z < -5).any(),
-        f"above at {(z > 5).sum()} points and below at {(z < -5).sum()}, of {len(z)}",
+        f"λ_ot is above λ_opt at {(z > 5).sum()} of {len(z)} points, and below it at {(z < -5).sum()}",
         "5 standard errors on each side",
         f"The finite values of λ_ot/λ_opt run from {ratio.min():.2f} to {ratio.max():.2f}.",
     )
@@ -87,7 +87,8 @@ def adatron_always_overtrains_on_few_examples(beyond_fig04: xr.DataTree) -> Find
     unbounded, few = np.isinf(known(phase.lambda_ot)), known(phase.alpha.broadcast_like(phase.lambda_ot)) < 1
     return judge(
         few.any() and (unbounded == few).all(),
-        f"unbounded at {unbounded[few].sum()} of {few.sum()} points with α < 1, and at {unbounded[~few].sum()} others",
+        f"λ_ot is unbounded at {unbounded[few].sum()} of {few.sum()} points with α < 1, "
+        f"and at {unbounded[~few].sum()} others",
         "every point",
         "At every weight decay for which the effect can be resolved, and beyond that to leading order.",
     )

@@ -1,14 +1,14 @@
 """What several of the claims share."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from learndyn.complete_set import flow_field
-from learndyn.paper.findings import Finding, agree, known, mean_and_error
+from learndyn.paper.findings import Finding, agree, known, listed, mean_and_error, saying
+from learndyn.paper.mc.laws import NAMES
 
 # Places in the (E, J) plane, and a learning rate that is not special.
 E, J = (axis.ravel() for axis in np.meshgrid(np.linspace(0.02, 0.48, 12), [0.3, 1.0, 4.0]))
@@ -16,13 +16,9 @@ ETA = 0.7
 PLANE = f"at {E.size} places with 0.02 ≤ E ≤ 0.48 and 0.3 ≤ J ≤ 4, for η = {ETA}"
 
 
-def saying(finding: Finding, ours: str) -> Finding:
-    """The finding, with a measured value before its own text."""
-    return dataclasses.replace(finding, ours=f"{ours}: {finding.ours}")
-
-
-def listed(values: Any, style: str = ".3g") -> str:
-    return ", ".join(f"{value:{style}}" for value in known(values))
+def by_rule(values: Any, style: str = ".3g", rules: Iterable[str] = NAMES) -> str:
+    """A value for each rule, with the rule's name in brackets."""
+    return ", ".join(f"{value:{style}} ({NAMES[rule]})" for value, rule in zip(known(values), rules, strict=True))
 
 
 def follows_theory(store: xr.DataTree, evidence: str, names: Sequence[str] = ("gen_error",), **where: Any) -> Finding:
@@ -42,7 +38,8 @@ def falls_as_root(samples: Sequence[xr.DataArray], evidence: str) -> Finding:
     x, seeds = np.log(samples[0].N.values), samples[0].sizes["seed"]
     slopes = np.array([np.polyfit(x, np.log(known(runs.std("seed", skipna=False))), 1)[0] for runs in samples])
     error = (2 * (seeds - 1) * np.sum((x - x.mean()) ** 2)) ** -0.5  # ln s of Gaussian samples has variance 1/2(n − 1)
-    return saying(agree((slopes + 0.5) / error, None, evidence), f"exponent {listed(slopes, '.3f')} ± {error:.3f}")
+    ours = f"the exponents are {listed(slopes, '.3f')}, each ± {error:.3f}"
+    return saying(agree((slopes + 0.5) / error, None, evidence), ours)
 
 
 def gain_and_noise(error: Any, rule: str) -> tuple[np.ndarray, np.ndarray]:

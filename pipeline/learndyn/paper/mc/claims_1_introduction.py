@@ -5,8 +5,8 @@ import xarray as xr
 
 from learndyn.api import solve
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, compare, judge, known
-from learndyn.paper.mc.checks import falls_as_root, listed
+from learndyn.paper.findings import Finding, compare, judge, known, listed
+from learndyn.paper.mc.checks import falls_as_root
 
 
 @claim("Fig. 2; section 4.3", stated="exponent −1/2")
@@ -24,7 +24,8 @@ def two_tasks(mc_fig03: xr.DataTree) -> Finding:
     separable, parity = known(loss.sel(labels="sign").isel(time=-1)), known(loss.sel(labels="parity"))
     return judge(
         separable.max() < 0.1 and abs(parity - 0.5).max() < 0.02,
-        f"at most {separable.max():.3f} by t = {loss.time[-1]:g}; from {parity.min():.3f} to {parity.max():.3f}",
+        f"E is at most {separable.max():.3f} by t = {loss.time[-1]:g} on the separable task, "
+        f"and stays between {parity.min():.3f} and {parity.max():.3f} on parity",
         "below 0.1; within 0.02 of 1/2",
         "Every run of Fig. 3 with ε = 0.001.",
     )

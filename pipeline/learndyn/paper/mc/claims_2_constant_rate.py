@@ -1,4 +1,4 @@
-"""Section 2: three on-line rules at a constant learning rate. Their power laws are with the tables."""
+"""Section 2: three on-line rules at a constant learning rate. Their power laws are in claims_7_tables.py."""
 
 import numpy as np
 import xarray as xr
@@ -6,18 +6,9 @@ import xarray as xr
 from learndyn.api import simulate, solve
 from learndyn.complete_set import flow_field
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error, z_limit
+from learndyn.paper.findings import Finding, agree, compare, judge, known, listed, mean_and_error, z_limit
 from learndyn.paper.mc import laws, printed
-from learndyn.paper.mc.checks import (
-    ETA,
-    PLANE,
-    E,
-    J,
-    best_rate,
-    follows_theory,
-    gain_and_noise,
-    listed,
-)
+from learndyn.paper.mc.checks import ETA, PLANE, E, J, best_rate, by_rule, follows_theory, gain_and_noise
 
 _SMALL_ERROR = 1e-5
 
@@ -48,7 +39,7 @@ def non_gaussian_fields() -> Finding:
     small, large = np.array([[excess_kurtosis(1.0 * w[:N]) for w in shapes] for N in (1000, k.size)])
     return judge(
         np.all(large[:3] / small[:3] > 0.9) and large[3] / small[3] < 0.1,
-        f"excess kurtosis {listed(large, '.2g')}",
+        f"the field's excess kurtosis is {listed(large[:3], '.2g')} for such weights, and {large[3]:.2g} for γ = 1/4",
         "it keeps 90% of its size from N = 1e3 to 1e5, and 10% or less for γ = 1/4",
         "For δ_k1, exp(−k), γ = 3/4 and γ = 1/4, at N = 1e5.",
     )
@@ -59,7 +50,7 @@ def flow_equations() -> Finding:
     """The Hebbian, perceptron and AdaTron flows are what the general equations give for their forces."""
     ours = [flow_field(E, J, rule, eta=ETA) for rule in printed.FLOWS]
     stated = [flow(E, J, ETA) for flow in printed.FLOWS.values()]
-    return compare(ours, stated, of="the rate", atol=1e-10, rtol=1e-8, evidence=f"By quadrature, {PLANE}.")
+    return compare(ours, stated, of="dE/dt or dJ/dt", atol=1e-10, rtol=1e-8, evidence=f"By quadrature, {PLANE}.")
 
 
 @claim("Sections 2.2 and 2.3; Figs. 5 and 6", stated="J_c, J_c,1 and J_c,2")
@@ -97,7 +88,7 @@ def perceptron_gully(mc_fig06: xr.DataTree) -> Finding:
     place = known((np.sqrt(late.Q) - low) / (high - low))
     return judge(
         known(high - low).min() > 0 and place.min() > 0 and place.max() < 1,
-        f"{place.min():.1e} to {place.max():.1e} of the way from J_c,2 to J_c,1",
+        f"J lies {place.min():.1e} to {place.max():.1e} of the way from J_c,2 to J_c,1",
         "between 0 and 1",
         "Every trajectory of Fig. 6, from t = 1000 on. It hugs the lower line.",
     )
@@ -130,7 +121,7 @@ def late_order(mc_fig10: xr.DataTree) -> Finding:
     end = mc_fig10["summary"].dataset.isel(time=-1).sel(rule=["perceptron", "hebb", "adatron"])
     mean, error = known(end.gen_error_mean), known(end.gen_error_sem)
     gap, limit = (-np.diff(mean) / np.hypot(error[1:], error[:-1])).min(), z_limit(2, int(end.n_seeds.min()))
-    ours = f"E = {listed(mean)}, at least {gap:.0f} standard errors apart"
+    ours = f"E = {by_rule(mean, rules=end.rule.values)}, at least {gap:.0f} standard errors apart"
     return judge(gap > limit, ours, f"{limit:.1f} standard errors", f"The simulations of Fig. 10 at t = {end.time:g}.")
 
 
@@ -151,7 +142,7 @@ def adatron_error_falls() -> Finding:
     gain, noise = gain_and_noise(np.geomspace(1e-3, 0.499, 60), "adatron")
     least = known(gain / noise).min()
     evidence = "The least η that stops the error from falling, over 60 errors from 0.001 to 0.499."
-    return judge(least >= 3, f"for η < {least:.6f}", "at least 3", evidence)
+    return judge(least >= 3, f"the error falls for η < {least:.6f}", "at least 3", evidence)
 
 
 @claim("Section 2.4", stated="η = 3/2")
@@ -223,9 +214,8 @@ def initial_rise(mc_fig09: xr.DataTree) -> Finding:
     peak = known(mc_fig09["theory"].dataset.gen_error.sel(rule=list(laws.NAMES)).max("time", skipna=False))
     rises = peak > 0.025 + 1e-9
     evidence = "The largest error of the theory's curves in Fig. 9, which start at 0.025."
-    return judge(
-        rises.tolist() == [True, True, False], f"peaks of {listed(peak)}", "a rise counts above 1e-09", evidence
-    )
+    ours = f"the largest error is {by_rule(peak)}"
+    return judge(rises.tolist() == [True, True, False], ours, "a rise counts above 1e-09", evidence)
 
 
 @claim("Section 2.5", stated="independent of J")

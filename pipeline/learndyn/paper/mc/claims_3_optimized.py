@@ -1,4 +1,4 @@
-"""Section 3: optimized learning rates and rules. Their power laws and the solutions 50-52 are with the tables."""
+"""Section 3: optimized learning rates and rules. Their power laws and eqs. 50 to 52 are in claims_7_tables.py."""
 
 import math
 
@@ -10,9 +10,9 @@ from learndyn.complete_set import flow_field
 from learndyn.model.builtin_rules import optimal
 from learndyn.model.rules import rule
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error
+from learndyn.paper.findings import Finding, agree, compare, judge, known, listed, mean_and_error, saying
 from learndyn.paper.mc import laws, printed
-from learndyn.paper.mc.checks import best_rate, follows_theory, listed, saying
+from learndyn.paper.mc.checks import best_rate, by_rule, follows_theory
 
 _ERRORS = np.linspace(0.02, 0.48, 12)
 _LATE = 1e9
@@ -45,7 +45,8 @@ def inverse_time_best() -> Finding:
     B = np.array([4.9, 4.97, 5.04, 5.11])
     fit = np.polynomial.Polynomial.fit(B, _inverse_time_amplitude(B), 3)
     best = min(fit.deriv().roots().real, key=lambda root: abs(root - B.mean()))
-    finding = compare([best, fit(best)], [_B, 4 / np.pi], rtol=1e-4, evidence="The minimum of a cubic through four B.")
+    evidence = "The minimum of a cubic through four values of B."
+    finding = compare([best, fit(best)], [_B, 4 / np.pi], of="B or A", rtol=1e-4, evidence=evidence)
     return saying(finding, f"B = {best:.5f}, A = {fit(best):.5f}")
 
 
@@ -56,9 +57,8 @@ def normalizing_rate() -> Finding:
     rates = np.sqrt(2 / np.pi) * norm / _ERRORS * (1 - np.cos(a))
     ours = np.transpose([flow_field(E, norm, "perceptron", eta=eta) for E, eta in zip(_ERRORS, rates, strict=True)])
     stated = [-((1 - np.cos(a)) ** 2) / (np.pi**2 * _ERRORS * np.sin(a)), 0 * a]
-    return compare(
-        ours, stated, of="the rate", atol=1e-10, evidence="The solver's flow at that rate, for 12 errors and J = 1.7."
-    )
+    evidence = "The solver's flow at that rate, for 12 errors and J = 1.7."
+    return compare(ours, stated, of="dE/dt or dJ/dt", atol=1e-10, evidence=evidence)
 
 
 @claim("Eq. 34", stated="t(E)")
@@ -95,7 +95,7 @@ def hard_and_soft_normalization(mc_tables: xr.DataTree) -> Finding:
     return compare(
         ratio,
         3 * np.pi / 8,
-        of="the ratio",
+        of="the ratio of the late errors",
         rtol=1e-5,
         evidence="The late error of AdaTron at η = 2 over that of eq. 32.",
     )
@@ -156,7 +156,8 @@ def optimal_late_rates() -> Finding:
     error = solve(time=t, mode="online", rule=list(laws.NAMES), schedule="optimal", init_error=0.4).gen_error
     ours = known([best_rate(error.sel(rule=name).item(), name) for name in laws.NAMES]) * [t, t, 1]
     evidence = "The best rate at J = 1, at the error of t = 1e7."
-    return saying(compare(ours, [np.sqrt(np.pi / 2), _B, 1.5], rtol=1e-4, evidence=evidence), listed(ours, ".5f"))
+    finding = compare(ours, [np.sqrt(np.pi / 2), _B, 1.5], of="ηt or η", rtol=1e-4, evidence=evidence)
+    return saying(finding, f"ηt = {ours[0]:.5f} (Hebbian) and {ours[1]:.5f} (perceptron), η = {ours[2]:.5f} (AdaTron)")
 
 
 @claim("Sections 3.3 and 3.4", stated="the same E(t)")
@@ -177,8 +178,8 @@ def best_rule_at_optimal_rate(mc_tables: xr.DataTree) -> Finding:
     """With optimal rates, the rule that was slowest at a constant rate ends up fastest of the three."""
     late = mc_tables["theory"].dataset.gen_error.sel(case=[f"{name}_optimal" for name in laws.NAMES])
     scaled = known(late.sel(time=laws.LATE[-1])) * laws.LATE[-1]
-    evidence = "Hebbian, perceptron and AdaTron at t = 1e12."
-    return judge(scaled.argmin() == 1, f"tE = {listed(scaled, '.4g')}", "the least of the three", evidence)
+    evidence = "The solver at t = 1e12."
+    return judge(scaled.argmin() == 1, f"tE = {by_rule(scaled, '.4g')}", "the least of the three", evidence)
 
 
 @claim("Eq. 53; Table 1", stated="0.44…")
@@ -186,7 +187,7 @@ def lower_bound() -> Finding:
     """No student that is computed from αN examples has an error below this number over α, at large α."""
     evidence = "The paper quotes it. We solve the equation of the Bayes-optimal student at α = 1e5."
     amplitude = laws.bayes_amplitude()
-    return judge(0.44 <= amplitude < 0.45, f"{amplitude:.5f}", "the printed digits", evidence)
+    return judge(0.44 <= amplitude < 0.45, f"αE is {amplitude:.5f}", "the printed digits", evidence)
 
 
 @claim("Eq. 53", stated="tE ≥ 0.44…")
@@ -194,7 +195,7 @@ def no_rule_beats_bound(mc_tables: xr.DataTree) -> Finding:
     """No on-line rule beats that bound."""
     late = mc_tables["theory"].dataset.gen_error.sel(time=laws.LATE[-1])
     least = known(late.where(late["mode"] == "online", drop=True)).min() * laws.LATE[-1]
-    ours = f"at least {least:.5f}, or {least / laws.bayes_amplitude():.4f} times the bound"
+    ours = f"tE is at least {least:.5f}, or {least / laws.bayes_amplitude():.4f} times the bound"
     return judge(least >= 0.45, ours, "above the bound", "All on-line rows of Table 1, at t = 1e12.")
 
 
@@ -218,7 +219,9 @@ def optimal_rule_flow() -> Finding:
 def optimal_amplitude(mc_tables: xr.DataTree) -> Finding:
     """The optimal on-line rule's error decays as this number over t."""
     amplitude = laws.prefactor(mc_tables, "optimal_rule")
-    return judge(0.883 <= amplitude < 0.884, f"{amplitude:.6f}", "the printed digits", "The solver's tE at t = 1e12.")
+    return judge(
+        0.883 <= amplitude < 0.884, f"tE is {amplitude:.6f}", "the printed digits", "The solver's tE at t = 1e12."
+    )
 
 
 @claim("Section 3.4", stated="J √(2/π) tan(πE); J|x| θ(−xy)")
@@ -238,7 +241,7 @@ def fastest_order(mc_fig11: xr.DataTree, mc_fig12: xr.DataTree) -> Finding:
     errors = [store["theory"].dataset.gen_error.drop_sel(time=0, errors="ignore") for store in (mc_fig11, mc_fig12)]
     order = ["normalizing", "optimal_rate", "optimal_rule"]
     gains = np.concatenate([known(-np.log(error.sel(case=order)).diff("case")) for error in errors])
-    ours = f"each lowers ln E by {gains.min():.1e} to {gains.max():.2f}"
+    ours = f"ln E of each lies between {gains.min():.1e} and {gains.max():.2f} below that of the next"
     return judge(gains.min() > 0, ours, "above 0", "The theory's curves in both figures.")
 
 

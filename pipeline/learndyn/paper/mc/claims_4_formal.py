@@ -5,9 +5,9 @@ import xarray as xr
 
 from learndyn.complete_set import flow_field
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, mean_and_error
+from learndyn.paper.findings import Finding, agree, compare, listed, mean_and_error, saying
 from learndyn.paper.mc import printed
-from learndyn.paper.mc.checks import gaussian_fields, listed, saying
+from learndyn.paper.mc.checks import gaussian_fields
 
 _SIZES = np.array([40, 80, 160, 320])
 _SETS = 12
@@ -31,7 +31,7 @@ def poisson_clock() -> Finding:
     steps = (np.random.default_rng(0).exponential(1 / N, (runs, 4 * N)).cumsum(axis=1) < t).sum(axis=1)
     z = [(moment.mean() - N * t) / (moment.std() / np.sqrt(runs)) for moment in (steps, (steps - N * t) ** 2)]
     evidence = f"{runs} clocks with exponential waiting times, at Nt = {N * t:g}. Our simulators keep a regular clock."
-    return saying(agree(z, runs, evidence), f"{steps.mean():.1f} and {steps.var():.1f}")
+    return saying(agree(z, runs, evidence), f"⟨m⟩ = {steps.mean():.1f} and var(m) = {steps.var():.1f}")
 
 
 @claim("Eq. 81", stated="1/α ± 2/√α")
@@ -44,13 +44,13 @@ def spectrum_edges() -> Finding:
             # An edge's shift and its scatter both fall as N^(−2/3) (Tracy and Widom).
             scale = np.repeat(_SIZES ** (-2 / 3), _SETS)
             (_, edge), covariance = np.polyfit(scale, extremes[..., side].ravel(), 1, w=1 / scale, cov=True)
-            ours.append(f"{edge:.3f} ({printed.spectrum_edges(alpha)[side]:.3f})")
+            ours.append(f"{edge:.3f} against {printed.spectrum_edges(alpha)[side]:.3f}")
             z.append((edge - printed.spectrum_edges(alpha)[side]) / np.sqrt(covariance[1, 1]))
     evidence = (
         f"Binary training sets with α = 0.5, 2 and 4 and N = {listed(_SIZES, '.0f')}, extrapolated in N^(−2/3). "
-        "The printed values are in brackets. Exchanging examples and weights turns α into 1/α."
+        "Exchanging examples and weights turns α into 1/α."
     )
-    return saying(agree(z, _SIZES.size * _SETS - 1, evidence), ", ".join(ours))
+    return saying(agree(z, _SIZES.size * _SETS - 1, evidence), "the edges are " + ", ".join(ours))
 
 
 @claim("Eq. 81", stated="−1")
@@ -100,16 +100,16 @@ def _diffusion(store: xr.DataTree, pairs: tuple[str, ...], remark: str, *, compl
 
 @claim("Section 4.3", stated="N·G_RR = η² ⟨y² F²⟩")
 def diffusion_of_overlap(mc_diffusion: xr.DataTree) -> Finding:
-    """On-line, this is the diffusion term of R."""
+    """On-line, the diffusion term of R has the stated form."""
     return _diffusion(mc_diffusion, ("RR",), "")
 
 
 @claim("Section 4.3", stated="N·G_QQ = 4η²Q ⟨x² F²⟩, N·G_QR = 2η² √Q ⟨xy F²⟩", expected="differs")
 def diffusion_of_length(mc_diffusion: xr.DataTree) -> Finding:
-    """On-line, these are the diffusion terms that involve Q."""
+    """On-line, the diffusion terms that involve Q have the stated form."""
     remark = (
-        "They leave out the part η²F²/N of a step in Q, which is of the same order as the rest. Eq. 71 does "
-        "allow for terms that vanish as N → ∞, and the conclusion G = O(1/N) stands; but they do not give its size."
+        "The stated terms leave out the part η²F²/N of a step in Q, which is of the same order as the rest. "
+        "Eq. 71 does allow for terms that vanish as N → ∞, so the conclusion G = O(1/N) stands, but not its prefactor."
     )
     return _diffusion(mc_diffusion, ("QQ", "QR"), remark)
 
@@ -137,7 +137,7 @@ def batch_diffusion() -> Finding:
     return compare(
         ours,
         stated,
-        of="the term",
+        of="N·G",
         rtol=1e-7,
         evidence="The solver's flow of three rules at E = 1/4, J = 1.7, η = 0.7.",
     )

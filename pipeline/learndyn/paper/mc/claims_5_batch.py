@@ -1,4 +1,4 @@
-"""Section 4.4: batch learning from a complete training set. Its solutions and power laws are with the tables."""
+"""Section 4.4: batch learning from a complete training set. Its solutions and power laws are in claims_7_tables.py."""
 
 import numpy as np
 import xarray as xr
@@ -8,7 +8,7 @@ from learndyn.complete_set import flow_field
 from learndyn.paper.entries import claim
 from learndyn.paper.findings import Finding, compare, judge, known, z_limit
 from learndyn.paper.mc import laws, printed
-from learndyn.paper.mc.checks import ETA, PLANE, E, J, listed
+from learndyn.paper.mc.checks import ETA, PLANE, E, J, by_rule
 
 
 def _conserved(tables: xr.DataTree, runs: xr.DataTree, rule: str, shape: np.ufunc, offset: float) -> Finding:
@@ -34,7 +34,9 @@ def batch_flow_equations() -> Finding:
     stated = [printed.batch_flow(rule, E, J, ETA) for rule in printed.FLOWS]
     odd_part = [np.subtract(flow(E, J, ETA), flow(E, J, -ETA)) / 2 for flow in printed.FLOWS.values()]
     evidence = f"The solver's flow against the printed ones, and against the on-line ones' linear part, {PLANE}."
-    return compare([ours, ours], np.array([stated, odd_part]), of="the rate", atol=1e-10, rtol=1e-8, evidence=evidence)
+    return compare(
+        [ours, ours], np.array([stated, odd_part]), of="dE/dt or dJ/dt", atol=1e-10, rtol=1e-8, evidence=evidence
+    )
 
 
 @claim("Section 4.4", stated="J sin(πE) is constant")
@@ -57,7 +59,7 @@ def batch_simulation(mc_fig14: xr.DataTree) -> Finding:
     limit, N = z_limit(miss.size, int(runs.n_seeds.min())), mc_fig14["simulation"]["N"].item()
     return judge(
         np.all(miss <= 1 / N + limit * known(runs.gen_error_sem)),
-        f"off by at most {miss.max():.1e} in {miss.size} comparisons",
+        f"the error is off by at most {miss.max():.1e} in {miss.size} comparisons",
         f"1/N = {1 / N:g}, plus {limit:.1f} standard errors",
         "Our simulations in Fig. 14. A finite sample leaves up to 1/N of the η² terms, which the runs resolve.",
     )
@@ -68,9 +70,8 @@ def batch_is_faster(mc_fig14: xr.DataTree) -> Finding:
     """For each rule batch learning has the smaller error at every time."""
     error = mc_fig14["theory"].dataset.gen_error.drop_sel(time=0)
     ratio = error.sel(mode="batch") / error.sel(mode="online")
-    ours = (
-        f"batch over on-line is at most {known(ratio).max():.4f}, and {listed(ratio.isel(time=-1), '.2g')} at the end"
-    )
+    last = by_rule(ratio.isel(time=-1), ".2g", ratio.rule.values)
+    ours = f"the batch error over the on-line error is at most {known(ratio).max():.4f}, and ends at {last}"
     return judge(known(ratio).max() < 1, ours, "below 1", "The theory's Hebbian, perceptron and AdaTron curves.")
 
 
@@ -82,7 +83,7 @@ def batch_hebb_like_adatron(mc_fig14: xr.DataTree) -> Finding:
     gap, matched = (known(abs(hebb - error.sel(rule="adatron"))).max() for hebb in (error.sel(rule="hebb"), longer))
     return judge(
         gap < 0.02,
-        f"apart by up to {gap:.3f} from J₀ = 1, and by {matched:.0e} from J₀ = √(2π)",
+        f"the errors differ by up to {gap:.3f} from J₀ = 1, and by {matched:.0e} from J₀ = √(2π)",
         "0.02 from J₀ = 1; approximate if from another length",
         "Both have t ∝ cot(πE) − cot(πE₀), on clocks that differ by the factor J₀ sin(πE₀)/√(2π). So it depends on the "
         "start, which the paper does not give for this figure; elsewhere it uses J₀ = 1.",

@@ -1,11 +1,11 @@
-"""Restricted training sets: the end of section 4.3, and section 5. Its two routes are tested beyond the papers."""
+"""Restricted training sets: the end of section 4.3, and section 5. Its theories are tested in beyond/claims.py."""
 
 import xarray as xr
 
 from learndyn.api import solve
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, judge, known, mean_and_error, z_limit
-from learndyn.paper.mc.checks import falls_as_root, follows_theory, listed, saying, z_score
+from learndyn.paper.findings import Finding, agree, judge, known, listed, mean_and_error, saying, z_limit
+from learndyn.paper.mc.checks import falls_as_root, follows_theory, z_score
 
 
 def _equation_111(store: xr.DataTree, equation: xr.DataTree, case: str, remark: str) -> Finding:
@@ -14,7 +14,7 @@ def _equation_111(store: xr.DataTree, equation: xr.DataTree, case: str, remark: 
     stated = equation["theory"].dataset.train_error.sel(case=case, time=runs.time)
     evidence = f"The Hebbian training error at α = 1, N = {runs.N.item()} and t = {listed(runs.time)}. {remark}"
     finding = agree((mean - stated) / error, runs.sizes["seed"], evidence)
-    return saying(finding, f"simulated {listed(mean, '.3f')} against {listed(stated, '.3f')}")
+    return saying(finding, f"the simulated E_t is {listed(mean, '.3f')} against {listed(stated, '.3f')}")
 
 
 @claim("Section 4; Fig. 13", stated="E_t < E_g")
@@ -24,7 +24,8 @@ def training_error_is_smaller(mc_fig13: xr.DataTree) -> Finding:
     gap = runs.gen_error - runs.train_error
     z = known(z_score(gap))
     limit = z_limit(z.size, runs.sizes["seed"])
-    ours = f"gaps of {listed(gap.mean('seed').isel(time=-1))} at the end; always {z.min():.0f} standard errors or more"
+    last = listed(gap.mean("seed").isel(time=-1))
+    ours = f"E_g − E_t ends at {last}, and is always {z.min():.0f} standard errors or more above 0"
     return judge(z.min() > limit, ours, f"{limit:.1f} standard errors", "Fig. 13 from t = 2 on, at α = 0.5, 1 and 2.")
 
 
@@ -56,7 +57,7 @@ def modes_differ_by_noise(mc_restricted: xr.DataTree) -> Finding:
     excess = runs[["Q", "R"]].sel(case="online") - runs[["Q", "R"]].sel(case="batch")
     evidence = "Hebbian runs on the same training sets at α = η = 1, for which it adds t to Q and nothing to R."
     finding = agree([z_score(excess.Q - excess.time), z_score(excess.R)], runs.sizes["seed"], evidence)
-    return saying(finding, f"Q gains {listed(excess.Q.mean('seed'))} at t = {listed(excess.time)}")
+    return saying(finding, f"on-line Q exceeds batch Q by {listed(excess.Q.mean('seed'))} at t = {listed(excess.time)}")
 
 
 @claim("Sections 4.3 and 5.1", stated="not closed")
@@ -68,7 +69,8 @@ def no_closure() -> Finding:
     twin = solve(time=1, init_norm=now.Q.item() ** 0.5, init_error=now.gen_error.item(), **hebb)
     old, new = known([trained.Q.sel(time=3).item(), twin.Q.item()])
     evidence = "A Hebbian student at α = 1 and t = 2, and one with the same Q and R that has not yet seen the set."
-    return judge(abs(old / new - 1) > 1e-3, f"Q = {old:.4g} and {new:.4g} a unit of time later", "over 0.1%", evidence)
+    ours = f"two students with the same Q and R have Q = {old:.4g} and {new:.4g} a unit of time later"
+    return judge(abs(old / new - 1) > 1e-3, ours, "over 0.1%", evidence)
 
 
 @claim("Eq. 111", stated="Δ = 0")
@@ -79,7 +81,7 @@ def field_equation_batch(mc_restricted: xr.DataTree, mc_field_equation: xr.DataT
 
 @claim("Eq. 111", stated="Δ = 1", expected="differs")
 def field_equation_online(mc_restricted: xr.DataTree, mc_field_equation: xr.DataTree) -> Finding:
-    """On-line it obeys the same equation with a diffusion term added."""
+    """In on-line learning the distribution of the fields obeys eq. 111, with its diffusion term."""
     runs = mc_restricted["simulation"].dataset
     exact = solve(time=runs.time.values.tolist(), mode="online", rule="hebb", alpha=runs.alpha.item()).train_error
     remark = (

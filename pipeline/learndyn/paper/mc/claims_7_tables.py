@@ -1,4 +1,7 @@
-"""Tables 1 and 2: a claim for each exponent, prefactor and explicit solution. The bound 0.44 is with section 3."""
+"""Tables 1 and 2: a claim for each exponent, prefactor and explicit solution.
+
+The bound 0.44 of Table 1 is in claims_3_optimized.py.
+"""
 
 from collections.abc import Callable
 
@@ -101,4 +104,4 @@ def perceptron_batch_exponential(mc_tables: xr.DataTree) -> Finding:
         f"The solver's slope of −ln E from t = 60 to 100, {_where(mc_tables, case)}, where k = {stated:.6g}. "
         "We take k from eq. 92, since the exponent is garbled in our copy of the paper."
     )
-    return compare(laws.decay_rate(mc_tables, case), stated, of="k", rtol=1e-6, evidence=evidence)
+    return compare(laws.decay_rate(mc_tables, case), stated, of="the rate k", rtol=1e-6, evidence=evidence)

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, compare, judge, known
+from learndyn.paper.findings import Finding, compare, judge, known, listed
 
 _GRID = "α from 0.5 to 10 and Δ from 0.1 to 2"
 
@@ -38,7 +38,8 @@ def training_optimum_many_examples(wlt_input_noise: xr.DataTree) -> Finding:
     with_teacher, without = (np.all((decay > 1e-8) & (decay < np.pi / 2 - 1)) for decay in (teacher, random))
     return judge(
         with_teacher and without,
-        f"{teacher.min():.3f} to {teacher.max():.3f} with a teacher; at most {random.max():g} with random labels",
+        f"the best λ is {teacher.min():.3f} to {teacher.max():.3f} with a teacher, "
+        f"and at most {random.max():g} with random labels",
         "between 0 and π/2 − 1",
         "α = 1.5, 3 and 10 at T = 0. It needs a teacher: with random labels the paper's own λ_opt = αΔ² gives 0.",
         approximately=with_teacher,
@@ -54,7 +55,7 @@ def test_optimum_random(wlt_input_noise: xr.DataTree) -> Finding:
 
 @claim("Aspect 2", stated="λ_opt ∝ Δ², approximately", expected="approximate")
 def test_optimum_teacher(wlt_fig02_inset: xr.DataTree) -> Finding:
-    """With a teacher at T = 0, that weight decay grows about as the noise's variance."""
+    """With a teacher at T = 0, the weight decay with the least test error grows about as the noise's variance."""
     optimum = wlt_fig02_inset["phase"].dataset.lambda_opt.sel(temperature=0)
     slope = optimum / optimum.input_noise**2
     return compare(
@@ -78,7 +79,7 @@ def test_onset_random(wlt_input_noise: xr.DataTree) -> Finding:
 
 @claim("Aspect 2", stated="λ_ot ≈ λ_opt", expected="approximate")
 def test_onset_teacher(wlt_input_noise: xr.DataTree) -> Finding:
-    """With a teacher at T = 0, it sets in near the best weight decay."""
+    """With a teacher at T = 0, overtraining of the test error sets in near the best weight decay."""
     phase = _noisy(wlt_input_noise, "sign")
     ratio = phase.lambda_ot / phase.lambda_opt
     return compare(
@@ -99,7 +100,7 @@ def test_boundaries_part(wlt_fig02_inset: xr.DataTree) -> Finding:
     ratio = phase.lambda_ot / phase.lambda_opt
     return judge(
         known(ratio.diff("temperature")).min() > 0,
-        "λ_ot/λ_opt = " + ", ".join(f"{value:.2f}" for value in ratio.sel(input_noise=1).values) + " at Δ = 1",
+        f"λ_ot/λ_opt = {listed(ratio.sel(input_noise=1), '.2f')} at Δ = 1",
         "rising with T",
         "T = 0, 0.03, 0.1 and 0.3 at α = 3, for each Δ from 0.5 to 1.",
     )

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, known
+from learndyn.paper.findings import Finding, agree, compare, known, saying
 
 _TRACY_WIDOM_MEAN = -1.2065336  # of the real ensemble (Tracy & Widom 1996)
 _LEAST_COUNT = 100  # of errors expected in all runs; the mean of fewer is not Gaussian
@@ -46,12 +46,12 @@ def _edge(runs: xr.Dataset, rates: xr.DataArray, side: int) -> Finding:
     edge = runs.weight_decay.item() + (root + side) ** 2
     shift = side * _TRACY_WIDOM_MEAN * (root + side) * (1 + side / root) ** (1 / 3) * N ** (-2 / 3)
     mean, error = known(rates).mean(), known(rates).std(ddof=1) / seeds**0.5
-    return agree(
-        (mean - edge - shift) / error,
-        seeds,
-        f"The simulated Green's function gives {mean:.4f} ± {error:.4f} at α = 2, λ = 1 and N = {N}. The formula gives "
-        f"{edge:.4f}, and the Tracy-Widom law of an extreme eigenvalue adds {shift:+.4f} at this N.",
+    evidence = (
+        f"From the simulated Green's function at α = 2, λ = 1 and N = {N}. The formula gives {edge:.4f}, and the "
+        f"Tracy-Widom law of an extreme eigenvalue adds {shift:+.4f} at this N."
     )
+    ours = f"the edge is {mean:.4f} ± {error:.4f} against {edge + shift:.4f}"
+    return saying(agree((mean - edge - shift) / error, seeds, evidence), ours)
 
 
 @claim("Aspect 3", stated="the perceptron at T = 0")
@@ -103,7 +103,7 @@ def decay_mode(wlt_rates: xr.DataTree) -> Finding:
     return compare(
         np.array([rates / runs.weight_decay, shares / (1 - runs.alpha)]),
         1,
-        of="the ratio",
+        of="the mode's rate or weight over its stated value",
         rtol=1e-6,
         evidence="The late rate of the simulated Green's function over λ, and its weight over 1 − α, at α = 0.5.",
     )
@@ -133,7 +133,7 @@ def monitoring_few_examples(wlt_monitoring: xr.DataTree) -> Finding:
 
 @claim("Aspect 3; Fig. 2", stated="τ ∝ 1/λ: exponent 1", expected="differs")
 def monitoring_training_error(wlt_monitoring: xr.DataTree) -> Finding:
-    """For α < 1 the same holds for the training error, which is what Fig. 2 shows."""
+    """For α < 1 the training error, which Fig. 2 shows, needs an averaging period that scales as 1/λ."""
     exponent, words = _monitoring(wlt_monitoring, "train_error", "few")
     return compare(
         exponent,

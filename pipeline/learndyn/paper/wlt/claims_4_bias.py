@@ -5,7 +5,7 @@ import xarray as xr
 from scipy.special import erf
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, mean_and_error
+from learndyn.paper.findings import Finding, agree, compare, judge, known, listed, mean_and_error, saying
 
 
 def _late_rates(values: xr.DataArray) -> np.ndarray:
@@ -90,12 +90,9 @@ def bias_mode_simulated(wlt_fig03: xr.DataTree) -> Finding:
     runs = wlt_fig03["simulation"].dataset
     gap = runs.bias.sel(time=np.inf, drop=True) - runs.bias
     rates = np.log(gap.sel(time=50, drop=True) / gap.sel(time=70, drop=True)) / 20
-    return agree(
-        _z(rates, _bias_mode(runs)),
-        runs.sizes["seed"],
-        f"Between t = 50 and 70 the simulated bias relaxes at the rate {rates.mean():.4f}, "
-        f"against k_min = {_band_edge(runs):.4f}.",
-    )
+    evidence = f"The simulations between t = 50 and 70. For comparison, k_min = {_band_edge(runs):.4f}."
+    finding = agree(_z(rates, _bias_mode(runs)), runs.sizes["seed"], evidence)
+    return saying(finding, f"the bias relaxes at the rate {rates.mean():.4f}")
 
 
 @claim("Aspect 4", stated="faster")
@@ -105,7 +102,7 @@ def bias_rate_helps(wlt_bias_modes: xr.DataTree) -> Finding:
     rates = known([_late_rates(curve) for curve in bias.transpose("bias_rate", ...)])
     return judge(
         np.diff(rates).min() > 0,
-        "late rates " + ", ".join(f"{rate:.2f}" for rate in rates),
+        f"the bias's late rates are {listed(rates, '.2f')}",
         "rising",
         "`bias_rate` 1, 1.5 and 2 at α = 4 and λ = 4. The gain ends at k_min = 5.",
     )

@@ -15,8 +15,8 @@ from learndyn.paper.entries import figure
 def draw(wlt_fig01: xr.DataTree, wlt_fig01_inset: xr.DataTree) -> Figure:
     """(a) Batch Adaline at α = 0.8 and T = 0. Below λ = π/2 − 1 ≈ 0.571 the error passes through a minimum before
     it settles; t = ∞ is the steady state. We chose the weight decays, the start J = 0 and N = 1000. All curves
-    share their training sets, so the symbols err together. (b) The paper's inset: at α = 5 heat moves the best
-    weight decay into the region of overtraining. Above T ≈ 0.24 the best weight decay is 0.
+    share their training sets, so the errors of their symbols are correlated. (b) The paper's inset: at α = 5 heat
+    moves the best weight decay into the region of overtraining. Above T ≈ 0.24 the best weight decay is 0.
     """
     picture, ((curves, inset),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
     axis_scale = AxisScale(wlt_fig01["theory"].dataset.time.values, log=True).apply(curves)

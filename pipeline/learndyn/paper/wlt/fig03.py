@@ -21,9 +21,9 @@ def _remaining(values: xr.DataArray) -> xr.DataArray:
 def draw(wlt_fig03: xr.DataTree) -> Figure:
     """(a) The overlap and the bias of batch Adaline at α = 0.8, λ = 0.4 and T = 0, with their steady values dotted.
     We chose the teacher's bias φ = 1, the start J = 0, θ = 0 and N = 1000. (b) Added by us: the share of the way that
-    remains. The bias ends on the rate αλ/(1 + λ) = 0.229, while no mode of the overlap is slower than
-    k_min = 0.411. A finite system's overlap feels the slow mode a little, so its symbols end where their errors reach
-    the curve's height.
+    remains. At late times the bias relaxes at the rate αλ/(1 + λ) = 0.229, while no mode of the overlap is slower than
+    k_min = 0.411. In a finite system the overlap has a small part in the slow mode too, so we leave out the symbols
+    whose standard error exceeds the theory's value.
     """
     theory, simulation = wlt_fig03["theory"].dataset, wlt_fig03["simulation"].dataset
     picture, ((curves, tails),) = new_figure(columns=2, panel=(3.7, 3.0), gridspec_kw={"wspace": 0.06})
