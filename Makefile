@@ -13,10 +13,10 @@ paper: $(VENV)/.has-base
 	$(BIN)/learndyn paper
 
 test: $(VENV)/.has-dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not every_python"
 
 test-slow: $(VENV)/.has-dev
-	$(PYTEST) -m slow
+	$(PYTEST) -m "slow or every_python"
 
 lint: $(VENV)/.has-dev
 	$(BIN)/ruff check .

@@ -16,6 +16,7 @@ import xarray as xr
 from click.testing import CliRunner
 
 import learndyn
+from learndyn.bundled import script_of, writes_data
 from learndyn.cli import main
 from learndyn.config.parse import load
 from learndyn.execution.in_process import compute_group_plan
@@ -42,15 +43,15 @@ grid:
 time: [0.5, 2]
 """
 
-# A few seconds of work in many batches, so that there is a middle at which to disturb it.
-MANY_BATCHES = """\
+# A few seconds of work in many tasks, so that there is a middle at which to disturb it.
+MANY_TASKS = """\
 grid: {mode: online, rule: perceptron, eta: [0.5, 1], N: 1000, seed: {count: 32}}
 time: [10, 3000]
 compute: simulation
 """
 
 # The cheapest run that can occupy two workers: it compiles nothing.
-FEW_BATCHES = """\
+FEW_TASKS = """\
 grid: {mode: batch, reduction: mean, rule: adaline, alpha: [2, 3], N: 800, seed: {count: 4}}
 time: [1, 2]
 compute: simulation
@@ -64,6 +65,11 @@ def stand_ins(folder, **scripts):
         (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (folder / "bin" / name).chmod(0o755)
     return f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def with_learndyn_on_path():
+    """An environment in which `learndyn` and `snakemake` are the commands of this Python."""
+    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 def preload(folder, code):
@@ -81,10 +87,13 @@ def invoke(*arguments):
 
 
 def with_data(config, folder):
-    """A shipped config. If a script writes its data, then a copy in the folder, beside those data."""
-    if "  data: " not in config.read_text():
+    """The path of a shipped config, ready to run.
+
+    If a script writes its data, the script is run in the folder, and the path is that of a copy of the config there.
+    """
+    if not writes_data(config):
         return config
-    runpy.run_path(shutil.copy(config.with_suffix(".py"), folder))
+    runpy.run_path(shutil.copy(script_of(config), folder))
     return Path(shutil.copy(config, folder))
 
 
@@ -120,7 +129,7 @@ class Project:
     def cached_points(self):
         return sum(len(read_arrays(path, "key")["key"]) for path in self.cache_files())
 
-    def running_batches(self):
+    def running_tasks(self):
         return [path for path in self.out.glob(".learndyn/*/running/*/*") if len(path.name) == 32]
 
     def tree(self):

@@ -54,9 +54,9 @@ CASES = [
     case("online-averaged", ONLINE, WARM, rule="perceptron", averaging_time=1, inputs="binary", N=1000),
     case("online-steady", ONLINE, WARM, rule=["perceptron", "adaline"], N=500, time=[np.inf]),
     case("online-noisy-sign", ONLINE, WARM, BIASED, rule=own.hinge, teacher_noise=0.5),
-    case("online-wedge", ONLINE, WARM, BIASED, rule=own.hinge, labels=own.wedge),
+    case("online-wedge", ONLINE, WARM, BIASED, rule=own.hinge, labels=own.wedge, slow=True),
     case("online-regression", ONLINE, WARM, rule=own.huber, labels=["linear", own.relu], teacher_noise=0.5,
-         schedule=warm_up),
+         schedule=warm_up, slow=True),
     case("online-phase-retrieval", ONLINE, rule=own.quartic, labels=own.square, eta=0.05, init_overlap=0.3,
          time=[2, 10]),
     case("online-noisy-teachers", ONLINE, WARM, rule=own.huber, labels=own.probit, slow=True),
@@ -73,7 +73,7 @@ CASES = [
          slow=True),
     case("recycled-regression", RECYCLED, WARM, rule=own.huber, labels="linear", teacher_noise=0.5, schedule=warm_up,
          slow=True),
-    case("fresh-flow", FRESH, WARM, rule=RULES),
+    case("fresh-flow", FRESH, WARM, rule=RULES, slow=True),
     case("fresh-steps", FRESH, WARM, BIASED, rule="logistic", step=0.25, batch_size=600, batch_ratio=2),
     case("adaline", BATCH, WARM, BIASED, rule="adaline", alpha=[0.6, 2], step=[0, 0.1], time=[0.5, 2, np.inf]),
     case("adaline-averaged", BATCH, WARM, rule="adaline", averaging_time=1, labels=["sign", "linear", "random"],
@@ -81,7 +81,7 @@ CASES = [
     case("batch-steps", BATCH, WARM, rule=RULES, step=0.125),
     case("batch-flow", BATCH, WARM, rule=["hebb", "logistic"], temperature=[0, 0.05], reduction="mean"),
     case("batch-biased", BATCH, WARM, BIASED, rule=["logistic", user_rule], step=0.125, batch_fraction=[0.3, 1]),
-    case("batch-steady", BATCH, rule="logistic", weight_decay=0.5, time=[np.inf]),
+    case("batch-steady", BATCH, rule="logistic", weight_decay=0.5, time=[np.inf], slow=True),
     case("batch-spherical", BATCH, rule="logistic", constraint=["decay", "normalize"], step=[0, 0.125], slow=True),
     case("batch-kinked-flow", BATCH, rule=["perceptron", "adatron"], margin=0.5, slow=True),
     case("recycled", RECYCLED, WARM, rule=RULES[:3]),
@@ -110,6 +110,9 @@ def excess(settings, theory_settings=None):
         mean, sem = summary[f"{name}_mean"], summary[f"{name}_sem"]
         if "error" in name or "loss" in name:
             assert (mean.isnull() == theory[name].isnull()).all(), name
+        else:  # the theory may leave out what grows with N, but must say so
+            is_excused = theory[name].isnull() & (theory["reason"] > 0)
+            assert ((mean.isnull() == theory[name].isnull()) | is_excused).all(), name
         error = np.hypot(sem, theory.get(f"{name}_uncertainty", 0 * sem).fillna(0))
         allowed = CRITICAL * error + FINITE_SIZE / settings["N"] * np.maximum(abs(theory[name]), 0.5)
         found[name] = (abs(mean - theory[name]) / allowed).fillna(0).max().item()

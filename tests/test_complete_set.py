@@ -1,10 +1,8 @@
-import doctest
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from learndyn import complete_set, rule
+from learndyn import rule
 from learndyn.complete_set import asymptote, flow_field, nullclines, time_to_reach
 from learndyn.exceptions import InputError
 from tests.theory.ode import functions as own
@@ -18,11 +16,6 @@ SOLVED = [
     *(("online", name, {"schedule": "optimal", "eta": 0.6, "init_error": 0.3}) for name in CLASSIC),
     *(("batch", name, BATCH) for name in CLASSIC),
 ]
-
-
-def test_the_examples():
-    result = doctest.testmod(complete_set)
-    assert result.attempted and not result.failed
 
 
 @pytest.mark.parametrize(("mode", "name", "parameters"), SOLVED)
@@ -91,6 +84,7 @@ def test_the_flow_field_of_other_teachers(given, drive):
 def test_nullclines_that_are_vertical_or_everywhere():
     E, J = np.linspace(0.05, 0.5, 10), [1, 2, 3]
     (line,) = nullclines(E, J, "adatron", eta=4).error
+    # The zero of dE/dt in Mace & Coolen's eq. 29 at η = 4, which does not depend on J.
     assert_allclose(line[:, 0], 0.31429, atol=1e-5)
     assert nullclines(E, J, "adatron", eta=2) == ([], [])
 

@@ -4,12 +4,10 @@ A block whose first line is a comment naming a file is saved as that file. Other
 `$` lines of `console` blocks, are run. Each page has a folder of its own, with a small store of the main job.
 """
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
@@ -17,7 +15,7 @@ from ruamel.yaml import YAML
 import learndyn
 from docs.generate import filled
 from docs.studies import CONFIGS, STUDIES
-from tests.commands import ROOT
+from tests.commands import ROOT, with_learndyn_on_path
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"^```(console|python|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -57,7 +55,7 @@ def main_job(tmp_path_factory):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
 def test_examples(page, main_job, tmp_path):
     shutil.copytree(main_job, tmp_path, dirs_exist_ok=True)
-    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env = with_learndyn_on_path()
 
     def run(*command):
         result = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)

@@ -223,10 +223,11 @@ def test_a_query_keeps_the_simulations_optimum_apart_from_the_theorys(caplog):
 
 
 def older(x, label, start=1.0, teacher_noise=2.0, σ=3.0, overlap=4.0, init_overlap=5.0):
-    """Written when none of these names was ours."""
+    """A user's rule whose keywords clash with learndyn's names. At their defaults it is Hebb's rule."""
     return start * teacher_noise * σ * overlap * init_overlap * label / 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["start", "teacher_noise", "σ", "overlap", "init_overlap"])
 def test_a_later_name_stays_a_rules_keyword(name):
     default = dict(zip(older.__code__.co_varnames[2:], older.__defaults__, strict=True))[name]

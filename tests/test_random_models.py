@@ -1,4 +1,4 @@
-"""Simulation against theory on models drawn at random from all the parameters, old and new.
+"""Simulation against theory on models drawn at random from all the parameters.
 
 A draw that has no theory is only simulated, and drawn again. The bounds are those of test_agreement.py.
 """

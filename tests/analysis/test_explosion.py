@@ -48,7 +48,7 @@ def test_high_rates_and_large_labels_are_no_explosion(parameters):
         pytest.param(UNSTABLE | {"tolerance": 0.05}, marks=pytest.mark.slow),
     ],
 )
-def test_so_has_the_theory(parameters):
+def test_a_theory_that_explodes_has_a_caveat_from_then_on(parameters):
     assert warned(learndyn.solve(time=[0.3, 4.8], **parameters)) == [False, True]
 
 
@@ -69,6 +69,6 @@ def strong(x, label):
         {"mode": "batch", "rule": "adatron", "margin": 1e5, "weight_decay": 1},
     ],
 )
-def test_weights_that_rightly_grow_have_none(parameters):
+def test_weights_that_rightly_grow_have_no_caveat(parameters):
     result = learndyn.solve(time=[1, 1e3, 1e6], **parameters)
     assert (result["Q"] + result["bias"] ** 2).max() > 1e7 and not any(warned(result))

@@ -8,19 +8,14 @@ import sys
 import numpy as np
 import pytest
 import xarray as xr
-from click.testing import CliRunner
 
 import learndyn
-from learndyn.cli import main
 from learndyn.results import tables
 from learndyn.storage.store import write_store
+from tests.commands import invoke
 from tests.results.stores import main_job, make_store
 
 CASES = ["=1+1", "-x", 'a, "b"\nc']
-
-
-def invoke(*arguments):
-    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 def strict_json(text):

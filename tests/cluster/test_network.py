@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from tests.commands import FEW_BATCHES, Project, finish, preload, stand_ins, wait_for
+from tests.commands import FEW_TASKS, Project, finish, preload, stand_ins, wait_for
 
 # The second job runs on node 2, and all others on node 1. A job's id is that of its process group.
 SLURM = {
@@ -22,7 +22,7 @@ SLURM = {
     "scancel": """for id; do kill -KILL -$id; done; true""",
 }
 
-# No batch goes on before node 2 has one, and the test has done with the link what it will.
+# Each task waits for the file "go". The test makes it once both nodes have a task, and after any cut of the link.
 HOLD = """
 def evaluate(*arguments):
     (folder / f"{dask_worker.name}.began").touch()
@@ -71,7 +71,7 @@ def hosts():
 @pytest.mark.slow
 @pytest.mark.parametrize("is_cut", [False, True], ids=["whole", "cut"])
 def test_workers_on_other_hosts_give_the_same_numbers(tmp_path, hosts, is_cut):
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     (tmp_path / "c.yaml").write_text("system: slurm\ncores: 1\nmemory: 4GB\nwalltime: 01:00:00\nmax_jobs: 2\n")
     env = preload(tmp_path, HOLD) | {"PATH": stand_ins(tmp_path, **SLURM), "HOSTS": hosts}
     # The login node's name stands for loopback, as on Debian.

@@ -3,12 +3,10 @@
 import os
 import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.commands import MANY_BATCHES, ROOT, SMALL_GRID, Project, finish, wait_for
+from tests.commands import MANY_TASKS, ROOT, SMALL_GRID, Project, finish, wait_for, with_learndyn_on_path
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("LEARNDYN_TEST_SLURM"), reason="there is no test SLURM: run under .ci/with-slurm"
@@ -47,7 +45,7 @@ def test_cluster_file(tmp_path):
 
 @pytest.mark.slow
 def test_cancelled_jobs_are_replaced(tmp_path):
-    project = Project(tmp_path, MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
     process = project.start(*cluster_file(tmp_path, max_jobs=1))
     wait_for(project.cache_files, process)
     subprocess.run(["scancel", "--signal=KILL", "--full", *jobs(tmp_path)], check=True)
@@ -59,7 +57,7 @@ def test_cancelled_jobs_are_replaced(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_no_job_outlives_a_stopped_run(tmp_path, number):
-    project = Project(tmp_path, MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
     process = project.start(*cluster_file(tmp_path))
     wait_for(project.cache_files, process)
     assert jobs(tmp_path)
@@ -101,10 +99,6 @@ def test_a_point_longer_than_the_wall_time_finishes(tmp_path):
     project.run(*cluster_file(tmp_path, walltime="00:01:00", max_jobs=1), env=env)
     assert len(list(project.out.glob(".learndyn/*/jobs/*.log"))) >= 2
     project.assert_undisturbed()
-
-
-def with_learndyn_on_path():
-    return os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 
 @pytest.mark.slow

@@ -13,15 +13,16 @@ from learndyn import InputError
 from learndyn.cluster import allocation
 from learndyn.cluster.cluster_file import SYSTEMS, read_cluster_file
 from learndyn.cluster.job_script import job_script
-from tests.commands import MANY_BATCHES, ROOT, SMALL_GRID, Project, children, finish, wait_for
+from tests.commands import MANY_TASKS, ROOT, SMALL_GRID, Project, children, finish, wait_for
 
 SHIPPED = (ROOT / "configs/clusters/slurm.yaml").read_text()
 
 
+@pytest.mark.every_python
 def test_a_local_cluster_is_on_loopback_and_admits_no_stranger(tmp_path):
-    project = Project(tmp_path, MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
     process = project.start("--workers", "2")
-    wait_for(project.running_batches, process)
+    wait_for(project.running_tasks, process)
     family = [psutil.Process(process.pid), *children(process)]
     ports = [c.laddr for member in family for c in member.net_connections() if c.status == psutil.CONN_LISTEN]
     assert {address.ip for address in ports} == {"127.0.0.1"}
@@ -52,6 +53,7 @@ def running():
         yield client
 
 
+@pytest.mark.every_python
 def test_a_running_scheduler(tmp_path, running):
     project = Project(tmp_path, SMALL_GRID)
     project.run("--scheduler", running.scheduler.address)
@@ -59,6 +61,7 @@ def test_a_running_scheduler(tmp_path, running):
     assert running.submit(abs, -1).result() == 1
 
 
+@pytest.mark.every_python
 def test_a_worker_of_another_version_is_found_before_work_starts(tmp_path, running):
     def set_version(version):
         import learndyn

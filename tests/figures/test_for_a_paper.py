@@ -17,6 +17,7 @@ from learndyn.cli.stores import plot as plot_command
 from learndyn.results import sources
 from tests.figures.looking import faults, finite, symbols, texts, theory_lines, ticks
 from tests.figures.test_phase import two_rules
+from tests.marks import slow
 from tests.results.stores import main_job, make_store
 
 SERIF = {"font.family": "serif", "font.size": 8, "mathtext.fontset": "dejavuserif"}
@@ -26,10 +27,6 @@ NAMES = {"slow_50% & α": {}, "$fast$ {learning} #rule": {"eta": 2}, "_a^b~c\\d<
 
 def named_cases():
     return make_store(cases=NAMES, time=[0, 0.01, 0.1, 1, 10, inf], compute="theory")
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_a_heat_map_puts_each_value_in_its_cell_on_one_scale():
     assert theory.norm is simulation.norm
 
 
-def test_the_field_density_is_a_heat_map_of_x_and_y(tmp_path):
+def test_the_field_density_is_a_heat_map_of_x_and_y():
     store = make_store(compute="simulation", outputs=["fields"], field_bins=6, time=[1, 2])
     density = store["simulation"]["field_density"].sel(time=2).transpose("y", "x")
     np.testing.assert_array_equal(learndyn.plot(store, var="field_density").axes[1].collections[0].get_array(), density)

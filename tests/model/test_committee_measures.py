@@ -61,6 +61,7 @@ def measured(p, R, P, a):
     return {name: value[0] for name, value in measure(p, [R], [P], [a]).items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "parameters",
     [
@@ -90,6 +91,7 @@ def test_against_monte_carlo(parameters):
         assert found[name] == pytest.approx(sample.mean(), abs=4 * sample.std() / math.sqrt(n)), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("own", "built_in"), [(own_erf, "erf"), (own_relu, "relu")])
 @pytest.mark.parametrize("scale", [0.02, 0.6, 4.0])
 def test_integrated_tables_equal_the_closed_forms(own, built_in, scale):

@@ -35,6 +35,7 @@ def sampled(p, student, size=400_000):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "teacher", "sigma"),
     [
@@ -60,6 +61,7 @@ def test_measures_are_the_means_of_their_definitions(rule, teacher, sigma):
             assert abs(found[name][i] - samples.mean()) <= 4.5 * samples.std() / math.sqrt(samples.size) + 1e-9, name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "own", "builtin"),
     [

@@ -80,10 +80,16 @@ def in_both_ways(config, monkeypatch):
     return plans
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_random_grids(seed, monkeypatch):
     in_blocks, one_by_one = in_both_ways(random_config(seed), monkeypatch)
     assert in_blocks == one_by_one
+
+
+@pytest.mark.slow
+def test_most_random_grids_have_a_plan_to_compare():
+    assert sum(isinstance(described(random_config(seed)), list) for seed in range(30)) > 15
 
 
 @pytest.mark.parametrize(

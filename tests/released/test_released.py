@@ -30,6 +30,7 @@ def test_released_points_keep_their_place_in_the_cache():
     assert {name: now.get(name) for name in PINNED} == {name: pin["place"] for name, pin in PINNED.items()}
 
 
+@pytest.mark.every_python
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
 def test_released_points_keep_their_numbers(config):
     for point, now in numbers(config).items():
@@ -66,6 +67,7 @@ def test_format_1_opens_whole(tmp_path, name):
         np.testing.assert_array_equal(cached.values.ravel(), stored.values.ravel())
 
 
+@pytest.mark.every_python
 def test_format_1_is_extended(tmp_path):
     shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
     config = tmp_path / "boundaries.yaml"

@@ -183,6 +183,7 @@ def boundaries(**keys):
     return make_store(compute="theory", temperature=0.1, **{"phase": "gen_error"} | keys)
 
 
+@pytest.mark.slow
 def test_a_phase_group_of_the_first_release_merges_with_one_that_has_more_variables(tmp_path):
     shutil.unpack_archive(RELEASED / "format1.zip", tmp_path)
     old = learndyn.open(tmp_path / "boundaries.zarr").load()

@@ -1,4 +1,4 @@
-"""A Dask preload script: the worker's process dies on any batch that holds a point with eta = 0.7."""
+"""A Dask preload script: the worker's process dies on any task that holds a point with eta = 0.7."""
 
 import os
 

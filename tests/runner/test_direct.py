@@ -16,8 +16,8 @@ from learndyn.execution import worker
 from learndyn.planning.plan import make_plan
 from learndyn.runner import cluster_process, computing
 from tests.commands import (
-    FEW_BATCHES,
-    MANY_BATCHES,
+    FEW_TASKS,
+    MANY_TASKS,
     SMALL_GRID,
     Project,
     all_ended,
@@ -63,7 +63,7 @@ def test_calls_and_runs_share_one_cache(tmp_path, capsys):
     invoke("cache", "--prune", "--out", tmp_path)
     assert counts(learndyn.solve(2, cache=tmp_path, **GRID)) == (0, 2)
 
-    (tmp_path / "a.b {c}.yaml").write_text(MANY_BATCHES)
+    (tmp_path / "a.b {c}.yaml").write_text(MANY_TASKS)
     with pytest.raises(learndyn.InputError, match="holds the results of a config written in Python"):
         learndyn.run(tmp_path / "a.b {c}.yaml", tmp_path)
 
@@ -208,9 +208,9 @@ def test_a_script_without_a_main_guard_uses_workers(tmp_path):
 
 @pytest.mark.slow
 def test_the_workers_end_with_a_caller_that_is_killed(tmp_path):
-    project = Project(tmp_path, MANY_BATCHES.replace("3000", "1e6"))
+    project = Project(tmp_path, MANY_TASKS.replace("3000", "1e6"))
     process = python(tmp_path, "import learndyn\nlearndyn.run('sweep.yaml', workers=1)\n")
-    wait_for(project.running_batches, process)
+    wait_for(project.running_tasks, process)
     family = children(process)
     assert workers_of(process)
     process.kill()
@@ -258,7 +258,7 @@ def test_a_small_sweep_that_overruns_its_forecast_goes_on_with_workers(tmp_path,
 
 @pytest.mark.slow
 def test_after_a_crash_in_its_own_process_a_run_uses_workers(tmp_path):
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     crash = "from learndyn.execution import worker\nworker.evaluate = lambda *arguments: os._exit(9)\n"
     script = f"import os, learndyn\n{crash}learndyn.run('sweep.yaml')\n"
     finish(python(tmp_path, script), 9)

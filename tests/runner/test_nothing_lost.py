@@ -15,7 +15,7 @@ import xarray as xr
 import learndyn
 from learndyn.storage.files import read_arrays
 from learndyn.storage.status import remarks
-from tests.commands import MANY_BATCHES, SMALL_GRID, Project, all_ended, children, finish, invoke, wait_for, workers_of
+from tests.commands import MANY_TASKS, SMALL_GRID, Project, all_ended, children, finish, invoke, wait_for, workers_of
 
 SIGNALS = [
     pytest.param(signal.SIGINT, marks=pytest.mark.slow),
@@ -43,9 +43,10 @@ def resume(project, total):
     project.assert_undisturbed()
 
 
+@pytest.mark.every_python
 @pytest.mark.parametrize("number", SIGNALS)
 def test_signal_during_compute(tmp_path, number):
-    project = Project(tmp_path, MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
     process = project.start("--workers", "2")
     wait_for(project.cache_files, process)
     stop(process, number)
@@ -59,6 +60,7 @@ def test_signal_during_compute(tmp_path, number):
     resume(project, 64)
 
 
+@pytest.mark.every_python
 @pytest.mark.parametrize("number", SIGNALS)
 def test_signal_while_the_store_is_written(tmp_path, number):
     project = Project(tmp_path, SMALL_GRID)
@@ -76,10 +78,11 @@ def test_signal_while_the_store_is_written(tmp_path, number):
     project.assert_undisturbed()
 
 
+@pytest.mark.every_python
 def test_a_killed_worker_and_a_second_run_do_not_disturb_a_run(tmp_path):
-    project = Project(tmp_path, MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
     process = project.start("--workers", "2")
-    wait_for(project.running_batches, process)
+    wait_for(project.running_tasks, process)
     for worker in workers_of(process):
         worker.kill()
     process.send_signal(signal.SIGSTOP)  # hold it in the middle
@@ -95,8 +98,8 @@ def test_a_killed_worker_and_a_second_run_do_not_disturb_a_run(tmp_path):
 
 @pytest.mark.slow
 def test_two_sweeps_share_a_folder(tmp_path):
-    project = Project(tmp_path, MANY_BATCHES)
-    (tmp_path / "twin.yaml").write_text(MANY_BATCHES)
+    project = Project(tmp_path, MANY_TASKS)
+    (tmp_path / "twin.yaml").write_text(MANY_TASKS)
     process = project.start()
     twin = learndyn.run(tmp_path / "twin.yaml", project.out)
     finish(process)
@@ -104,6 +107,7 @@ def test_two_sweeps_share_a_folder(tmp_path):
     project.assert_undisturbed()
 
 
+@pytest.mark.every_python
 def test_a_point_that_raises_fails_alone_and_is_tried_again(tmp_path):
     config = "rules: rules.py\ngrid: {mode: online, rule: root, floor: [-1, 0, 1], N: 50}\ntime: [1]\n"
     project = Project(tmp_path, config + "compute: simulation\n")
@@ -130,6 +134,7 @@ def test_a_point_that_keeps_killing_its_worker_fails_alone(tmp_path):
     resume(project, 8)
 
 
+@pytest.mark.every_python
 def test_damaged_cache_files_are_recomputed(tmp_path):
     project = Project(tmp_path, SMALL_GRID)
     project.run()
@@ -165,7 +170,7 @@ def fill(folder):
 @pytest.mark.slow
 @pytest.mark.parametrize("moment", ["cache/v1/*/*.npz", ".sweep.zarr.new/simulation"])
 def test_full_disk(tmp_path, small_disk, moment):
-    project = Project(tmp_path, MANY_BATCHES, out=small_disk)
+    project = Project(tmp_path, MANY_TASKS, out=small_disk)
     process = project.start()
     wait_for(lambda: list(project.out.glob(moment)), process, pause=0.001)
     fill(small_disk)
@@ -181,6 +186,7 @@ def test_a_quota_cuts_the_run_short_with_one_message(tmp_path):
     assert "cannot write in" in output
 
 
+@pytest.mark.every_python
 def test_a_long_point_goes_on_from_its_checkpoint(tmp_path):
     config = "grid: {mode: online, rule: perceptron, N: 1000}\ntime: [1, 3e5]\ncompute: simulation\n"
     project = Project(tmp_path, config)
@@ -193,7 +199,7 @@ def test_a_long_point_goes_on_from_its_checkpoint(tmp_path):
     assert not project.cache_files()
 
     process, seen = project.start(env=often), set()
-    with contextlib.suppress(FileNotFoundError):
+    with contextlib.suppress(FileNotFoundError):  # collect checkpoints until the finished point deletes its file
         wait_for(lambda: seen.add(checkpoint.read_bytes()), process)
     finish(process)
     assert len(seen) > 1

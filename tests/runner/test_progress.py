@@ -18,10 +18,10 @@ from learndyn.planning.plan import make_plan
 from learndyn.planning.tasks import make_tasks
 from learndyn.runner import progress
 from learndyn.storage.cache import Cache
-from tests.commands import FEW_BATCHES, Project, preload, wait_for
+from tests.commands import FEW_TASKS, Project, preload, wait_for
 
 
-def batches_costing(seconds, workers, monkeypatch):
+def tasks_costing(seconds, workers, monkeypatch):
     """Points of one engine, whose estimates are these."""
     grid = {"mode": "online", "rule": "hebb", "eta": list(range(1, len(seconds) + 1))}
     (engine_plan,) = make_plan(parse({"grid": grid, "time": [1], "compute": "theory"})).engine_plans()
@@ -41,14 +41,14 @@ def wall_time(seconds, workers):
 
 
 def test_cheap_points_go_first_and_alone(monkeypatch):
-    tasks = batches_costing([5, 60, 60, 5, 60, 60], 2, monkeypatch)
+    tasks = tasks_costing([5, 60, 60, 5, 60, 60], 2, monkeypatch)
     assert [task.seconds for task in tasks] == [5, 5, 60, 60, 60, 60]
 
 
 def test_a_large_run_still_ends_evenly(monkeypatch):
-    """Taken cheapest first, these batches need over 1.3 times as long as longest first."""
+    """Taken cheapest first, these tasks need over 1.3 times as long as longest first."""
     random = np.random.default_rng(0)
-    planned = np.array([task.seconds for task in batches_costing(5 + random.lognormal(2, 1.5, 1000), 24, monkeypatch)])
+    planned = np.array([task.seconds for task in tasks_costing(5 + random.lognormal(2, 1.5, 1000), 24, monkeypatch)])
     assert np.median(planned[:24]) < np.quantile(planned, 0.1)
     assert wall_time(planned, 24) == pytest.approx(wall_time(np.sort(planned)[::-1], 24))
     assert wall_time(np.sort(planned), 24) > 1.3 * wall_time(planned, 24)
@@ -60,7 +60,7 @@ def test_cheap_points_overtake_the_long_ones_of_another_stage(tmp_path, monkeypa
     def priorities(seconds):
         workers = Mock(size=1, memory=math.inf, **{"tend.side_effect": RunError})
         with pytest.raises(RunError):
-            dispatch(batches_costing(seconds, 1, monkeypatch), workers, Cache(tmp_path), tmp_path, print)
+            dispatch(tasks_costing(seconds, 1, monkeypatch), workers, Cache(tmp_path), tmp_path, print)
         return [call.kwargs["priority"] for call in workers.client.submit.call_args_list]
 
     long, cheap = priorities([600, 600]), priorities([3, 3, 3])
@@ -126,7 +126,7 @@ if start == 1:
 
 @pytest.mark.slow
 def test_a_worker_that_restarts_badly_is_awaited_aloud_and_replaced(tmp_path):
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     output = project.run("--workers", "1", env=preload(tmp_path, BAD_RESTARTS))
     assert (tmp_path / "start2").exists()
     assert "so far, waiting for workers" in output

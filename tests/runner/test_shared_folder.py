@@ -13,7 +13,7 @@ from learndyn.runner import lock
 from learndyn.runner.job import Job
 from learndyn.runner.shared_files import await_results
 from learndyn.storage.files import write_json
-from tests.commands import FEW_BATCHES, Project, preload
+from tests.commands import FEW_TASKS, Project, preload
 
 LATE_FILES = """
 def write(cache_folder, keys, curves, name):
@@ -30,7 +30,7 @@ original, CacheFolder.write = CacheFolder.write, write
 
 @pytest.mark.slow
 def test_results_that_appear_late_are_awaited(tmp_path):
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     assert "8 points computed, 0 reused" in project.run("--workers", "1", env=preload(tmp_path, LATE_FILES))
     project.assert_undisturbed()
 
@@ -52,6 +52,7 @@ def no_flock(request, monkeypatch):
     monkeypatch.setattr(lock, "LEASE_SECONDS", 2.0)
 
 
+@pytest.mark.every_python
 @pytest.mark.usefixtures("no_flock")
 def test_without_flock_a_run_that_died_on_another_node_locks_nobody_out(tmp_path):
     script = (
@@ -66,6 +67,7 @@ def test_without_flock_a_run_that_died_on_another_node_locks_nobody_out(tmp_path
     assert not lock.is_locked(tmp_path)
 
 
+@pytest.mark.every_python
 @pytest.mark.usefixtures("no_flock")
 @pytest.mark.parametrize("no_flock", [errno.ENOLCK], indirect=True)
 def test_without_flock_a_second_run_is_still_refused(tmp_path):

@@ -14,7 +14,7 @@ from learndyn.cluster.choice import ClusterChoice
 from learndyn.runner import launch
 from learndyn.runner.session import Session
 from learndyn.storage.files import storage_error
-from tests.commands import FEW_BATCHES, LIMIT, Project
+from tests.commands import FEW_TASKS, LIMIT, Project
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_result_that_cannot_be_printed_is_an_error_and_a_report_is_not(tmp_pat
 
 @pytest.mark.slow
 def test_a_run_whose_reader_has_left_finishes(tmp_path):
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     process = project.start("--workers", "1")
     process.stdout.close()
     try:
@@ -68,7 +68,7 @@ def test_a_home_folder_that_cannot_be_written(tmp_path, monkeypatch):
     """Not even root can write below a file."""
     for name in ("XDG_CACHE_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
-    project = Project(tmp_path, FEW_BATCHES)
+    project = Project(tmp_path, FEW_TASKS)
     project.run("--workers", "1", env={"HOME": os.devnull})
     project.assert_undisturbed()
 

@@ -80,6 +80,7 @@ def test_plain_xarray_opens_and_works_on_every_group(first_run):
     assert tree["simulation"]["status"].attrs["flag_meanings"] == "ok diverged failed unsupported pending"
 
 
+@pytest.mark.every_python
 def test_only_new_points_are_computed_and_one_worker_gives_the_same(first_run):
     project, _, first = first_run
     project.run()
@@ -107,6 +108,7 @@ def test_another_config_with_the_same_stem_is_refused(first_run, tmp_path):
     xr.testing.assert_identical(project.tree(), before)
 
 
+@pytest.mark.every_python
 def test_editing_a_helper_recomputes_its_rule_and_no_other(tmp_path):
     config = "rules: rules.py\ngrid: {mode: online, rule: [hinge, half_hebb], width: [0.5, 1], N: 50}\ntime: [1]\n"
     project = Project(tmp_path, config + "compute: simulation\n")
@@ -132,6 +134,7 @@ def snakemake(folder, *arguments, expect=0):
     return finish(subprocess.Popen(command, cwd=folder, env=os.environ, **options), expect)
 
 
+@pytest.mark.every_python
 def test_plain_snakemake(tmp_path):
     project = Project(tmp_path, SMALL_GRID)
     arguments = "--snakefile", str(ROOT / "Snakefile"), "--config", "sweep=sweep.yaml"

@@ -166,7 +166,7 @@ def test_a_point_that_diverged_takes_no_further_step(p):
 
 @pytest.mark.parametrize("engine", [fixed_set, fresh_batch])
 def test_a_flow_that_ran_out_of_evaluations(engine, monkeypatch):
-    """That of `fresh_batch` may take more in a longer run, and so reach times that the shorter run did not."""
+    """The limit of `fresh_batch` grows with the last time, so a longer run may reach times that a shorter did not."""
     monkeypatch.setattr(engine, "MOST_EVALUATIONS", 10)
     p = batch(eta=20) if engine is fixed_set else fresh(schedule=power_law, factor=0, weight_decay=40)
     assert run([p], [2])[0].status.item() == Status.UNSUPPORTED
@@ -183,7 +183,7 @@ def test_companions_with_steps_stay_together():
 
 
 def test_companions_in_a_flow_agree_up_to_rounding():
-    """Their columns leave the product at other moments than in a fresh run."""
+    """They share one matrix product, which each leaves when it is done: at another moment than in a fresh run."""
     points = [batch(eta=eta, precision="float64") for eta in (0.5, 1, 2, 4, 8, 16)]
     continued, _ = run(points, LISTS[2], keeper=Keeper(run(points, LISTS[0])[1].states))
     for name, values in run(points, LISTS[2])[0].values.items():

@@ -16,7 +16,7 @@ from learndyn.simulation.online.weights import Weights
 from learndyn.simulation.two_layer import TwoLayer
 from tests.points import compute, point
 from tests.simulation.batch.plain import Plain, assert_same
-from tests.simulation.online.plain import assert_mean
+from tests.simulation.online.plain import assert_mean, reason
 from tests.simulation.own_functions import INVERSE_TIME, cosine, power_law, pulse
 
 OK, DIVERGED, UNSUPPORTED = Status.OK, Status.DIVERGED, Status.UNSUPPORTED
@@ -48,10 +48,6 @@ INTEGRALS = {
     ),
     "power law": ({"schedule": power_law, "factor": 0.1}, 0.2 * np.sqrt([1.5, 200])),
 }
-
-
-def reason(curves):
-    return curves.reasons[curves.reason[0, -1]]
 
 
 @pytest.mark.parametrize("name", [*STEPPING, *FLOWS])

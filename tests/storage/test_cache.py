@@ -42,7 +42,7 @@ def test_a_key_holds_only_what_the_engine_reads():
 
 
 @given(st.integers(1, 9), st.integers(1, 4), st.integers(1, 8), st.randoms(use_true_random=False))
-def test_batches_hold_each_missing_point_once(decays, seeds, workers, random):
+def test_tasks_hold_each_missing_point_once(decays, seeds, workers, random):
     work = engine_plan("simulation", alpha=[1, 2], weight_decay={"count": decays}, seed={"count": seeds})
     missing = np.array([random.random() < 0.6 for _ in work.keys])
     tasks = make_tasks([(work, missing)], workers)

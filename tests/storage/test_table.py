@@ -4,6 +4,7 @@ import pickle
 import uuid
 
 import numpy as np
+import pytest
 import xarray as xr
 
 import learndyn
@@ -32,12 +33,12 @@ phase: [gen_error]
 """
 
 
+@pytest.mark.slow
 def test_streaming_changes_nothing(tmp_path, monkeypatch):
     (tmp_path / "sweep.yaml").write_text(CONFIG)
     job = Job(tmp_path / "sweep.yaml", tmp_path)
-    work = [
-        (engine_plan, np.arange(len(engine_plan.keys)) % 17 != 5) for engine_plan in job.plan.engine_plans()
-    ]  # some stay pending
+    # Every 17th point stays pending.
+    work = [(engine_plan, np.arange(len(engine_plan.keys)) % 17 != 5) for engine_plan in job.plan.engine_plans()]
     for task in make_tasks(work):
         order = TaskSpec(
             task, job.cache.cache_folder(task.engine, task.request), tmp_path / uuid.uuid4().hex, np.inf, 0

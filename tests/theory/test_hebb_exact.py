@@ -18,7 +18,7 @@ def hebb(mode, **parameters):
     return point(mode, "hebb", **({"reduction": "mean"} if mode == "batch" else {}) | parameters)
 
 
-# Independently computed reference values at t = 10: Q, gen_error, train_error.
+# Q, gen_error and train_error at t = 10, from a separate quadrature of the exact solution.
 @pytest.mark.parametrize(
     ("mode", "alpha", "decay", "expected", "digit"),
     [

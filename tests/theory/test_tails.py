@@ -11,6 +11,7 @@ import learndyn
 from learndyn.engine.curves import Status
 from learndyn.model.force import Force
 from learndyn.theory.tails import weighted
+from tests.marks import slow
 from tests.points import point
 
 BATCH = {"mode": "batch", "reduction": "sum", "alpha": 2}
@@ -36,10 +37,6 @@ def with_erf(x, label):
 def guarded(x, label):
     """Noisy, but always a number."""
     return with_erf(x, label) if label * x > -8.2 else -x
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
@@ -78,10 +75,11 @@ def holed(x, label):
 def test_a_nan_with_weight_is_reported(parameters):
     result = learndyn.solve(rule=holed, **parameters)
     assert (result["status"] == Status.FAILED).all()
-    assert all("'holed'" in text and "NaN" in text for text in json.loads(result["reason"].attrs["texts"])[1:])
+    reasons = json.loads(result["reason"].attrs["texts"])[1:]
+    assert reasons and all("'holed'" in text and "NaN" in text for text in reasons)
 
 
-def test_so_is_an_infinity():
+def test_an_infinity_with_weight_is_reported():
     result = learndyn.solve(rule=with_erf, mode="online", init_norm=3, time=1)
     assert result["status"] == Status.UNSUPPORTED and "'with_erf' divides by 0" in result["reason"].attrs["texts"]
 

@@ -38,6 +38,7 @@ def add_solver(monkeypatch):
     forget()
 
 
+# The numbers pin each engine's `revision`, a checksum of its own revision and those of the first solvers.
 @pytest.mark.parametrize(("engine", "released"), [(GENERAL, 1437377419), (DIP, 2283167528)])
 def test_only_the_keys_of_its_own_points_change(engine, released, add_solver, monkeypatch):
     taken, left = {point_key(engine, TAKEN)}, {point_key(engine, LEFT)}

@@ -37,10 +37,10 @@ def with_loss(p):
     return p._replace(rule=with_cost(p.rule))
 
 
-def depth(p, decay, error="loss"):
-    """Of the dip on a dense curve, its time, and the steady value."""
+def depth(p, decay):
+    """The depth of the dip on a dense curve of the loss, the time of that dip, and the steady loss."""
     times = np.r_[0, np.geomspace(1e-3, 1e3, 3000)]
-    curve = compute(SPECTRAL, p._replace(weight_decay=decay), [*times, INF], error="loss")[error][0]
+    curve = compute(SPECTRAL, p._replace(weight_decay=decay), [*times, INF], error="loss")["loss"][0]
     return curve[-1] - curve[:-1].min(), times[curve[:-1].argmin()], curve[-1]
 
 
@@ -118,6 +118,7 @@ def test_the_dip_of_the_loss():
     assert depth(p, decay)[0] == pytest.approx(1e-3, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("p", "error"),
     [

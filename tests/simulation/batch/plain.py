@@ -126,5 +126,9 @@ class Resume(EveryCheckpoint):
         return False
 
 
+def noises(p, count):
+    return [p._replace(noise_seed=i) for i in range(count)]
+
+
 def z_score(samples, expected):
     return (np.mean(samples, axis=0) - expected) / (np.std(samples, axis=0, ddof=1) / math.sqrt(len(samples)))

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.linalg import expm
+from scipy.linalg import expm, solve_continuous_lyapunov
 
 from learndyn.engine.coverage import discover, first_covering
 from learndyn.engine.curves import Request, Status
@@ -77,8 +77,6 @@ def test_sampled_noise_has_the_exact_covariance(step, window, quiet):
 
 @pytest.mark.parametrize("bias_rate", [0, 2])
 def test_heat_has_the_strength_of_the_model(bias_rate):
-    from scipy.linalg import solve_continuous_lyapunov
-
     base = adaline(N=10, weight_decay=0.4, bias_rate=bias_rate, teacher_bias=0.5)
     plain, T = Plain(base), 0.3
     K = np.array([plain.velocity(0, 0 * w) - plain.velocity(0, w) for w in np.eye(11)]).T

@@ -16,6 +16,7 @@ from learndyn.simulation.batch.langevin import NoisyFlow
 from learndyn.simulation.batch.training_set import TrainingSet
 from tests.points import compute, point
 from tests.simulation.batch.plain import EveryCheckpoint, Plain, Resume, assert_observables, assert_same, z_score
+from tests.simulation.online.plain import reason
 from tests.simulation.own_functions import INVERSE_TIME, cosine, huber, squared, wedge
 
 ENGINE = Descent()
@@ -33,10 +34,6 @@ def annealed(x, label, norm, time, gain=1.0):
 
 def batch(rule, **parameters):
     return point("batch", rule, **{"N": 30, "alpha": 1.5, "reduction": "sum", "seed": 3, **parameters})
-
-
-def reason(curves, row=0, time=-1):
-    return curves.reasons[curves.reason[row, time]]
 
 
 SMOOTH = [
@@ -195,7 +192,7 @@ def test_says_why_there_is_no_steady_state():
     points = [batch("hebb", alpha=0.5), batch("logistic", alpha=0.5), batch("logistic", alpha=0.5, temperature=0.1)]
     curves = compute(ENGINE, points, [1, math.inf])
     assert curves.status.tolist() == [[OK, DIVERGED]] * 3
-    assert ["growing" in reason(curves, row) for row in range(3)] == [True, True, False]
+    assert ["growing" in reason(curves, row=row) for row in range(3)] == [True, True, False]
 
 
 def test_an_orbit_is_not_passed_off_as_a_fixed_point():
@@ -246,7 +243,7 @@ def test_a_point_does_not_depend_on_its_companions(monkeypatch):
         assert_same(together, compute(ENGINE, alone, [0.3, 1, math.inf], **EVERYTHING), row)
 
 
-def test_a_run_resumes_from_any_checkpoint_in_any_batch():
+def test_a_run_resumes_from_any_checkpoint_with_any_companions():
     times, checkpoints = [0.3, 0.5, 1, math.inf], EveryCheckpoint(thinning=True)
     whole = compute(ENGINE, MIXED, times, Context(checkpoints=checkpoints), **EVERYTHING)
     for share in (0, 0.3, 0.7, 1):
@@ -274,7 +271,7 @@ def test_examples_at_rest_on_the_kink_put_a_caveat_on_train_error(step):
     p, times = batch("adatron", N=100, alpha=0.3, step=step), [0, 1, 1000]
     curves = compute(ENGINE, [p, p._replace(rule_arguments=(0.5,))], times)
     assert not curves.status.any()
-    assert ["train_error" in reason(curves, 0, time) for time in range(3)] == [False, False, True]
+    assert ["train_error" in reason(curves, time) for time in range(3)] == [False, False, True]
     assert not curves.reason[1].any()
 
 
@@ -285,7 +282,7 @@ def test_a_steady_state_on_the_kink_has_that_caveat_too():
 def test_a_heated_flow_says_that_it_cannot_follow_flow_tolerance():
     p = batch("logistic", temperature=0.1)
     curves = compute(ENGINE, [p, p._replace(flow_tolerance=1e-6), p._replace(flow_tolerance=1e-6, temperature=0)], [1])
-    assert ["flow_tolerance" in reason(curves, row) for row in range(3)] == [False, True, False]
+    assert ["flow_tolerance" in reason(curves, row=row) for row in range(3)] == [False, True, False]
 
 
 def test_one_caveat_does_not_hide_another():

@@ -13,16 +13,12 @@ from learndyn.model.rates import ScheduleTable
 from learndyn.simulation import problem
 from learndyn.simulation.batch.fresh_batch import FreshBatch
 from tests.points import compute, point
-from tests.simulation.batch.plain import EveryCheckpoint, Resume, assert_same, z_score
+from tests.simulation.batch.plain import EveryCheckpoint, Resume, assert_same, noises, z_score
 from tests.simulation.own_functions import squared
 
 ENGINE = FreshBatch()
 TWO_TIME = frozenset({"two_time"})
 C = math.sqrt(2 / math.pi)
-
-
-def runs(base, count):
-    return [base._replace(noise_seed=i) for i in range(count)]
 
 
 def plain_loop(p, steps, count):
@@ -48,6 +44,7 @@ def plain_loop(p, steps, count):
     return {"Q": (J**2).sum(axis=1), "R": J @ B, "bias": bias}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "outputs"),
     [
@@ -65,7 +62,7 @@ def plain_loop(p, steps, count):
 def test_agrees_in_distribution_with_the_plain_loop(case, outputs):
     settings = {"batch_size": 4, "step": 0.3, "weight_decay": 0.2, "bias_rate": 0.5, "teacher_bias": 0.4, "margin": 1}
     base = point("batch", "adatron", **settings | case)
-    ours = compute(ENGINE, runs(base, 400), [1.2], outputs=outputs)
+    ours = compute(ENGINE, noises(base, 400), [1.2], outputs=outputs)
     for name, expected in plain_loop(base, 4, 4000).items():
         # Binary inputs give repeated values, which rounding must not tell apart.
         assert ks_2samp(ours[name][:, 0].round(9), expected.round(9)).pvalue > 1e-3, name
@@ -76,7 +73,7 @@ def test_the_flow_is_the_linear_solution_up_to_one_over_n(case):
     """With linear labels Adaline has dJ/dt = ηB − (η + λ)J for any inputs."""
     N, t, k = 60, np.array([0.4, 1.5]), 1.5
     base = point("batch", "adaline", N=N, labels="linear", weight_decay=0.5, batch_size=200, **case)
-    curves, e = compute(ENGINE, runs(base, 40), t), np.exp(-k * t)
+    curves, e = compute(ENGINE, noises(base, 40), t), np.exp(-k * t)
     R = (1 - e) / k
     assert np.abs(z_score(curves["R"], R)).max() < 3.5
     excess = curves["Q"] - (R**2 + e**2 + base.temperature * (1 - e**2) / k)
@@ -118,7 +115,7 @@ def test_spherical_hebb_follows_its_closed_form(case):
     np.testing.assert_allclose(curves["R"][0], np.tanh(C * np.array([0.5, 1.5])), atol=0.02)
 
 
-def test_a_rule_is_told_the_error_by_the_timetable():
+def test_a_rule_is_told_the_error_by_the_schedule_table():
     """Told that E = 0, the optimal rule is AdaTron."""
 
     def perfect(point, first, last):

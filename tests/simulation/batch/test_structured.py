@@ -15,7 +15,7 @@ from learndyn.simulation.batch.oscillators import Oscillators
 from learndyn.simulation.batch.relaxation import Itinerary, Modes
 from tests import structured
 from tests.points import compute, point
-from tests.simulation.batch.plain import assert_observables, assert_same, z_score
+from tests.simulation.batch.plain import assert_observables, assert_same, noises, z_score
 from tests.simulation.batch.unwhitened import RawData, Unwhitened
 from tests.simulation.own_functions import cosine
 
@@ -28,10 +28,6 @@ slow = pytest.mark.slow
 
 def batch(rule, **parameters):
     return point("batch", rule, **{"N": 20, "alpha": 2, "reduction": "sum", "init_error": 0.4} | parameters)
-
-
-def noises(p, count):
-    return [p._replace(noise_seed=i) for i in range(count)]
 
 
 @pytest.mark.parametrize("inputs", [{}, SPECTRUM, structured.CLUSTERS, BOTH | {"inputs": "binary"}])

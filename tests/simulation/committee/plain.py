@@ -216,7 +216,3 @@ def assert_same_distribution(ours, theirs):
     ours, theirs = (np.where(abs(s).max(axis=1, keepdims=True) < 1e6, s, np.inf) for s in (ours, theirs))  # blow-ups
     chances = ks_2samp(ours, theirs, method="asymp").pvalue
     assert chances.min() > 1e-3 / len(chances), chances
-
-
-def reason(curves, when=-1):
-    return curves.reasons[curves.reason[0, when]]

@@ -6,18 +6,15 @@ import pytest
 from learndyn.simulation.batch.fixed_set import Descent
 from learndyn.simulation.batch.reasons import JUMPS
 from learndyn.simulation.committee.batch import CommitteeDescent, CommitteeFreshBatch
+from tests.marks import slow
 from tests.points import compute, point
 from tests.simulation.committee import plain
 from tests.simulation.committee.plain import committee, flow, leaky, simulate, two_squares
-from tests.simulation.online.plain import assert_mean, seeds
+from tests.simulation.online.plain import assert_mean, reason, seeds
 from tests.simulation.own_functions import cosine, power_law
 
 DESCENT, FRESH = CommitteeDescent(), CommitteeFreshBatch()
 BUSY = {"hidden": 3, "weight_decay": 0.3, "head_rate": 0.7, "init_head": 0.8, "eta": 0.6, "teacher_noise": 0.3}
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
@@ -68,14 +65,14 @@ def test_the_flow_is_within_its_tolerance(time, settings):
     plain.assert_student(
         curves, p, *flow(p, time, **{"rtol": 1e-7, "atol": 1e-7} if kinked else {}), tolerance=np.pi * p.flow_tolerance
     )
-    assert plain.reason(curves) == JUMPS * kinked
+    assert reason(curves) == JUMPS * kinked
 
 
 @pytest.mark.slow
 def test_kinks_of_a_users_activation_are_found():
     for leak, caveat in ((0.25, JUMPS), (1.0, "")):
         p = committee("batch", N=20, alpha=2.0, activation=leaky, leak=leak)
-        assert plain.reason(simulate(DESCENT, p, [0.1])) == caveat
+        assert reason(simulate(DESCENT, p, [0.1])) == caveat
 
 
 @pytest.mark.slow

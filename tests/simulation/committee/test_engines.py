@@ -12,8 +12,8 @@ from learndyn.simulation.committee import ENGINES
 from learndyn.simulation.committee.common import PLATEAU
 from learndyn.simulation.online import trajectory
 from tests.points import compute
-from tests.simulation.committee.plain import committee, leaky, reason, simulate
-from tests.simulation.online.plain import Recorder
+from tests.simulation.committee.plain import committee, leaky, simulate
+from tests.simulation.online.plain import Recorder, reason
 from tests.simulation.test_longer import LISTS, assert_identical, extend
 
 INF = np.inf

@@ -8,6 +8,7 @@ from learndyn.simulation.committee.chain import CommitteeChain
 from learndyn.simulation.committee.weights import CommitteeWeights
 from learndyn.simulation.online.chain import Chain
 from learndyn.simulation.online.weights import Weights
+from tests.marks import slow
 from tests.points import compute, point
 from tests.simulation.committee import plain
 from tests.simulation.committee.plain import committee, leaky, simulate, two_squares
@@ -17,10 +18,6 @@ from tests.simulation.own_functions import power_law, squared
 CHAIN, WEIGHTS = CommitteeChain(), CommitteeWeights()
 BUSY = {"hidden": 3, "weight_decay": 0.3, "temperature": 0.05, "head_rate": 0.7, "init_head": 0.8, "eta": 0.6}
 NOISY = {"teacher_noise": 0.3, "label_noise": 0.1, "teacher_head": 1.3}
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(

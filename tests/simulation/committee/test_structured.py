@@ -11,10 +11,11 @@ from learndyn.simulation.batch.fixed_set import Descent
 from learndyn.simulation.committee import problem
 from learndyn.simulation.committee.common import FEW_COPIES
 from learndyn.simulation.problem import variances
+from tests.marks import slow
 from tests.points import compute, point
 from tests.simulation.committee import plain
 from tests.simulation.committee.plain import committee, simulate
-from tests.simulation.online.plain import assert_mean, seeds
+from tests.simulation.online.plain import assert_mean, reason, seeds
 from tests.simulation.test_longer import extend
 from tests.structured import POWER_LAW, data, digits, table
 
@@ -44,10 +45,6 @@ ON_SETS = [
     rows(real=True) | {"start": "random", "hidden": 14},  # more units than inputs
 ]
 FRESH = [NESTEROV, SPECTRUM | {"inputs": "binary"}, CLUSTERS | SPECTRUM, CLUSTERS | HEAVY_BALL | {"inputs": "binary"}]
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def engine_of(p):
@@ -149,7 +146,7 @@ def test_teachers_are_orthogonal_within_each_mode_and_have_its_power():
     R, P, _ = aligned_start(p)
     np.testing.assert_allclose(curves["R_matrix"][0, 0], R, atol=1e-14)
     np.testing.assert_allclose(curves["Q_matrix"][0, 0], P + R @ R.T, atol=1e-14)
-    assert plain.reason(curves) == ""
+    assert reason(curves) == ""
 
 
 @pytest.mark.parametrize("teacher_exponent", [0.5, 3.0])
@@ -162,7 +159,7 @@ def test_with_few_copies_teachers_stay_orthonormal_and_come_near_the_powers(teac
         np.testing.assert_allclose(B**2, [powers, powers], atol=0.005)
     else:
         assert (B[:, 0] ** 2).mean() == pytest.approx(0.5, abs=0.005)
-    assert plain.reason(run(p, [0])) == FEW_COPIES
+    assert reason(run(p, [0])) == FEW_COPIES
 
 
 @pytest.mark.parametrize("start", ["exact", "random"])

@@ -156,6 +156,10 @@ def assert_mean(samples, expected, finite_size=0.0):
     assert (np.abs(samples.mean(axis=0) - expected) <= 4 * error + finite_size).all(), (samples.mean(axis=0), error)
 
 
+def reason(curves, when=-1, row=0):
+    return curves.reasons[curves.reason[row, when]]
+
+
 class Recorder(Checkpoints):
     """Keeps every checkpoint, and offers one to resume from."""
 

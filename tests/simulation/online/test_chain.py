@@ -50,10 +50,11 @@ def test_adaline_learns_linear_labels_exponentially():
     assert_mean(2 * curves["loss"], 2 * (1 - 1 / 20 + 0.25 * 22 / 400) ** np.array([20, 60]))
 
 
+@pytest.mark.slow
 @ENGINES
 @pytest.mark.parametrize(
     ("rule", "parameters", "time", "error"),
-    [  # independently computed reference values at N = inf, from E = 1/2
+    [  # from a separate program's solution of the equations for Q and R at N = inf, from E = 1/2
         ("hebb", {}, 10, 0.125397476),
         ("hebb", {"schedule": "optimal"}, 10, 0.120111353),
         ("perceptron", {"schedule": "optimal"}, 10, 0.0969050687),
@@ -85,7 +86,7 @@ def test_inverse_time_reaches_the_asymptote_of_eq_31():
 
 
 def test_seed_to_seed_spread():
-    """N var(E) at t = 5 is an independently computed reference value."""
+    """The value of N var(E) at t = 5 is from a separate solution of the equations for the covariance of Q and R."""
     error = compute(Chain(), seeds(point("online", "perceptron", N=500), 2000), [5])["gen_error"]
     assert_mean(500 * (error - error.mean()) ** 2, 0.01675)
 

@@ -1,4 +1,4 @@
-"""What all on-line engines share: the steady state, statuses, checkpoints and independence of the batch."""
+"""What all on-line engines share: the steady state, statuses, checkpoints and independence of companions."""
 
 import math
 
@@ -17,7 +17,7 @@ from learndyn.simulation.online.weights import Weights
 from learndyn.simulation.two_layer import TwoLayer
 from learndyn.theory.ode import schedule_table
 from tests.points import compute, point
-from tests.simulation.online.plain import Recorder, assert_mean, seeds, training_set
+from tests.simulation.online.plain import Recorder, assert_mean, reason, seeds, training_set
 
 INF = np.inf
 PERCEPTRONS = pytest.mark.parametrize("engine", [Chain(), Weights()], ids=lambda engine: engine.name)
@@ -33,12 +33,8 @@ RUNS = [
 
 
 @pytest.fixture(autouse=True)
-def short_patience(monkeypatch):
+def short_search_for_the_steady_state(monkeypatch):
     monkeypatch.setattr(steady_state, "LEAST_SECONDS", 0.0)
-
-
-def reason(curves, when=-1):
-    return curves.reasons[curves.reason[0, when]]
 
 
 def assert_identical(ours, theirs, rows=slice(None)):
@@ -77,7 +73,7 @@ def test_any_checkpoint_leads_to_the_same_numbers(engine, p, monkeypatch):
 
 
 @pytest.mark.parametrize(("engine", "p"), RUNS)
-def test_numbers_depend_neither_on_the_batch_nor_on_other_times(engine, p):
+def test_numbers_depend_neither_on_companions_nor_on_other_times(engine, p):
     companions = [p._replace(eta=0.3, labels=LINEAR, label_noise=0.2), p, p._replace(noise_seed=1)]
     together = compute(engine, companions, [1, 3], Context(schedule_table))
     assert_identical(compute(engine, p, [1, 3], Context(schedule_table)), together, slice(1, 2))
@@ -192,7 +188,7 @@ def test_a_length_that_has_wandered_under_the_normalizing_rate_says_so():
     assert "wanders" in reason(curves)
 
 
-def test_missing_timetable_is_unsupported_with_the_theorys_reason():
+def test_missing_schedule_table_is_unsupported_with_the_theorys_reason():
     curves = compute(Chain(), point("online", "hebb", schedule="normalizing"), [1], Context(schedule_table))
     assert curves.status[0, 0] == Status.UNSUPPORTED
     assert "normalizing" in reason(curves)
@@ -228,7 +224,10 @@ def reasons(curves):
 
 
 def test_averaging_leaves_the_correlation_alone():
-    """Hebbian weights at λ = 1/2 have Q = 8/π + 1 in the steady state. Their average over τ = 4 has 0.43 less."""
+    """Hebbian weights at λ = 1/2 have Q = 8/π + 1 in the steady state, of which the 1 fluctuates.
+
+    An average over τ = 4 keeps the share 2(λτ − 1 + exp(−λτ))/(λτ)² = 0.57 of that, so its Q is 0.43 less.
+    """
     p, wanted = point("online", "hebb", N=400, inputs="binary", weight_decay=0.5), frozenset({"two_time"})
     plain, averaged = (
         compute(Weights(), p._replace(averaging_time=tau), [1, 3, INF], outputs=wanted) for tau in (0.0, 4.0)

@@ -99,7 +99,7 @@ def test_equals_plain_loop(case, alpha, inputs):
 
 
 @pytest.mark.parametrize("inputs", ["binary", "gaussian"])
-def test_timetable_and_rule_that_asks_equal_plain_loop(inputs):
+def test_schedule_table_and_rule_that_asks_equal_plain_loop(inputs):
     p = point("online", inquisitive, gain=2, N=70, inputs=inputs, schedule="optimal", constraint="decay", eta=0.8)
     assert_follows_plain_loop(p, TABLE)
 

@@ -180,6 +180,7 @@ def test_a_brief_pulse_of_the_schedule_is_not_missed():
 
 @pytest.mark.parametrize(("overlap", "escape"), [(0.1, 42.01), (0.01, 83.30), (1e-6, 240.62)])
 def test_the_plateau_ends_when_it_should(overlap, escape):
+    """The times are from an independent integration of the closed forms."""
     before, after = Solution([escape - 0.006, escape + 0.006], overlap=overlap)["specialization"]
     assert before < 0.5 < after
 

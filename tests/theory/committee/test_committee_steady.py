@@ -82,13 +82,10 @@ def test_extra_units_raise_the_final_loss_under_a_fixed_second_layer(K, expected
 
 def test_extra_units_lower_the_final_loss_under_a_trained_second_layer():
     """Goldt et al. 2019, recalled: with K/M copies of each teacher it is proportional to M/K."""
-    losses = [
-        n
-        * excess_loss(
-            committee(hidden=2 * n, head_rate=1, **GOLDT), np.tile(np.eye(2), (n, 1)), np.full(2 * n, 1 / n), 1e5
-        )
-        for n in (1, 2, 3)
-    ]
+    losses = []
+    for n in (1, 2, 3):
+        R, a = np.tile(np.eye(2), (n, 1)), np.full(2 * n, 1 / n)
+        losses.append(n * excess_loss(committee(hidden=2 * n, head_rate=1, **GOLDT), R, a, 1e5))
     assert losses[1:] == pytest.approx([losses[0]] * 2, rel=0.02)
 
 

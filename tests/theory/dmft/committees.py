@@ -74,9 +74,8 @@ def explicit_pass(one, draws, h, n):
     (K, M), size, alpha, next_hits = one.units, draws.size, one.alpha, draws.hits()
     force, g, (R, P, a) = Force(one), Activation.of(one.activation), aligned_start(one)
     U, rho, directions, gaussian = [], [], [], []
-    W = np.zeros(
-        (K, 3 * K * (n + 1) + M + 2)
-    )  # coordinates for the U_i from the left, the start and heat from the right
+    # The coordinates of the U_i fill W from the left, and those of the start and the heat from the right.
+    W = np.zeros((K, 3 * K * (n + 1) + M + 2))
     W[:, -K:] = np.sqrt(P)
 
     def orthonormal(vector, others, scale):

@@ -1,5 +1,7 @@
 """Run dmft, and hold it against another result in standard errors."""
 
+import re
+
 import numpy as np
 
 from learndyn.engine.curves import Status
@@ -41,6 +43,22 @@ def scores(ours, values, errors=None):
 
 def assert_small(z):
     assert {name: values for name, values in z.items() if not (np.abs(values) < LIMIT).all()} == {}
+
+
+def assert_agree(ours, other, names):
+    """Two solutions agree within their uncertainties."""
+    values, errors = ({name: other[name + end][0] for name in names} for end in ("", "_uncertainty"))
+    assert_small(scores(ours, values, errors))
+
+
+def read_row(names, row):
+    """Values and standard errors by name, from text such as "0.2285(4) - 1.0850(20)". A dash skips a name."""
+    values, errors = {}, {}
+    for name, entry in zip(names, row.split(), strict=False):
+        if entry != "-":
+            parts = re.fullmatch(r"(\d+\.(\d+))\((\d+)\)", entry)
+            values[name], errors[name] = float(parts[1]), int(parts[3]) / 10 ** len(parts[2])
+    return values, errors
 
 
 def exact_scores(engine, one, times, names=OBSERVABLES, outputs=()):

@@ -1,7 +1,6 @@
 """committee_dmft against reference values, a plain solver and the perceptron's solvers; its plateau; its limits."""
 
 import math
-import re
 
 import numpy as np
 import pytest
@@ -15,7 +14,7 @@ from learndyn.theory.dmft.committee.process import CommitteeProcess
 from tests.points import compute, point
 from tests.theory.dmft import committees as own
 from tests.theory.dmft.committees import committee, reasons, solve
-from tests.theory.dmft.compare import COMMITTEE_DMFT, DMFT, INF, assert_small, scores
+from tests.theory.dmft.compare import COMMITTEE_DMFT, DMFT, INF, assert_agree, assert_small, read_row, scores
 
 slow = pytest.mark.slow
 (SPECTRAL,) = spectral.ENGINES
@@ -46,10 +45,7 @@ ONE_UNIT = {"network": "committee", "hidden": 1, "teacher_activation": "linear"}
     ],
 )  # fmt: skip
 def test_reference_values(one, time, row):
-    values, errors = {}, {}
-    for name, entry in zip(("train_loss", "loss", "Q", "specialization", "head"), row.split(), strict=False):
-        parts = re.fullmatch(r"(\d+\.(\d+))\((\d+)\)", entry)
-        values[name], errors[name] = np.array([float(parts[1])]), int(parts[3]) / 10 ** len(parts[2])
+    values, errors = read_row(("train_loss", "loss", "Q", "specialization", "head"), row)
     ours = solve(one, [time])
     assert ours["loss_uncertainty"] <= min(one.tolerance, 0.01 * values["loss"])
     assert_small(scores(ours, values, errors))
@@ -114,7 +110,7 @@ def test_close_times_are_interpolated():
 
 
 def _asymmetry(curves):
-    """Of the first unit among the teachers, and its uncertainty."""
+    """How much more the first unit overlaps the first teacher than the second, and the uncertainty of that."""
     R, error = curves["R_matrix"][0, :, 0], curves["R_matrix_uncertainty"][0, :, 0]
     return R[:, 0] - R[:, 1], error.sum(axis=1)
 
@@ -147,7 +143,7 @@ def test_images_of_the_examples_leave_the_values_as_they_are(monkeypatch):
     monkeypatch.setattr(draws, "_CLEAR_ASYMMETRY", 1.0)
     ours = solve(one, [4, 20], "overlaps")
     assert (ours["loss"] != independent["loss"]).all()
-    assert_small(scores(ours, *({name: independent[name + end][0] for name in names} for end in ("", "_uncertainty"))))
+    assert_agree(ours, independent, names)
 
 
 @slow

@@ -119,6 +119,7 @@ def test_a_set_too_large_to_sample_is_unsupported():
     assert "alpha: inf" in reason(curves)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one", [batch("adaline", alpha=2.0, step=1.0), online("adaline", alpha=1.0, eta=4.0)])
 def test_a_blow_up_is_reported_from_then_on(one):
     curves = solve(one._replace(tolerance=0.02), [1, 1e9, INF])

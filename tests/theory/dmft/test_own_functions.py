@@ -19,7 +19,7 @@ from learndyn.theory.dmft.shape import shape_of
 from learndyn.theory.spectral import ENGINES
 from tests.points import compute
 from tests.theory.dmft import functions as own
-from tests.theory.dmft.compare import INF, assert_small, batch, online, scores, simulated, solve
+from tests.theory.dmft.compare import INF, assert_agree, assert_small, batch, online, scores, simulated, solve
 from tests.theory.dmft.plain import explicit_pass
 
 (SPECTRAL,) = ENGINES
@@ -29,10 +29,6 @@ slow = pytest.mark.slow
 
 def at_overlap(overlap):
     return math.acos(overlap) / math.pi
-
-
-def assert_agree(ours, other, names=NAMES):
-    assert_small(scores(ours, *({name: other[name + end][0] for name in names} for end in ("", "_uncertainty"))))
 
 
 @pytest.mark.parametrize(
@@ -72,14 +68,14 @@ def test_ridge_agrees_with_spectral_at_all_times(temperature):
 def test_the_static_quadrature_of_any_teacher_agrees_with_the_gaussian_ones(rule, built_in, copy):
     settings = {"alpha": 2.0, "weight_decay": 0.3, "teacher_bias": 0.3, "label_noise": 0.1, "bias_rate": 1.0}
     found, other = (solve(batch(rule, **settings, **teacher), [INF]) for teacher in (copy, built_in))
-    assert_agree(found, other)
+    assert_agree(found, other, NAMES)
     assert found["Q_uncertainty"][0] < 1e-4
 
 
 @slow
 def test_a_long_run_ends_in_the_static_state():
     one = batch(own.huber, alpha=2.0, weight_decay=1.0, labels=own.outliers, teacher_noise=0.2, tolerance=0.01)
-    assert_agree(solve(one, [6.0]), solve(one, [INF]))
+    assert_agree(solve(one, [6.0]), solve(one, [INF]), NAMES)
 
 
 @slow

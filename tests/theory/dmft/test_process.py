@@ -61,6 +61,7 @@ def test_correlation_and_response_against_per_sample_responses():
     assert ours["response_uncertainty"].max() < 0.005
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("constraint", ["none", "normalize"])
 def test_the_response_of_a_force_with_a_jump(constraint):
     """With random labels, R(t) = R(0) G(t, 0) is found by another route."""

@@ -1,11 +1,14 @@
-"""dmft against independently computed reference values: gen_error, train_error, Q and R, with standard errors."""
+"""dmft against reference values of gen_error, train_error, Q, R and the bias, with standard errors.
+
+Those of Adaline and Hebbian learning are closed forms, evaluated by quadrature. The others are from a separate program
+for the same equations, as means of 16 to 32 runs of 2^15 samples.
+"""
 
 import math
-import re
 
 import pytest
 
-from tests.theory.dmft.compare import assert_small, batch, online, scores, solve
+from tests.theory.dmft.compare import assert_small, batch, online, read_row, scores, solve
 
 TILTED = {"init_error": math.acos(0.3) / math.pi}  # R(0) = 0.3
 LOGISTIC = batch("logistic", alpha=2.0, weight_decay=0.1)
@@ -53,10 +56,7 @@ SLOW = [
 
 @pytest.mark.parametrize(("one", "time", "row"), QUICK + [pytest.param(*row, marks=pytest.mark.slow) for row in SLOW])
 def test_reference_values(one, time, row):
-    values, errors = {}, {}
-    for name, entry in zip(("gen_error", "train_error", "Q", "R", "bias"), row.split(), strict=False):
-        if parts := re.fullmatch(r"(\d+\.(\d+))\((\d+)\)", entry):
-            values[name], errors[name] = float(parts[1]), int(parts[3]) / 10 ** len(parts[2])
+    values, errors = read_row(("gen_error", "train_error", "Q", "R", "bias"), row)
     ours = solve(one, [time])
     assert ours["gen_error_uncertainty"] <= one.tolerance
     assert_small(scores(ours, values, errors))

@@ -5,16 +5,13 @@ import math
 import pytest
 
 from learndyn.model.rules import rule
+from tests.marks import slow
 from tests.theory.dmft.compare import INF, assert_small, batch, online, scores, simulated, solve
 
 
 @rule
 def annealed(x, label, norm, time, width=0.5):
     return label / (1 + 0.3 * time) if label * x < width * norm else -0.1 * math.tanh(x)
-
-
-def slow(*values, id):
-    return pytest.param(*values, id=id, marks=pytest.mark.slow)
 
 
 BIASED = {"teacher_bias": 0.6, "bias_rate": 0.7, "init_bias": -0.3}
@@ -64,6 +61,7 @@ STEADY = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("one", "late"), STEADY)
 def test_steady_states(one, late):
     assert_small(scores(solve(one._replace(tolerance=2e-3), [INF]), *simulated(one, [late], N=400, seeds=24)))

@@ -1,4 +1,4 @@
-"""Steady states with spectra, clusters, data and momentum."""
+"""Steady states with spectra, clusters and data."""
 
 import numpy as np
 import pytest
@@ -81,6 +81,7 @@ def test_the_nodes_give_the_sums_over_all_modes():
     np.testing.assert_allclose(Modes(point).sums(a[0], decay), plain, 1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "inputs",
     [

@@ -13,18 +13,15 @@ from learndyn.theory.dmft import nodes, pilot_run, run, spectrum_process
 from learndyn.theory.dmft.draws import Draws
 from learndyn.theory.dmft.spectrum_process import new_process
 from learndyn.theory.spectral.engine import Spectral
+from tests.marks import slow
 from tests.points import compute
 from tests.structured import CLUSTERS, POWER_LAW, data, digits, table
 from tests.theory.dmft.committees import committee
-from tests.theory.dmft.compare import assert_small, batch, online, scores, simulated, solve
+from tests.theory.dmft.compare import assert_agree, assert_small, batch, online, scores, simulated, solve
 
 SETTING = {"alpha": 2.0, "weight_decay": 0.1, **POWER_LAW}
 FEW_MODES = table([6, 1, 0.3, 0.05, 0], [1, 2, 1, 0.5, 0])
 NAMES = ("gen_error", "train_error", "Q", "R", "bias")
-
-
-def slow(*values, id):
-    return pytest.param(*values, id=id, marks=pytest.mark.slow)
 
 
 # NAMES with their standard errors, from a separate program for the same equations, with 2^13 or 2^14 samples.
@@ -89,7 +86,7 @@ def _final(one, size, steps, h, replica=0):
 
 
 def test_each_node_takes_its_own_correction_for_sampling_noise():
-    """A separate program gives Q = 1.84 in the limit. With 2048 samples, one ρ for all nodes gave it 2.04."""
+    """A separate program gives Q = 1.84 in the limit. With 2048 samples, one ρ for all nodes would give 2.04."""
     one = online("perceptron", alpha=2.0, **POWER_LAW)
     Q = np.array([_final(one, 2048, 30, 0.1, replica).norm ** 2 for replica in range(24)])
     assert abs(Q.mean() - 1.84) < 3 * Q.std(ddof=1) / len(Q) ** 0.5 < 0.15
@@ -131,7 +128,7 @@ def test_damped_steps_agree_with_plain_ones(monkeypatch):
     monkeypatch.setattr(pilot_run, "_STIFF", 0)
     damped, names = solve(one, [1, 2], "two_time"), (*NAMES, "response")
     assert (damped["Q"] != plain["Q"]).all()
-    assert_small(scores(damped, *({name: plain[name + end][0] for name in names} for end in ("", "_uncertainty"))))
+    assert_agree(damped, plain, names)
 
 
 def test_the_uncertainty_covers_a_memory_much_shorter_than_the_steps():
@@ -215,7 +212,7 @@ def test_a_top_variance_among_very_many_modes_is_unsupported():
 
 
 @pytest.mark.parametrize("setting", [POWER_LAW, {"labels": "clusters"}, {"momentum_time": 1.0}])
-def test_committee_dmft_refuses_them(setting):
+def test_committee_dmft_refuses_spectra_clusters_and_momentum(setting):
     one = committee("online", alpha=2.0, solver="committee_dmft", teacher_hidden=1)
     assert not isinstance(choose("theory", one, Request((1.0,))), str)
     assert isinstance(

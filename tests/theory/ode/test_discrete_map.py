@@ -56,4 +56,4 @@ def test_the_steady_state_is_where_the_map_ends(name, parameters):
     late = Solution("batch", name, [600], step=0.2, **parameters)
     steady = Solution("batch", name, [np.inf], step=0.2, **parameters)
     for variable in ("Q", "R", "bias", "gen_error"):
-        assert_allclose(steady[variable], late[variable], rtol=1e-7, atol=1e-12)
+        assert_allclose(steady[variable], late[variable], rtol=1e-7, atol=1e-12, equal_nan=False)

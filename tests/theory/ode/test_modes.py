@@ -266,6 +266,7 @@ def test_a_simulation_shows_the_exponent_of_online_adaline():
     assert abs(slopes.mean() - (b - 1) / a) < 4.5 * error + 0.04 * (b - 1) / a
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "factor"),
     [({}, 1), ({"momentum": 0.5}, 3), ({"momentum": 0.5, "momentum_kind": "nesterov"}, 1.5)],

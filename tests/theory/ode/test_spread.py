@@ -16,7 +16,10 @@ from tests.theory.ode.solving import Solution, assert_mean, online_runs
 
 @pytest.mark.parametrize(("name", "variance"), [("hebb", 0.01209), ("perceptron", 0.01675)])
 def test_reference_variances(name, variance):
-    """Independently computed reference values of N·var(E) at t = 5."""
+    """N·var(E) at t = 5, from a separate integration of the covariance of (Q, R).
+
+    8000 simulations at N = 1000 gave 0.0122 and 0.0160, to 1.6%.
+    """
     assert Solution("online", name, [5])["gen_error_spread"][0] ** 2 == pytest.approx(variance, abs=5e-6)
 
 
@@ -28,6 +31,7 @@ def test_hebbs_overlap_is_an_ornstein_uhlenbeck_process(init_norm):
     assert_allclose(solution["R_spread"] ** 2, variance, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "parameters"),
     [

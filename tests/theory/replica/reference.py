@@ -1,4 +1,7 @@
-"""Independently computed reference values, at eta = 1, init_norm = 1, init_error = 1/2 and `reduction: mean`.
+"""Reference values at eta = 1, init_norm = 1, init_error = 1/2 and `reduction: mean`.
+
+They are from a separate program for the same equations, which evolves the density of the fields on a fixed grid, or
+for the Gaussian closure its mean and variance.
 
 For replica, replica_large_alpha and replica_gaussian: gen_error and train_error at t = 2, then both at t = 10.
 """

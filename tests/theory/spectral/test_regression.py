@@ -15,7 +15,7 @@ from learndyn.theory.time_change import changed_times
 from tests.model.functions import blurred, outliers, own_linear, own_sign, probit, relu, square, wedge
 from tests.points import compute
 from tests.theory.spectral.plain import by_network
-from tests.theory.spectral.test_spectral import INF, SPECTRAL, adaline, solve
+from tests.theory.spectral.test_spectral import INF, SPECTRAL, adaline, assert_density_agrees, solve
 
 EVERYTHING = {
     "alpha": 1.5, "weight_decay": 0.2, "temperature": 0.1, "teacher_bias": 0.4, "bias_rate": 0.7, "init_bias": -0.3,
@@ -116,10 +116,7 @@ def test_a_finite_network_agrees(parameters):
     for name in runs[0]:
         values = np.array([run[name] for run in runs])
         assert curves[name][0, 0] == pytest.approx(values.mean(), abs=4 * values.std(ddof=1) / seeds**0.5), name
-    edges = curves.request.field_edges
-    densities = np.array([np.histogram2d(x, y, (edges, edges))[0] / len(x) for x, y in fields])
-    noise = np.hypot(densities.std(axis=0, ddof=1) / seeds**0.5, 1 / (seeds * N))
-    assert np.abs((curves["field_density"][0, 0] - densities.mean(axis=0)) / noise).max() < 4.5
+    assert_density_agrees(curves, fields, floor=1 / (seeds * N))
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,17 @@ def solve(times, outputs=(), **parameters):
     return compute(SPECTRAL, adaline(**parameters), times, outputs=frozenset(outputs))
 
 
+def assert_density_agrees(curves, fields, floor):
+    """The last time's field density against the fields (x, y) of some runs, in bins of unit area.
+
+    `floor` is the least standard error of a bin, for those that no example reached.
+    """
+    edges = curves.request.field_edges
+    densities = np.array([np.histogram2d(x, y, (edges, edges))[0] / len(x) for x, y in fields])
+    noise = np.hypot(densities.std(axis=0, ddof=1) / len(fields) ** 0.5, floor)
+    assert np.abs((curves["field_density"][0, -1] - densities.mean(axis=0)) / noise).max() < 4.5
+
+
 @pytest.mark.parametrize("row", REFERENCE, ids=lambda row: f"{row['parameters']} t={row['time']} {row['variable']}")
 def test_reference_values(row):
     pairs = (item.split("=") for item in row["parameters"].split())
@@ -102,10 +113,7 @@ def test_a_finite_network_agrees(parameters):
     for name in runs[0]:
         values = np.array([run[name] for run in runs])
         assert curves[name][0, 0] == pytest.approx(values.mean(), abs=4 * values.std(ddof=1) / seeds**0.5 + 1e-12), name
-    edges = curves.request.field_edges
-    densities = np.array([np.histogram2d(x, y, (edges, edges))[0] / len(x) for x, y in fields])
-    noise = np.hypot(densities.std(axis=0, ddof=1) / seeds**0.5, 1 / (seeds * N))
-    assert np.abs((curves["field_density"][0, 0] - densities.mean(axis=0)) / noise).max() < 4.5
+    assert_density_agrees(curves, fields, floor=1 / (seeds * N))
 
 
 @pytest.mark.parametrize("labels", ["sign", "linear"])

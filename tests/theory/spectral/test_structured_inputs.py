@@ -9,11 +9,12 @@ from learndyn.model.inputs import spectrum_of
 from learndyn.model.variables import OBSERVABLES
 from learndyn.theory.solvers import choose_solver
 from learndyn.theory.spectral import resolvent
+from tests.model.functions import relu
 from tests.points import compute
 from tests.structured import CLUSTERS, POWER_LAW, data, table
 from tests.theory.dmft.compare import DMFT
 from tests.theory.spectral.plain import by_copies, by_talbot
-from tests.theory.spectral.test_spectral import INF, SPECTRAL, adaline, solve
+from tests.theory.spectral.test_spectral import INF, SPECTRAL, adaline, assert_density_agrees, solve
 
 STEEP = {"spectrum": "power_law", "spectrum_exponent": 1.5, "teacher_exponent": 1.75}
 THREE = table([0.2, 1, 2.5], [0.5, 0.1, 0.4])
@@ -24,11 +25,6 @@ def _rows():
     rng = np.random.default_rng(0)
     X = rng.exponential(size=(300, 3)) * [1, 0.5, 1.5]
     return data(X, np.sign(X @ [1, -1, 0.2] - 0.9 + 0.3 * rng.standard_normal(300)))
-
-
-@learndyn.teacher
-def relu(y):
-    return max(y, 0.0)
 
 
 def test_reference_values():
@@ -110,10 +106,7 @@ def test_a_finite_network_agrees(parameters):
     for name in runs[0]:
         values, ours = np.array([run[name] for run in runs]), curves[name][0, 1].flat[0]
         assert ours == pytest.approx(values.mean(), abs=4 * values.std(ddof=1) / seeds**0.5 + 1e-12), name
-    edges = curves.request.field_edges
-    densities = np.array([np.histogram2d(x, y, (edges, edges))[0] / len(x) for x, y in fields])
-    noise = np.hypot(densities.std(axis=0, ddof=1) / seeds**0.5, 1 / (seeds * len(fields[0][0])))
-    assert np.abs((curves["field_density"][0, 1] - densities.mean(axis=0)) / noise).max() < 4.5
+    assert_density_agrees(curves, fields, floor=1 / (seeds * len(fields[0][0])))
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,7 @@ def test_the_transient_and_its_tail_are_adalines(error, parameters):
     assert drops[-3:] == pytest.approx(exact[-3:], rel=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [flow(uneven, 2, 0.1), flow(huber, 3, 0.1, labels="linear")], ids=["uneven", "linear"])
 def test_the_transient_agrees_with_dmft(p):
     p = p._replace(weight_decay=0.3)
@@ -83,6 +84,7 @@ def test_the_transient_agrees_with_dmft(p):
     assert (np.abs(errors[-1] - errors[:-1] - drops) < 4 * uncertainties[:-1] + 2e-3 * np.abs(drops)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("p", "mechanism"),
     [

@@ -28,9 +28,8 @@ def test_summed_gaps_are_adalines_distance_from_its_steady_state(parameters):
     parameters = parameters | {"temperature": 0.1, "weight_decay": 1.2}
     p = flow(least_squares, **parameters)
     grid = paired.pilot(p, 1.0, 1e-5)[0]
-    errors = compute(solvers("spectral")[0], flow("adaline", **parameters), [*grid[grid >= 0], math.inf])["gen_error"][
-        0
-    ]
+    times = [*grid[grid >= 0], math.inf]
+    errors = compute(solvers("spectral")[0], flow("adaline", **parameters), times)["gen_error"][0]
     later = slice(len(errors) // 4, 3 * len(errors) // 4)
     assert drops(p, grid)[later] == pytest.approx((errors[-1] - errors[:-1])[later], rel=0.03)
 
