@@ -177,12 +177,12 @@ def own_functions(work, engine, mode, horizon, decays=(0.1,), **parameters):
 
 
 def own_chain():
-    return own_functions("`chain`, N = 1000, to t = 1000", Chain(), "online", 1000)
+    return own_functions("`chain`, N = 1000, one long run to t = 1000", Chain(), "online", 1000)
 
 
 def own_chain_short():
     """Here measuring is a large part of the work."""
-    return own_functions("`chain`, N = 1000, to t = 20", Chain(), "online", 20, np.linspace(0, 1, 16))
+    return own_functions("`chain`, N = 1000, 16 short runs to t = 20", Chain(), "online", 20, np.linspace(0, 1, 16))
 
 
 def own_weights():

@@ -126,8 +126,8 @@ def rerun():
     return Row("A rerun with nothing to do", sweep(TEN_POINTS, runs=2)[0], most_seconds=4)
 
 
-def per_batch():
-    """What the run's own process spends on a batch bounds how many workers it can feed."""
+def per_task():
+    """What the run's own process spends on a task bounds how many workers it can feed."""
     from learndyn.cluster.local import LocalWorkers
     from learndyn.config.parse import parse
     from learndyn.execution.dispatch import dispatch
@@ -164,4 +164,4 @@ def per_batch():
     return Row("Scheduler and client, CPU per task", cpu / count, note=note)
 
 
-ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, per_batch]
+ROWS = [against_xyzpy, against_xyzpy_in_batches, against_pipefunc, two_workers, help_text, rerun, per_task]
