@@ -60,12 +60,16 @@ def _kick(
 
 @kernel
 def _store(V: np.ndarray, column: int, vectors: np.ndarray) -> None:
-    """V[:, column + k] = vectors[k], by tiles that stay in cache."""
-    for first in range(0, len(V), 64):
-        for start in range(0, len(vectors), _LINE):
-            for i in range(first, min(first + 64, len(V))):
-                for k in range(start, min(start + _LINE, len(vectors))):
-                    V[i, column + k] = vectors[k, i]
+    """V[:, column + k] = vectors[k], by tiles that stay in cache.
+
+    The vectors are read one at a time: they lie a power of 2 apart, and would evict each other from the cache.
+    """
+    for first in range(0, len(V), 128):
+        rows = V[first : first + 128]
+        for k in range(len(vectors)):
+            part = vectors[k, first : first + 128]
+            for i in range(len(part)):
+                rows[i, column + k] = part[i]
 
 
 @kernel

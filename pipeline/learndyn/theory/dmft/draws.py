@@ -49,17 +49,25 @@ def _sobol_sequence(replica: int) -> qmc.Sobol:
     return qmc.Sobol(_SOBOL_DIMENSIONS, bits=30, rng=_generator(replica, _SOBOL))
 
 
-def _new_sobol(replica: int, size: int, dimensions: int) -> np.ndarray:
+def _new_sobol(replica: int, size: int, dimensions: int, exact: int) -> np.ndarray:
     uniform = copy.deepcopy(_sobol_sequence(replica)).random(size).T[:dimensions]
-    return np.array([ndtri(row + 2.0**-31) for row in uniform], np.float32)
+    places = (2**16 * uniform[exact:]).astype(np.uint16)
+    rows = [ndtri(row + 2.0**-31) for row in uniform[:exact]] + [_looked_up(_quantiles(), row) for row in places]
+    return np.array(rows, np.float32)
 
 
 _kept_sobol = functools.lru_cache(64)(_new_sobol)
 
 
-def sobol_normals(replica: int, size: int, dimensions: int = _SOBOL_DIMENSIONS) -> np.ndarray:
-    """Standard normals (dimension, sample) from scrambled Sobol points. `size` is a power of 2."""
-    return (_kept_sobol if size <= 2**14 else _new_sobol)(replica, size, dimensions)
+def sobol_normals(
+    replica: int, size: int, dimensions: int = _SOBOL_DIMENSIONS, exact: int = _SOBOL_DIMENSIONS
+) -> np.ndarray:
+    """Standard normals (dimension, sample) from scrambled Sobol points. `size` is a power of 2.
+
+    After the first `exact` dimensions, a large sample has them to 16 bits, as in `random_normals`.
+    """
+    exact = exact if size >= LARGE_SAMPLE else dimensions
+    return (_kept_sobol if size <= 2**14 else _new_sobol)(replica, size, dimensions, exact)
 
 
 @functools.cache
@@ -200,8 +208,8 @@ class Draws(Streams):
     def __init__(self, point: Point, replica: int, size: int) -> None:
         copies = 2 if is_nearly_even(point.labels) else 1
         dimensions = _ONLINE_DIMENSIONS if point.mode == "online" else _SOBOL_DIMENSIONS
-        z, chance, *normals = sobol_normals(replica, size // copies, dimensions)
         needs = point.labels.asks, point.teacher_noise or (point.is_mixture and not point.data)
+        z, chance, *normals = sobol_normals(replica, size // copies, dimensions, exact=2 + sum(map(bool, needs)))
         noise, g = (normals.pop(0).astype(float) if needed else 0.0 for needed in needs)
         super().__init__(point, replica, size // copies, copies, normals)
         z, label = _mixed(point, z, chance, g) if point.is_mixture else (z.astype(float), None)
