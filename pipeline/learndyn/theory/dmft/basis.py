@@ -3,6 +3,8 @@
 The U_i are never formed. We store the vectors V as they came, one row per example, and the small triangular
 matrix that orthonormalises them: U = V Tᵀ. So a step reads each row once, and only the rows of the examples that
 act in it. V is well conditioned, which lets it be stored in single precision; all sums are in double.
+
+What runs in every step uses `dot`, whose call costs a third of that of `@`.
 """
 
 import math
@@ -18,7 +20,7 @@ from learndyn.theory.dmft.draws import Hits
 # A vector with less than this share of its square outside the basis is orthogonalised explicitly.
 _NEARLY_DEPENDENT = 0.01
 _LARGEST_ENTRY = 300.0  # of T. Orthonormality holds to about 4e-8 times its square, and up to 20 is usual
-_VECTORISED = {"reassoc", "contract"}
+VECTORISED = {"reassoc", "contract"}
 _LINE = 16  # numbers of V in a cache line. Its rows are whole lines, so that loops over them have no remainder
 
 
@@ -26,7 +28,7 @@ class IllConditioned(Exception):
     """Single precision no longer keeps the basis orthonormal."""
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _kick(
     V: np.ndarray, weights: np.ndarray, bias: float, label: np.ndarray, chosen: np.ndarray, counts: np.ndarray,
     gain: float, own: float, address: int, state: np.ndarray,
@@ -82,7 +84,7 @@ def _store_sparse(V: np.ndarray, column: int, chosen: np.ndarray, f: np.ndarray,
             V[chosen[i], column] = f[i] / length
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _subtract(V: np.ndarray, weights: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Take V·weights from the vector in place, and return Vᵀ times what is left."""
     sums = np.zeros(len(weights))
@@ -97,7 +99,7 @@ def _subtract(V: np.ndarray, weights: np.ndarray, vector: np.ndarray) -> np.ndar
     return sums
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _rows_times(V: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
     values = np.empty((len(weights), len(chosen)))
     for i in range(len(chosen)):
@@ -110,7 +112,7 @@ def _rows_times(V: np.ndarray, chosen: np.ndarray, weights: np.ndarray) -> np.nd
     return values
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _times_rows(V: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, first: int, last: int) -> np.ndarray:
     sums = np.zeros((len(vectors), last - first))
     for i in range(len(chosen)):
@@ -122,7 +124,7 @@ def _times_rows(V: np.ndarray, chosen: np.ndarray, vectors: np.ndarray, first: i
     return sums
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _lower_times(T: np.ndarray, columns: np.ndarray, rank: int, overlaps: np.ndarray, size: int) -> np.ndarray:
     """T·overlaps[columns]/size. T holds the rows of a lower triangle, one after another."""
     vector, product = np.empty(rank), np.empty(rank)
@@ -135,7 +137,7 @@ def _lower_times(T: np.ndarray, columns: np.ndarray, rank: int, overlaps: np.nda
     return product
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _times_lower(coordinates: np.ndarray, T: np.ndarray, out: np.ndarray) -> None:
     """Add coordinates·T to `out`."""
     for i in range(len(coordinates)):
@@ -144,7 +146,7 @@ def _times_lower(coordinates: np.ndarray, T: np.ndarray, out: np.ndarray) -> Non
             out[j] += c * row[j]
 
 
-@kernel(fastmath=_VECTORISED)
+@kernel(fastmath=VECTORISED)
 def _add_row(T: np.ndarray, inside: np.ndarray, outside: float) -> float:
     """The row of T for a new vector with these parts inside and outside the basis. Returns its largest entry."""
     rank, largest = len(inside), 0.0
@@ -176,6 +178,15 @@ def appended(vector: np.ndarray, value: float | np.ndarray) -> np.ndarray:
     longer = np.empty(len(vector) + 1, vector.dtype)
     longer[:-1], longer[-1] = vector, value
     return longer
+
+
+@kernel
+def all_below(values: np.ndarray, limit: float) -> bool:
+    """Whether every |value| is less than the limit, which NaN is not."""
+    below = True
+    for i in range(len(values)):
+        below &= abs(values[i]) < limit
+    return below
 
 
 def padded(vector: np.ndarray, length: int) -> np.ndarray:
@@ -232,7 +243,7 @@ class Basis:
         """Orthonormalise one of the latest spare vectors against the basis, and append it."""
         sums, column = self._spare_sums[index], self._spare + index
         inside = self._inside(sums)
-        self._adopt(column, inside, math.sqrt(sums[column] / self.size - inside @ inside))
+        self._adopt(column, inside, math.sqrt(sums[column] / self.size - inside.dot(inside)))
 
     def absorb(
         self, chosen: np.ndarray, f: np.ndarray, sums: np.ndarray | None = None, floor: float = 0.0
@@ -243,20 +254,20 @@ class Basis:
         """
         if sums is None:
             sums = _subtract(self._V, np.zeros(self.width), f)
-        square = f @ f / self.size
+        square = float(f.dot(f)) / self.size
         least = max(self.cutoff**2 * square, floor**2, 1e-280)
         coordinates = inside = self._inside(sums)
+        outside = square - float(inside.dot(inside))
         # What one pass leaves can again lie mostly inside, and storing that would spoil V's condition.
         for share in (_NEARLY_DEPENDENT, 0.9, 0.9, 0.9):
-            if square <= least or square - inside @ inside >= share * square:
+            if square <= least or outside >= share * square:
                 break
             remainder = np.zeros(self.size)
             remainder[chosen] = f
             sums = _subtract(self._V, self.weights(inside), remainder)
             chosen, f, square = np.arange(self.size), remainder, remainder @ remainder / self.size
             inside = self._inside(sums)
-            coordinates = coordinates + inside
-        outside = square - inside @ inside
+            coordinates, outside = coordinates + inside, square - inside @ inside
         if not outside > least:
             return coordinates
         self._reserve(1)

@@ -136,6 +136,20 @@ def _tallied(uniform: np.ndarray, tally: np.ndarray) -> Hits:
     return chosen[:found], counts[:found]
 
 
+@kernel
+def _subset(uniform: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """One example for each uniform number, without repeats, by Floyd's algorithm. `taken` is all 0, and stays so."""
+    chosen = np.empty(len(uniform), np.int64)
+    for i in range(len(uniform)):
+        last = len(taken) - len(uniform) + i
+        example = int(uniform[i] * (last + 1))
+        chosen[i] = last if taken[example] else example
+        taken[chosen[i]] = 1
+    for example in chosen:
+        taken[example] = 0
+    return chosen
+
+
 class Streams:
     """The random numbers that a replica's runs with different steps share.
 
@@ -194,7 +208,10 @@ class Streams:
 
         def mini_batch(_: float) -> Hits:
             count = int(point.batch_fraction * size + stream.random())
-            chosen = with_copies(stream.choice(size, count, replace=False, shuffle=False))
+            if size < LARGE_SAMPLE:
+                chosen = with_copies(stream.choice(size, count, replace=False, shuffle=False))
+            else:
+                chosen = with_copies(_subset(stream.random(count), tally))
             return chosen, once[: len(chosen)]
 
         if point.mode == "online":

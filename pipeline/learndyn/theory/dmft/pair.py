@@ -21,7 +21,7 @@ from learndyn.model.force import Force
 from learndyn.model.measures import measure
 from learndyn.model.point import Point
 from learndyn.theory.dmft import work
-from learndyn.theory.dmft.basis import appended, enlarged, padded
+from learndyn.theory.dmft.basis import all_below, appended, padded
 from learndyn.theory.dmft.draws import Draws, Hits
 from learndyn.theory.dmft.estimate import SLIDING
 from learndyn.theory.dmft.pilot_run import pilot_run, ranks
@@ -89,7 +89,7 @@ class Pair(Process):
         return self.basis.kick(weights, student.bias, self.draws.label, hits, gain, self.force)[1:]
 
     def _absorb(self, hits: Hits, kicks: np.ndarray, sums: np.ndarray, floor: float) -> np.ndarray:
-        if not np.abs(kicks).max(initial=0) < LARGEST_Q:
+        if not all_below(kicks, LARGEST_Q):
             raise OverflowError
         return super()._absorb(hits, kicks, sums, floor)
 
@@ -106,12 +106,9 @@ class Pair(Process):
             forces.append(change + padded(forces[0], len(change)))
 
         slot = self._new_coordinate() if heat else None
-        self._O = enlarged(self._O, self.rank, self._length)
         for student, own in zip(self.students, forces, strict=True):
             c = padded(own, self.basis.rank)
-            student.W = keep * padded(student.W, self._length)
-            student.W += alpha * c[self._gaussian] @ self._O[: self.rank, : self._length]
-            student.W[self._slot] += math.sqrt(alpha) * self._rho * c
+            student.W = keep * padded(student.W, self._length) + self._move(c)
             if slot is not None:
                 student.W[slot] = math.sqrt(heat)
             student.R = keep * student.R + alpha * c[Z]

@@ -34,10 +34,11 @@ from learndyn.functions.compiled import NORM, TIME
 from learndyn.model.force import Force
 from learndyn.model.point import Point
 from learndyn.model.students import COMMITTEE
-from learndyn.theory.dmft.basis import Basis, appended, enlarged, padded
+from learndyn.theory.dmft.basis import Basis, all_below, appended, enlarged, padded
 from learndyn.theory.dmft.draws import LARGE_SAMPLE, Draws, Hits, Streams
 from learndyn.theory.dmft.schedule import Rate
 from learndyn.theory.dmft.shape import shape_of
+from learndyn.theory.dmft.span import Span
 from learndyn.theory.tails import continued
 
 CUTOFF = 2e-6  # directions shorter than this, relative to their vector, wait until they have grown
@@ -131,7 +132,7 @@ class BaseProcess(abc.ABC):
         self.count, self.time = 0, 0.0
         self._W, self._length = np.zeros((*start.shape[:-1], max(capacity, start.shape[-1]))), start.shape[-1]
         self.W[:] = start
-        self._O, self.rank = np.zeros((capacity // 2, capacity * (3 if point.temperature else 2) // 2)), 0
+        self.span = Span(CUTOFF)
         self._slot = np.zeros(0, np.int64)  # the coordinate of W that belongs to each U_i
         self._rho = np.zeros(0)
         self._gaussian = np.zeros(0, np.int64)  # which U_i is e_m
@@ -143,6 +144,11 @@ class BaseProcess(abc.ABC):
     @property
     def W(self) -> np.ndarray:
         return self._W[..., : self._length]
+
+    @property
+    def rank(self) -> int:
+        """The number of the e_m."""
+        return len(self._gaussian)
 
     @property
     def directions(self) -> int:
@@ -182,7 +188,8 @@ class BaseProcess(abc.ABC):
 
     def _new_coordinate(self) -> int:
         self._length += 1
-        self._W = enlarged(self._W, *self._W.shape[:-1], self._length)
+        if self._length > self._W.shape[-1]:
+            self._W = enlarged(self._W, *self._W.shape[:-1], self._length)
         return self._length - 1
 
     def _register(self, rho: float | np.ndarray) -> None:
@@ -215,19 +222,9 @@ class BaseProcess(abc.ABC):
 
     def _span(self, W: np.ndarray, unit: int = 0) -> np.ndarray:
         """O_m·W, once the O_m have grown to span W."""
-        self._O = enlarged(self._O, self.rank + 1, len(W))
-        spanned = self._O[: self.rank, : len(W)]
-        along = spanned @ W
-        rest, square = W - along @ spanned, W @ W
-        if (left := rest @ rest) > max(CUTOFF**2 * square, 1e-280):
-            # Cancellation spoils its orthogonality, and with momentum each O_m passes a magnified error to the next.
-            if left < 1e-4 * square or ((W - rest) @ rest) ** 2 > 1e-22 * square * left:
-                rest -= (spanned @ rest) @ spanned
-            length = math.sqrt(rest @ rest)
-            self._O[self.rank, : len(W)] = rest / length
-            along = appended(along, length)
+        along = self.span.extend(W)
+        if len(along) > self.rank:
             self._new_gaussian(unit)
-            self.rank += 1
         return along
 
     def _begin(self, end: float, norm: float) -> tuple[float, float, float, float]:
@@ -243,9 +240,8 @@ class BaseProcess(abc.ABC):
 
     def _move(self, c: np.ndarray) -> np.ndarray:
         """What kicks with the coordinates c add to W."""
-        self._O = enlarged(self._O, self.rank, self._length)
-        move = self.point.alpha * c[..., self._gaussian] @ self._O[: self.rank, : self._length]
-        move[..., self._slot] += math.sqrt(self.point.alpha) * self._rho * c
+        move = self.span.combination(self.point.alpha * c[self._gaussian], self._length)
+        move[self._slot] += math.sqrt(self.point.alpha) * self._rho * c
         return move
 
 
@@ -270,7 +266,7 @@ class Process(BaseProcess):
     @property
     def norm(self) -> float:
         W = self.W
-        return math.sqrt(self.R * self.R + W @ W)
+        return math.sqrt(self.R * self.R + W.dot(W))
 
     def summary(self) -> tuple[float, float, float]:
         return self.R, self.bias, self.W[0]
@@ -359,7 +355,7 @@ class Process(BaseProcess):
         fields, kicks, sums = self.basis.kick(
             weights, bias, self.draws.label, hits, gain, self.force, 1 - point.beta(h)
         )
-        if not np.abs(kicks).max(initial=0) < LARGEST_Q**2:
+        if not all_below(kicks, LARGEST_Q**2):
             return None
         c = self._absorb(hits, kicks, sums, ROUNDING * norm)
         rise, move = self._push(c, keep, duration)
@@ -379,8 +375,9 @@ class Process(BaseProcess):
                 self._W[slot] = values
             self.R, self.bias = keep * self.R + rise, self.bias + shift
         shrink = 1.0 if point.constraint == "none" or holds_by_decay else point.init_norm / self.norm
-        self.R *= shrink
-        self._W *= shrink
+        if shrink != 1:
+            self.R *= shrink
+            self._W *= shrink
         self.count, self.time = self.count + 1, end
         if not self.norm**2 + self.bias**2 <= 1e6 * LARGEST_Q:
             return None

@@ -60,7 +60,7 @@ class SpectrumProcess(Process):
     def _span(self, W: np.ndarray, unit: int = 0) -> np.ndarray:
         before, along = self.rank, super()._span(W, unit)
         if self.rank > before:
-            squares, teacher = self._O[before, : len(W)] ** 2, len(self._B)
+            squares, teacher = self.span.newest**2, len(self._B)
             self._filled += squares[teacher:].reshape(-1, len(self._shares)).sum(axis=0)
             self._filled += np.bincount(self._nearest, squares[:teacher], len(self._shares))
         return along

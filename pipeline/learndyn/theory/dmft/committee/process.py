@@ -24,6 +24,7 @@ from learndyn.model.labels import are_real
 from learndyn.model.point import Point
 from learndyn.model.teachers import LINEAR, SIGN
 from learndyn.model.units import Activation, slope_at, value_at
+from learndyn.theory.dmft.basis import all_below
 from learndyn.theory.dmft.committee.draws import CommitteeDraws
 from learndyn.theory.dmft.process import PROBED, ROUNDING, BaseProcess, Sensitivity, Step
 from learndyn.theory.dmft.run import stacked
@@ -128,7 +129,7 @@ class CommitteeProcess(BaseProcess):
         chosen, counts = hits = self._hits(end)
         x = basis.values(self.weights, chosen)
         first, second = self._kicks(self.a, x, self.draws.label[chosen], counts, gain)
-        if not np.abs(first).max(initial=0) < LARGEST_Q:
+        if not all_below(first.ravel(), LARGEST_Q):
             return None
         rows = []
         for d, sums in zip(first, basis.sums(chosen, first), strict=True):
@@ -136,8 +137,7 @@ class CommitteeProcess(BaseProcess):
                 sums = np.append(sums, basis.sums(chosen, d[None], len(sums)))
             rows.append(self._absorb(hits, d, sums, ROUNDING * norm))
         c = stacked(rows)
-        move = self._move(c)
-        self.W[:] = keep * self.W + move
+        self.W[:] = keep * self.W + [self._move(row) for row in c]
         for unit in range(len(self.a) if heat else 0):
             slot = self._new_coordinate()
             self._W[unit, slot] = math.sqrt(heat)
