@@ -30,13 +30,23 @@ def test_released_points_keep_their_place_in_the_cache():
     assert {name: now.get(name) for name in PINNED} == {name: pin["place"] for name, pin in PINNED.items()}
 
 
+def relative_tolerance(pin, name):
+    """Rounding an error E by εE moves the time of a dip of depth d by about √(εE/d)."""
+    if name == "early_stopping_time" and (depth := float(pin["early_stopping_gain"])):
+        return max(1e-6, np.sqrt(np.finfo(float).eps * float(pin["error_opt"]) / depth))
+    return 1e-6
+
+
 @pytest.mark.every_python
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda config: config.stem)
 def test_released_points_keep_their_numbers(config):
     for point, now in numbers(config).items():
-        for name, text in PINNED[point]["numbers"].items():
+        pin = PINNED[point]["numbers"]
+        for name, text in pin.items():
             was, values = np.array(text.split(), float), np.array(now.get(name, "nan").split(), float)
-            np.testing.assert_allclose(values, was, rtol=1e-6, atol=1e-8, err_msg=f"{point}: {name}")
+            np.testing.assert_allclose(
+                values, was, rtol=relative_tolerance(pin, name), atol=1e-8, err_msg=f"{point}: {name}"
+            )
 
 
 def test_every_engine_parameter_and_choice_is_pinned():
