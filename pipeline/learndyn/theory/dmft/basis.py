@@ -267,7 +267,7 @@ class Basis:
             sums = _subtract(self._V, self.weights(inside), remainder)
             chosen, f, square = np.arange(self.size), remainder, remainder @ remainder / self.size
             inside = self._inside(sums)
-            coordinates, outside = coordinates + inside, square - inside @ inside
+            coordinates, outside = coordinates + inside, square - float(inside @ inside)
         if not outside > least:
             return coordinates
         self._reserve(1)

@@ -145,8 +145,7 @@ def _subset(uniform: np.ndarray, taken: np.ndarray) -> np.ndarray:
         example = int(uniform[i] * (last + 1))
         chosen[i] = last if taken[example] else example
         taken[chosen[i]] = 1
-    for example in chosen:
-        taken[example] = 0
+    taken[chosen] = 0
     return chosen
 
 
