@@ -35,12 +35,11 @@ def _caches() -> Path:
 
 
 @functools.cache
-def _cache_folder(folder: Path) -> str:
+def _cache_folder(layer: Path) -> str:
     config = cast(Any, numba.config)
     cpu = llvm.get_host_cpu_name(), get_host_cpu_features(), config.CPU_NAME, config.CPU_FEATURES
     digest = hashlib.sha256(repr((cpu, numba.__version__, sys.version_info[:2])).encode())
-    layer = next((one for one in (folder, *folder.parents) if one.parent == _PACKAGE), None)
-    own = layer.rglob("*.py") if layer else folder.glob("*.py")
+    own = layer.rglob("*.py") if layer.parent == _PACKAGE else layer.glob("*.py")
     for path in sorted({*own, *_PACKAGE.glob("functions/*.py"), *_PACKAGE.glob("model/*.py")}):
         digest.update(path.read_bytes())
     return str(_caches() / digest.hexdigest()[:16])
@@ -75,7 +74,9 @@ class _OptionalCache(FunctionCache):
 
 def _cache_on_disk(compiled: Any, function: Any) -> None:
     config = cast(Any, numba.config)
-    previous, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(Path(function.__code__.co_filename).parent)
+    folders = Path(function.__code__.co_filename).parents
+    layer = next((folder for folder in folders if folder.parent == _PACKAGE), folders[0])
+    previous, config.CACHE_DIR = config.CACHE_DIR, _cache_folder(layer)
     try:
         with suppress(RuntimeError, OSError):  # nowhere to write: compile in each process
             compiled._cache = _OptionalCache(function)

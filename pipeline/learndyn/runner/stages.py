@@ -133,7 +133,7 @@ def collect(job: Job, host: Host) -> None:
 
 
 def write_results(job: Job, collected: dict[str, xr.Dataset], path: Path) -> dict[str, Any]:
-    """Write the whole store, chunk by chunk. Returns what there is to say of it."""
+    """Write the whole store. Returns what there is to say of it."""
     import dask
     import xarray as xr
 

@@ -18,9 +18,10 @@ from learndyn.storage.chunks import chunk_shape
 from learndyn.storage.files import replacing
 
 FORMAT_VERSION = 1
+_SMALL = 2**24  # bytes of a store that is put together in memory
 
 
-def _write(tree: xr.DataTree, path: Path) -> None:
+def _encode(tree: xr.DataTree, target: Any) -> None:
     tree = tree.copy()
     encoding: dict[str, dict[Hashable, Any]] = {}
     for node in tree.descendants:
@@ -33,7 +34,20 @@ def _write(tree: xr.DataTree, path: Path) -> None:
                 chunks = encoding[node.path][name]["chunks"] = chunk_shape(variable.dims, variable.shape)
                 if variable.chunks:  # each chunk must have one writer
                     variable.data = variable.data.rechunk(chunks)
-    tree.to_zarr(path, mode="w", zarr_format=2, consolidated=True, encoding=encoding)
+    tree.to_zarr(target, mode="w", zarr_format=2, consolidated=True, encoding=encoding)
+
+
+def _write(tree: xr.DataTree, path: Path) -> None:
+    """Zarr hands each access to a file to another thread, which is over half of the time for a small store."""
+    from zarr.storage import MemoryStore
+
+    if tree.nbytes > _SMALL:
+        return _encode(tree, path)
+    files: dict[str, Any] = {}
+    _encode(tree.compute(), MemoryStore(files))  # lazy parts might be written by workers, to their own memory
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content.to_bytes())
 
 
 def write_store(tree: xr.DataTree, path: Path, add_files: Callable[[Path], None] | None = None) -> None:
