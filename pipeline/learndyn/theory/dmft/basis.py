@@ -265,7 +265,7 @@ class Basis:
             remainder = np.zeros(self.size)
             remainder[chosen] = f
             sums = _subtract(self._V, self.weights(inside), remainder)
-            chosen, f, square = np.arange(self.size), remainder, remainder @ remainder / self.size
+            chosen, f, square = np.arange(self.size), remainder, float(remainder @ remainder) / self.size
             inside = self._inside(sums)
             coordinates, outside = coordinates + inside, square - float(inside @ inside)
         if not outside > least:
