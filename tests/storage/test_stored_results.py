@@ -46,15 +46,15 @@ def run(job, plot=False):
     """The stages, in this process and without workers. Returns the number of points that had to be computed."""
     job.check()
     stages.plan(job, QUIET)
-    work = [(engine_plan, int(mask.sum())) for _, engine_plan, mask in Report.of(job).missing if mask.any()]
-    for engine_plan, _ in work:
+    work = [(engine_plan, np.flatnonzero(mask)) for _, engine_plan, mask in Report.of(job).missing if mask.any()]
+    for engine_plan, rows in work:
         job.cache.cache_folder(engine_plan.engine, engine_plan.request).write(
-            engine_plan.keys, compute_engine_plan(engine_plan)
+            engine_plan.keys[rows], compute_engine_plan(engine_plan).select(rows)
         )
-    write_json(job.record("solve"), {"computed": {engine_plan.engine.kind: count for engine_plan, count in work}})
+    write_json(job.record("solve"), {"computed": {plan.engine.kind: len(rows) for plan, rows in work}})
     for stage in ("collect", "aggregate", *["plot"] * plot):
         stages.STAGES[stage](job, QUIET)
-    return sum(count for _, count in work)
+    return sum(len(rows) for _, rows in work)
 
 
 def loaded(job):
