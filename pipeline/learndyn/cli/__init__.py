@@ -33,7 +33,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         # Importing the stack makes a million lasting objects, and searching them for cycles costs a fifth of the time.
-        gc.set_threshold(100_000, 50)
+        gc.set_threshold(100_000, 50)  # with 50, a short run searches each object only once
         atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)

@@ -207,7 +207,7 @@ class Streams:
 
         def mini_batch(_: float) -> Hits:
             count = int(point.batch_fraction * size + stream.random())
-            if size < LARGE_SAMPLE:
+            if size < LARGE_SAMPLE:  # slower, but it keeps the released numbers of small samples
                 chosen = with_copies(stream.choice(size, count, replace=False, shuffle=False))
             else:
                 chosen = with_copies(_subset(stream.random(count), tally))
