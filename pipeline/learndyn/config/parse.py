@@ -13,12 +13,14 @@ from learndyn.config import values
 from learndyn.config.files import blame, read_mapping, where
 from learndyn.config.functions import KINDS, Chooser
 from learndyn.config.limits import MOST_POINTS, check_size, too_many_points
+from learndyn.config.mistakes import Mistakes
 from learndyn.config.rule_file import load_functions
 from learndyn.config.searches import parse_searches
 from learndyn.config.sweep import DIP_DEPTH, FIND, Sweep
 from learndyn.config.tables.chooser import BUILT_IN, TableName, Tables
 from learndyn.engine.curves import DIMENSIONS, Request
 from learndyn.exceptions import InputError, suggest
+from learndyn.functions.definition import Decorated
 from learndyn.model.components import Component
 from learndyn.model.parameters import ALIASES, LAST_COLUMN, PARAMETERS, SEEDS, Parameter, with_keywords
 from learndyn.model.students import MOST_UNITS
@@ -48,6 +50,8 @@ PHASE_SETTINGS = {
 }
 TOP_KEYS = ("grid", *SETTINGS, "search", "rules", "cases")
 
+Sections = list[tuple[Any, Any]]  # the grid, and then each case: its key as written, and what stands below it
+
 
 def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
     """PARAMETERS, with the solvers that exist and the keywords of the functions in use."""
@@ -56,29 +60,31 @@ def parameter_table(keywords: Iterable[str] = ()) -> dict[str, Parameter]:
     return table | {"solver": dataclasses.replace(table["solver"], choices=names)}
 
 
-def _named(key: Any, raw: Any, name: str, to_names: Callable[[Any], Any]) -> dict[Any, Any]:
+def _named(key: Any, raw: Any, name: str, to_names: Callable[[Any], Any], mistakes: Mistakes) -> dict[Any, Any]:
     """A grid or a case, with the functions or tables that one parameter has turned into names."""
     if not isinstance(raw, Mapping):
         raise InputError(f"{where(key)}{key}: must hold lines such as 'eta: 0.5', indented below it.")
-    section = dict(raw)
+    section = {}
     for written, value in raw.items():
-        if values.canonical_name(written) == name:
-            with blame(written):
+        if values.canonical_name(written) != name:
+            section[written] = value
+        else:
+            with mistakes.noted(), blame(written):
                 section[written] = to_names(value)
     return section
 
 
-def _entries(section: Mapping[Any, Any], keywords: Collection[str]) -> dict[str, tuple[Any, Any]]:
+def _entries(section: Mapping[Any, Any], keywords: Collection[str], mistakes: Mistakes) -> dict[str, tuple[Any, Any]]:
     """A grid's or case's (key as written, value) by dataset name."""
     entries: dict[str, tuple[Any, Any]] = {}
     for written, value in section.items():
-        with blame(written):
+        with mistakes.noted(), blame(written):
             name = values.canonical_name(written, keywords)
             if name in keywords and name != values.canonical_name(written, ALIASES):
                 raise ValueError(f"stands for {name}, which one of your functions has as a keyword. Rename that.")
             if name in entries:
                 raise ValueError(f"is the same parameter as '{entries[name][0]}'. Keep one.")
-        entries[name] = written, value
+            entries[name] = written, value
     return entries
 
 
@@ -124,13 +130,14 @@ def _phase_settings(key: Any, section: Mapping[Any, Any]) -> dict[str, tuple[Any
     return found
 
 
-def _settings(config: Mapping[Any, Any]) -> dict[str, tuple[Any, ...]]:
+def _settings(config: Mapping[Any, Any], mistakes: Mistakes) -> dict[str, tuple[Any, ...]]:
     found: dict[str, tuple[Any, ...]] = {}
     for key, raw in config.items():
         if key == "phase" and isinstance(raw, Mapping):
-            found |= _phase_settings(key, raw)
+            with mistakes.noted():
+                found |= _phase_settings(key, raw)
             continue
-        with blame(key):
+        with mistakes.noted(), blame(key):
             if key in PHASE_SETTINGS:
                 raise ValueError(f"belongs in 'phase'. Write 'phase: {{error: gen_error, {key}: ...}}'.")
             if key not in TOP_KEYS:
@@ -217,60 +224,77 @@ def _doubts(grid: Mapping[str, Any], fixed: Mapping[str, Any], axes: Mapping[str
                 break
 
 
-def parse(config: Mapping[Any, Any], file: Path | None = None, tables: Tables | None = None) -> Sweep:
-    """Check a config given as a mapping. Its paths are relative to `file`, or else to the working folder."""
-    tables = tables or Tables(file.parent if file else Path())
-    settings = _settings(config)
-    keys = {str(key): key for key in config}
-    from_file = {}
-    if "rules" in config:
-        with blame(keys["rules"]):
-            if not isinstance(config["rules"], str | os.PathLike) or not config["rules"]:
-                raise ValueError("must name one Python file, as in 'rules: my_rules.py'.")
-            path = Path(str(config["rules"]).replace("\\", "/")).expanduser()
-            from_file = load_functions(file.parent / path if file else path)
-    start = f"{file}, line 1: " if file else ""
-    if "grid" not in config:
-        raise InputError(f"{start}grid: is missing. Add it, with the parameters indented below.")
-    listed = config.get("cases", {})
-    if not isinstance(listed, Mapping) or ("cases" in config and not listed):
-        raise InputError(f"{where(keys['cases'])}cases: must hold lines such as 'noisy: {{label_noise: 0.1}}'.")
-    named = config["grid"]
-    named_cases: dict[Any, Any] = {name: {} if raw == "" else raw for name, raw in listed.items()}
-    choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
+def _functions_of_file(config: Mapping[Any, Any], file: Path | None) -> dict[str, Decorated]:
+    if "rules" not in config:
+        return {}
+    with blame(next(key for key in config if key == "rules")):
+        if not isinstance(config["rules"], str | os.PathLike) or not config["rules"]:
+            raise ValueError("must name one Python file, as in 'rules: my_rules.py'.")
+        path = Path(str(config["rules"]).replace("\\", "/")).expanduser()
+        return load_functions(file.parent / path if file else path)
+
+
+def _with_names(
+    sections: Sections, choosers: Mapping[str, Chooser], tables: Tables, mistakes: Mistakes
+) -> tuple[Sections, list[str]]:
+    """The grid and the cases with their functions and tables turned into names, and those functions' keywords."""
+    earlier = len(mistakes.found)
     keywords: list[str] = []
     namers: dict[str, Callable[[Any], Any]] = {name: chooser.names for name, chooser in choosers.items()}
     for name, to_names in (namers | {name: functools.partial(tables.names, name) for name in BUILT_IN}).items():
         if name not in keywords:  # a rule may have had a keyword `activation` before we had the parameter
-            named = _named(keys["grid"], named, name, to_names)
-            named_cases = {case: _named(case, raw, name, to_names) for case, raw in named_cases.items()}
+            sections = [(key, _named(key, raw, name, to_names, mistakes)) for key, raw in sections]
             keywords = [
                 word for chooser in choosers.values() for used in chooser.used.values() for word in used.keywords
             ]
+    if len(mistakes.found) > earlier:  # a misspelt name may stand for any function of the file
+        keywords += [word for function in choosers["rule"].from_file.values() for word in function.keywords]
+    return sections, keywords
 
-    grid = _entries(named, keywords)
-    sections = {str(name): _entries(raw, keywords) for name, raw in named_cases.items()}
-    table = parameter_table(keywords)
-    table |= {name: dataclasses.replace(table[name], choices=(*chooser.used,)) for name, chooser in choosers.items()}
-    table["spectrum"] = dataclasses.replace(table["spectrum"], choices=())  # a file may have any name
-    places = {name: where(key) for name, key in keys.items()}
-    axes, fixed = {}, {}
-    cases: dict[str, dict[str, Any]] = {name: {} for name in sections}
-    for name, (key, raw) in grid.items():
-        places[name] = where(key)
-        with blame(key):
-            if values.is_axis(raw):
-                axes[name] = values.axis(_parameter(name, table), raw)
-            else:
-                fixed[name] = values.scalar(_parameter(name, table), raw)
-        if (count := math.prod(map(len, axes.values()))) > MOST_POINTS**2:  # too many for either side: read no more
-            raise InputError(f"{where(key)}{key}: {too_many_points(count)}")
-    for case, section in sections.items():
-        for name, (key, raw) in section.items():
-            places.setdefault(name, where(key))
-            with blame(key):
-                cases[case][name] = _case_value(name, raw, table, axes, "phase" in settings)
-    searches = parse_searches(keys["search"], config["search"], table) if "search" in config else {}
+
+def parse(config: Mapping[Any, Any], file: Path | None = None, tables: Tables | None = None) -> Sweep:
+    """Check a config given as a mapping. Its paths are relative to `file`, or else to the working folder."""
+    tables = tables or Tables(file.parent if file else Path())
+    keys = {str(key): key for key in config}
+    start = f"{file}, line 1: " if file else ""
+    with Mistakes() as mistakes:
+        settings = _settings(config, mistakes)
+        from_file = _functions_of_file(config, file)
+        if "grid" not in config and not mistakes.found:  # else it may be misspelt
+            raise InputError(f"{start}grid: is missing. Add it, with the parameters indented below.")
+        listed = config.get("cases", {})
+        if not isinstance(listed, Mapping) or ("cases" in config and not listed):
+            raise InputError(f"{where(keys['cases'])}cases: must hold lines such as 'noisy: {{label_noise: 0.1}}'.")
+        sections = [(keys.get("grid"), config.get("grid", {}))]
+        sections += [(name, {} if raw == "" else raw) for name, raw in listed.items()]
+        choosers = {name: Chooser(kind, from_file) for name, kind in KINDS.items()}
+        sections, keywords = _with_names(sections, choosers, tables, mistakes)
+        grid, *of_cases = (_entries(raw, keywords, mistakes) for _, raw in sections)
+
+        table = parameter_table(keywords)
+        table |= {name: dataclasses.replace(table[name], choices=(*one.used,)) for name, one in choosers.items()}
+        table["spectrum"] = dataclasses.replace(table["spectrum"], choices=())  # a file may have any name
+        places = {name: where(key) for name, key in keys.items()}
+        axes, fixed = {}, {}
+        for name, (key, raw) in grid.items():
+            places[name] = where(key)
+            with mistakes.noted(), blame(key):
+                if values.is_axis(raw):
+                    axes[name] = values.axis(_parameter(name, table), raw)
+                else:
+                    fixed[name] = values.scalar(_parameter(name, table), raw)
+            if (count := math.prod(map(len, axes.values()))) > MOST_POINTS**2:  # too many for either side: read no more
+                raise InputError(f"{where(key)}{key}: {too_many_points(count)}")
+        cases: dict[str, dict[str, Any]] = {}
+        for case, section in zip(map(str, listed), of_cases, strict=True):
+            cases[case] = {}
+            for name, (key, raw) in section.items():
+                places.setdefault(name, where(key))
+                with mistakes.noted(), blame(key):
+                    cases[case][name] = _case_value(name, raw, table, axes, "phase" in settings)
+        with mistakes.noted():
+            searches = parse_searches(keys["search"], config["search"], table) if "search" in config else {}
+
     if searches:
         places |= {path: where(name) for path, name in zip(searches, config["search"], strict=True)}
     if "time" not in settings:
