@@ -194,6 +194,30 @@ def test_missing_values_are_never_hidden(holed, caplog, reduce, result):
     assert twice["gen_error_missing"].item() == 1
 
 
+@pytest.mark.parametrize(
+    ("where", "times"),
+    [("time=5620", 5623.41), ("t=5623", 5623.41), ("time=[5.62e3]", [5623.41]), ("time=1,5620", [1, 5623.41]),
+     ("time!=5620", [1, 1.001, 100.1, 100.2])],
+)  # fmt: skip
+def test_a_value_may_be_rounded_as_in_a_legend(where, times, caplog):
+    store = make_store(compute="theory", time=[1, 1.001, 100.1, 100.2, 5623.41])
+    assert learndyn.query(store, where=where)["time"].values.tolist() == times
+    assert caplog.text.count("is rounded, and is taken as") == 1 and "5623.41" in caplog.text
+
+
+@pytest.mark.parametrize("time", [5600, 5621, 100])
+def test_a_value_that_is_rounded_too_far_or_ambiguous_is_refused(time):
+    with pytest.raises(InputError, match="The nearest are"):
+        learndyn.query(make_store(compute="theory", time=[1, 100.1, 100.2, 5623.41, math.inf]), time=time)
+
+
+def test_info_prints_the_main_provenance_and_holds_all():
+    description = learndyn.info(main_job())
+    text = repr(description).partition("provenance")[2]
+    assert learndyn.__version__ in text and "eta=1" in text and "hidden" not in text and "numba" not in text
+    assert "hidden" in description["defaults"] and "numba" in description["provenance"]["versions"]
+
+
 def test_info_counts_points_by_status(holed):
     description = learndyn.info(holed)
     assert description["groups"]["theory"]["status"] == {"ok": 17, "diverged": 1}

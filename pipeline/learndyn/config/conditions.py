@@ -3,7 +3,8 @@
 import operator
 import re
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _SPELLINGS = {"==": "=", "≤": "<=", "≥": ">=", "≠": "!="}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _EXAMPLES = "Write one such as alpha=5, rule=hebb,adaline, lambda=0.1:1, time=last or 'abs(z)>4'."
 _SAME = 1e-11  # axes are rounded to 12 digits, and 0.1 + 0.2 should find 0.3
+_DIGITS_SHOWN = range(3, 12)  # by legends and titles
 
 
 def axis_name(text: str, keywords: Collection[str]) -> str:
@@ -34,6 +36,17 @@ def _equal(values: np.ndarray, value: float) -> np.ndarray:
 def _ordered(values: np.ndarray, relation: str, bound: float) -> np.ndarray:
     equal = _equal(values, bound)
     return (_ORDERS[relation](values, bound) & ~equal) | (equal & relation.endswith("="))
+
+
+def _unrounded(item: Any, axis: np.ndarray) -> Any:
+    """The one value of a sorted axis that rounds to a number that is not on it. Otherwise the item."""
+    with suppress(ValueError):
+        place = int(np.searchsorted(axis, typed := number(item)))
+        near = axis[max(place - 2, 0) : place + 2]
+        meant = [value for value in near.tolist() if any(float(f"{value:.{n}g}") == typed for n in _DIGITS_SHOWN)]
+        if len(meant) == 1 and not _equal(near, typed).any():
+            return meant[0]
+    return item
 
 
 def _unquoted(text: str) -> str:
@@ -148,6 +161,16 @@ class Condition:
         if self.relation == "=":
             return matches
         return np.asarray(~matches & ~np.isnan(values) if numeric else ~matches)
+
+    def unrounded(self, axis: np.ndarray) -> "Condition":
+        """With the axis's own value for each number that is written as a picture rounds it."""
+        if self.relation in _ORDERS or self.absolute:
+            return self
+        (items, single), ordered = self._items(axis), np.unique(axis)
+        meant = [_unrounded(item, ordered) for item in items]
+        if all(map(operator.is_, meant, items)):
+            return self
+        return replace(self, value=meant[0] if single else meant)
 
     def picks_one(self, values: np.ndarray) -> bool:
         """Whether this names a single value, so that its axis is no longer a dimension."""

@@ -25,6 +25,7 @@ from learndyn.figures.users_axes import draw_on, scale_of
 from learndyn.results import layout
 from learndyn.results.export import unwritable
 from learndyn.results.queries import names_in
+from learndyn.results.selection import unrounded
 from learndyn.results.sources import Store, as_tree
 
 Limits = Sequence[float | None]
@@ -176,7 +177,7 @@ def draw(tree: xr.DataTree, out: str | os.PathLike[str] | None, values: Mapping[
         get(f"log_{letter}") if axes is None else scale_of(axes, letter, get(f"log_{letter}")) for letter in "xy"
     )
     spans = _span("xlim", log_x, get("xlim")), _span("ylim", log_y, get("ylim")), _span("clim", None, get("clim"))
-    conditions = tuple(gather(get("where"), values, own))
+    conditions = tuple(unrounded(tree, gather(get("where"), values, own)))
     options = PlotOptions(tuple(names_in(get("var"))), get("kind"), x, y, hue, col, conditions, get("group"), *spans)
 
     usual = style.OURS if axes is None else style.CURRENT

@@ -23,6 +23,7 @@ from learndyn.storage.status import Tally, abridged, remarks
 _AS_JSON: tuple[str, ...] = ("config", "versions", "engines", "rule_digests", "merged_from", "tables")
 _AS_JSON += tuple(kind.attribute for kind in KINDS.values())
 _WIDTH = 110
+_MAIN_DEFAULTS = ("N", "eta", "alpha", "weight_decay", "temperature", "init_norm", "inputs", "labels")
 
 
 def _flag_counts(flags: xr.DataArray) -> dict[str, int]:
@@ -105,21 +106,28 @@ def _table_line(record: dict[str, Any]) -> str:
     return _line(record["parameter"], f"{record['name']}: {size}, digest {record['digest'][:12]}")
 
 
+def _provenance_lines(provenance: dict[str, Any], defaults: dict[str, Any]) -> list[str]:
+    """What a reader asks first. The digests, revisions and counts are for programs, and are left to the JSON."""
+    version, commit = provenance.get("versions", {}).get("learndyn"), provenance.get("commit", "")[:12]
+    texts = {
+        "config_file": provenance.get("config_file"),
+        "merged_from": ", ".join(source["store"] for source in provenance.get("merged_from", ())),
+        "learndyn": version and f"{version}, commit {commit}" if commit else version,
+        "main defaults": _pairs({name: defaults[name] for name in _MAIN_DEFAULTS if name in defaults}, "="),
+    }
+    return [
+        *(_line(name, text) for name, text in texts.items() if text),
+        *map(_table_line, provenance.get("tables", ())),
+        _line("the rest", "every default and version is in --format json, or under the keys of learndyn.info()"),
+    ]
+
+
 class Description(dict[str, Any]):
     """A dictionary of `groups`, `defaults` and `provenance` that prints as ``learndyn info`` does."""
 
     def __repr__(self) -> str:
         lines = [line for name, facts in self["groups"].items() for line in _group_lines(name, facts)]
-        lines += ["", "provenance", _line("defaults", _pairs(self["defaults"], "="))]
-        for key, value in self["provenance"].items():
-            if key in ("versions", "engines"):
-                lines.append(_line(key, _pairs(value, "=")))
-            elif key == "tables":
-                lines += map(_table_line, value)
-            elif key == "merged_from":
-                lines.append(_line(key, ", ".join(source["store"] for source in value)))
-            elif key not in (*_AS_JSON, "rule_source"):
-                lines.append(_line(key, f"{value:,}" if isinstance(value, int) else str(value)))
+        lines += ["", "provenance", *_provenance_lines(self["provenance"], self["defaults"])]
         if source := self["provenance"].get("rule_source"):
             lines += [
                 "",

@@ -149,7 +149,7 @@ def query(
     """
     tree = as_tree(store)
     keywords = layout.keywords(tree)
-    variables, conditions = names_in(var), gather(where, values, keywords)
+    variables, conditions = names_in(var), selection.unrounded(tree, gather(where, values, keywords))
     steps = [Reduction.parse(text, keywords) for text in ([reduce] if isinstance(reduce, str) else reduce or ())]
     named = [*(condition.name for condition in conditions), *(dim for step in steps for dim in step.dims)]
     group = layout.group_named(tree, group) if group else choose_group(tree, variables, named)

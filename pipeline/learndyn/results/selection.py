@@ -15,6 +15,18 @@ from learndyn.results import layout
 logger = logging.getLogger("learndyn")
 
 
+def unrounded(tree: xr.DataTree, conditions: Sequence[Condition]) -> list[Condition]:
+    """A value that was copied from a legend stands for the one on its axis, and a note says so."""
+    found = []
+    for condition in conditions:
+        axes = (tree[group].coords.get(condition.name) for group in layout.groups(tree))
+        real = [axis.values.ravel() for axis in axes if axis is not None and axis.dtype.kind == "f"]
+        found.append(meant := condition.unrounded(np.concatenate(real)) if real else condition)
+        if meant is not condition:
+            logger.warning("learndyn: %s is rounded, and is taken as %s", condition, meant)
+    return found
+
+
 def with_defaults(tree: xr.DataTree, dataset: xr.Dataset, group: str, conditions: Sequence[Condition]) -> xr.Dataset:
     """With a scalar coordinate for each parameter that a condition names and the config left at its default."""
     if not (names := {c.name for c in conditions if c.name not in dataset.variables}):
