@@ -20,6 +20,21 @@ def test_the_main_job_leaves_its_two_pictures(tmp_path):
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
 
 
+def test_a_thinned_axis_keeps_the_curve_that_ends_on_a_peak():
+    alphas = [0.1, 0.3, 0.5, 0.7, 1, 1.3, 1.6, 2, 2.5, 3]
+    regression = {"labels": "linear", "teacher_noise": 0.6, "weight_decay": 1e-3, "time": [1, 10, 100, math.inf]}
+    figure = learndyn.plot(make_store(alpha=alphas, compute="theory", **regression), var="loss", x="time")
+    assert legend(figure)[:5] == [rf"$\alpha$ = {alpha}" for alpha in (0.1, 0.7, 1, 1.6, 3)]
+    assert r"5 of 10 values of $\alpha$" in texts(figure)
+
+
+def test_a_plot_takes_a_value_from_its_legend(caplog):
+    store = make_store(weight_decay=[0.1, 1 / 3], compute="theory")
+    assert legend(learndyn.plot(store))[1] == r"$\lambda$ = 0.333"
+    assert r"$\lambda$ = 0.3333" in texts(learndyn.plot(store, weight_decay=0.333))
+    assert caplog.text.count("is rounded") == 1
+
+
 def test_the_overview_shows_the_stores_numbers_and_names_its_slice():
     figure = learndyn.plot(main_job())
     curves, phase = (part.axes[2] for part in figure.subfigs)

@@ -18,6 +18,7 @@ from learndyn.results import layout
 _MOST = {"hue": 6, "col": 4}  # values of an axis that a picture takes whole by itself
 _SAMPLE = 4  # taken from a longer one
 _MOST_IF_ASKED = 12
+_STANDS_OUT = 0.1  # of the largest size at which a curve ends
 _PANELS_FIRST = ("error", "case", "rule", "mode", "labels", "network", "alpha")
 _COLOURS_FIRST = ("waiting_time", "solver", "weight_decay")
 
@@ -104,6 +105,19 @@ def _fullest(layers: Sequence[Layer], axes: dict[str, np.ndarray], usual: dict[s
     return dict(zip(sizes, best[np.abs(best - list(usual.values())).sum(axis=1).argmin()].tolist(), strict=True))
 
 
+def _outliers(layer: Layer, dim: str, shown: np.ndarray) -> list[int]:
+    """The places along `dim` of the learning curves that end highest and lowest, if well beyond those shown."""
+    axes = axes_of([layer])
+    if dim not in axes or "time" not in axes:
+        return []
+    ends = layer.data[VALUE].isel({d: _usual_place(d, values) for d, values in axes.items() if d != dim}).values
+    ends = np.where(np.isfinite(ends), ends, np.nan)
+    if np.isnan(ends[shown]).all():
+        return []
+    margin = _STANDS_OUT * np.nanmax(abs(ends))
+    return [int(np.nanargmax(y)) for y in (ends, -ends) if np.nanmax(y) > np.nanmax(y[shown]) + margin]
+
+
 def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[Layer]]:
     """A role may name a parameter that has a single value, but not one that the quantity lacks."""
     every = [layer for own in layers for layer in own]
@@ -156,6 +170,8 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
                 thinned[dim] = np.unique(
                     np.linspace(first, last, _MOST_IF_ASKED if generous else _SAMPLE).round().astype(int)
                 )
+                if role == "hue" and roles.get("x") == "time" and not generous and dim != "waiting_time":
+                    thinned[dim] = np.unique([*thinned[dim], *_outliers(layers[0][0], dim, thinned[dim])])
     layers = [[layer.isel(thinned) for layer in own] for own in layers]
 
     places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
