@@ -68,13 +68,14 @@ def test_calls_and_runs_share_one_cache(tmp_path, capsys):
         learndyn.run(tmp_path / "a.b {c}.yaml", tmp_path)
 
 
-def test_phase_makes_the_result_a_tree(tmp_path):
+def test_phase_makes_the_result_a_tree(tmp_path, capsys):
     model = GRID | {"init_norm": 0, "phase": "gen_error"}
     tree = learndyn.solve(1, **model)
     assert set(tree.children) == {"theory", "phase"}
     assert tree["phase"]["lambda_opt"].values == pytest.approx(np.pi / 2 - 1)
     for computed in (2, 0):
-        cached = learndyn.solve(1, cache=tmp_path, **model)
+        cached = learndyn.solve(1, cache=tmp_path, progress=True, **model)
+        assert ("0 reused; 2 more computed for phase boundaries" in capsys.readouterr().err) == bool(computed)
         xr.testing.assert_equal(cached, tree)
         assert cached.attrs["boundaries_computed"] == computed
     assert learndyn.query(tree, group="phase", var="lambda_ot")["lambda_ot"].dims == ("alpha",)

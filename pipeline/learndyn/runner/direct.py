@@ -141,7 +141,7 @@ def compute_sweep(
         tallies = {name: remarks(dataset) for name, dataset in groups.items() if "status" in dataset}
         counts = stages.point_counts(plan, computed, continued, tallies)
         if cache is not None:
-            display.say(Job.counts_in_words(counts))
+            display.say(Job.counts_in_words(counts, computed or {}))
     for number, (name, found) in enumerate(tallies.items()):
         for line in plan.notes * (number == 0) + abridged(found):
             logger.warning("learndyn %s: %s", name, line)

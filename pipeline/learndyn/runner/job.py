@@ -192,15 +192,20 @@ class Job:
         return (stage != "plot" or self.has_its_plots()) and self.has_its_store()
 
     @staticmethod
-    def counts_in_words(counts: Mapping[str, Any]) -> str:
+    def counts_in_words(counts: Mapping[str, Any], computed: Mapping[str, int]) -> str:
+        """`computed` is by group. What it has beyond the learning curves was in the progress bar's count too."""
         continued = f" ({number:,} of them continued)" if (number := counts.get("points_continued")) else ""
-        return f"{counts['points_computed']:,} points computed{continued}, {counts['points_reused']:,} reused"
+        text = f"{counts['points_computed']:,} points computed{continued}, {counts['points_reused']:,} reused"
+        if (more := sum(computed.values()) - counts["points_computed"]) > 0:
+            aims = {"phase": "phase boundaries", "search": "searches"}
+            text += f"; {more:,} more computed for {' and '.join(aims[g] for g in aims if computed.get(g))}"
+        return text
 
     def summary(self) -> list[str]:
         """What came of the latest run, and where it is."""
         record = read_json(self.record("aggregate"))
         return [
-            f"{self.name}: {self.counts_in_words(record)}",
+            f"{self.name}: {self.counts_in_words(record, record.get('computed', {}))}",
             *(f"  {line}" for line in record["remarks"]),
             f"  store: {self.shown(self.store)}",
             *(f"  plot:  {self.shown(self.plots / name)}" for name in read_json(self.record("plot")).get("files", [])),

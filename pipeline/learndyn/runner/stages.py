@@ -123,7 +123,7 @@ def _recount(job: Job) -> None:
     counts = {"points_computed": 0, "points_continued": 0, "points_reused": reused, "boundaries_computed": 0}
     counts["config_file"] = job.source
     update_attributes(job.store, counts)
-    write_json(job.record("aggregate"), record | counts)
+    write_json(job.record("aggregate"), record | counts | {"computed": {}})
 
 
 def collect(job: Job, host: Host) -> None:
@@ -189,6 +189,7 @@ def aggregate(job: Job, host: Host) -> None:
     record["remarks"] += saved
     if _has_partial_store(job):
         remove(job.partial_store)
+    record["computed"] = counted(job, "computed")
     record |= {"store": job.store.name, "content": CheckedFiles.of(job.store).content}
     write_json(job.record("aggregate"), record | {"finished_at": time.time()})
     handed_on.unlink(missing_ok=True)
