@@ -1,4 +1,4 @@
-"""The workflow and the configs, which lie in the package when installed and beside it in a checkout."""
+"""The workflow, the configs and the notebook, which lie in the package when installed and beside it in a checkout."""
 
 import functools
 import re
@@ -8,7 +8,7 @@ _PACKAGE = Path(__file__).parent
 
 
 def bundled(name: str) -> Path:
-    """The path of `Snakefile`, or of something under `workflow/` or `configs/`."""
+    """The path of `Snakefile`, or of something under `workflow/`, `configs/` or `notebooks/`."""
     return (_PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parents[1]) / name
 
 

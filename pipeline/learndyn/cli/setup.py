@@ -11,7 +11,12 @@ from learndyn.bundled import bundled, examples, script_of, writes_data
 from learndyn.cli import options
 from learndyn.exceptions import InputError, suggest
 
-_TEMPLATES = {"sweep": "starter.yaml", "cluster": "clusters/slurm.yaml", "sbatch": "clusters/allocation.sbatch"}
+_TEMPLATES = {
+    "sweep": "configs/starter.yaml",
+    "cluster": "configs/clusters/slurm.yaml",
+    "sbatch": "configs/clusters/allocation.sbatch",
+    "notebook": "notebooks/rule_to_figure.ipynb",
+}
 
 
 def _create(path: Path, source: Path) -> None:
@@ -37,7 +42,7 @@ def init(file: Path | None, template: str | None, example: str | None) -> None:
     if example is not None and example not in examples():
         raise InputError(f"--example: '{example}' is unknown. {suggest(example, examples())}")
     template = template or "sweep"
-    source = examples()[example] if example else bundled(f"configs/{_TEMPLATES[template]}")
+    source = examples()[example] if example else bundled(_TEMPLATES[template])
     file = file or Path("sweep.yaml" if template == "sweep" and not example else source.name)
     if file.suffix.lower() in (".toml", ".json"):
         raise InputError(f"{file}: the template is no {file.suffix} file. End the name in {source.suffix}.")
