@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from learndyn.paper.findings import FALSE_ALARM, agree, compare, judge, z_limit
+from learndyn.paper.findings import FALSE_ALARM, agree, compare, judge, summary_agrees, z_limit
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,14 @@ def test_one_bad_value_decides_and_is_the_one_shown():
     finding = compare([100.05, 1.01, 0], [100, 1, 0], of="Q", rtol=1e-3)
     assert finding.verdict == "differs"
     assert finding.ours.startswith("Q is 1.01 against 1 in the worst of 3")
+
+
+def test_a_finding_can_be_read_alone():
+    assert compare(0.5, 1, of="the exponent").ours == "the exponent is 0.5 against 1"
+    summary = xr.Dataset({"gen_error_z": ("time", [1, -2.0]), "Q_z": ("time", [0, 1.0]), "n_seeds": 8})
+    assert summary_agrees(summary, ("gen_error", "Q"), "").ours == (
+        "in E_g and Q, the simulations and the theory differ by at most 2.0 standard errors in 4 comparisons (rms 1.2)"
+    )
 
 
 def test_labelled_values_are_matched_by_dimension():

@@ -1,5 +1,6 @@
 """The ways to reach a verdict. A value that is missing raises, so that it can never pass for `differs`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from learndyn.paper.entries import Verdict
 
 FALSE_ALARM = 1e-3  # chance that a true statistical claim is rejected, over all of its comparisons
+_SYMBOLS = {"gen_error": "E_g", "train_error": "E_t", "test_error": "the test error", "bias": "θ"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,9 @@ def compare(
     found, wanted = _aligned(ours, stated)
     miss, allowed = abs(found - wanted), atol + rtol * abs(wanted)
     worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
-    text = f"{of} is {found[worst]:.6g}"
+    text = f"{of} is {found[worst]:.6g} against {wanted[worst]:.6g}"
     if found.size > 1:
-        text += f" against {wanted[worst]:.6g} in the worst of {found.size} comparisons"
+        text += f" in the worst of {found.size} comparisons"
         text += f" (off by {miss[worst]:.2g})" if miss[worst] else ""
     limits = [f"{atol:g}"] * bool(atol) + [f"{rtol:g} relative"] * bool(rtol)
     tolerance = (" + ".join(limits) or "exact") + (f"; approximate within {rough:.0%}" if rough else "")
@@ -85,11 +87,21 @@ def z_limit(comparisons: int, seeds: int | None) -> float:
     return float(-special.ndtri(tail) if seeds is None else -special.stdtrit(seeds - 1, tail))
 
 
-def agree(z: ArrayLike, seeds: int | None, evidence: str = "") -> Finding:
-    """`holds` if differences `z`, in standard errors from `seeds` runs (None: known errors), could be noise."""
+def agree(z: ArrayLike, seeds: int | None, evidence: str = "", *, between: str = "the two") -> Finding:
+    """`holds` if differences `z`, in standard errors from `seeds` runs (None: known errors), could be noise.
+
+    `between` names the two things that are compared, so that the finding can be read alone.
+    """
     sizes = abs(known(z))
     limit = z_limit(sizes.size, seeds)
-    ours = f"{sizes.max():.1f} standard errors off"
+    ours = f"{between} differ by {'at most ' * (sizes.size > 1)}{sizes.max():.1f} standard errors"
     if sizes.size > 1:
-        ours = f"at most {ours} in {sizes.size} comparisons (rms {np.sqrt(np.mean(sizes**2)):.1f})"
+        ours += f" in {sizes.size} comparisons (rms {np.sqrt(np.mean(sizes**2)):.1f})"
     return judge(sizes.max() <= limit, ours, f"{limit:.1f} standard errors", evidence)
+
+
+def summary_agrees(summary: xr.Dataset, names: Sequence[str], evidence: str, theory: str = "the theory") -> Finding:
+    """Whether the simulations of a store's group `summary` agree with its theory in these variables."""
+    *others, last = (_SYMBOLS.get(name, name) for name in names)
+    between = f"in {' and '.join(filter(None, [', '.join(others), last]))}, the simulations and {theory}"
+    return agree([summary[f"{name}_z"] for name in names], int(summary.n_seeds.min()), evidence, between=between)

@@ -4,14 +4,14 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, listed
+from learndyn.paper.findings import Finding, agree, compare, judge, known, listed, summary_agrees
 
 _ROUTES = "E_g and E_t of the on-line perceptron and of on-line and batch AdaTron, at α = 2 up to t = 10"
 
 
 def _route(store: xr.DataTree, solver: str, evidence: str) -> Finding:
     summary = store["summary"].dataset.sel(solver=solver).drop_sel(time=0)
-    return agree([summary.gen_error_z, summary.train_error_z], int(summary.n_seeds.min()), evidence)
+    return summary_agrees(summary, ("gen_error", "train_error"), evidence, f"the solver {solver}")
 
 
 @claim("Wong, Li & Tong, aspect 1", stated="for sufficiently large α")
@@ -55,7 +55,8 @@ def fokker_planck_spread(beyond_fig03: xr.DataTree) -> Finding:
     theory, error = beyond_fig03["theory"].dataset, (2 * (runs.n_seeds - 1)) ** -0.5
     names = ("gen_error_spread", "R_spread", "Q_spread")
     evidence = "The standard deviations of E, R and Q for three rules from t = 0.5 to 10, at the two larger sizes."
-    return agree([np.log(runs[name] / theory[name]) / error for name in names], None, evidence)
+    z = [np.log(runs[name] / theory[name]) / error for name in names]
+    return agree(z, None, evidence, between="the simulated and the predicted spreads")
 
 
 @claim("Wong, Li & Tong, aspect 1", stated="λ_ot = λ_opt at T = 0")

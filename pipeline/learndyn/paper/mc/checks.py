@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.complete_set import flow_field
-from learndyn.paper.findings import Finding, agree, known, listed, mean_and_error, saying
+from learndyn.paper.findings import Finding, agree, known, listed, mean_and_error, saying, summary_agrees
 from learndyn.paper.mc.laws import NAMES
 
 # Places in the (E, J) plane, and a learning rate that is not special.
@@ -24,7 +24,7 @@ def by_rule(values: Any, style: str = ".3g", rules: Iterable[str] = NAMES) -> st
 def follows_theory(store: xr.DataTree, evidence: str, names: Sequence[str] = ("gen_error",), **where: Any) -> Finding:
     """Whether the simulations agree with the theory at every time after the start."""
     summary = store["summary"].dataset.drop_sel(time=0, errors="ignore").sel(where)
-    return agree([summary[f"{name}_z"] for name in names], int(summary.n_seeds.min()), evidence)
+    return summary_agrees(summary, names, evidence)
 
 
 def z_score(differences: xr.DataArray) -> xr.DataArray:
@@ -38,8 +38,8 @@ def falls_as_root(samples: Sequence[xr.DataArray], evidence: str) -> Finding:
     x, seeds = np.log(samples[0].N.values), samples[0].sizes["seed"]
     slopes = np.array([np.polyfit(x, np.log(known(runs.std("seed", skipna=False))), 1)[0] for runs in samples])
     error = (2 * (seeds - 1) * np.sum((x - x.mean()) ** 2)) ** -0.5  # ln s of Gaussian samples has variance 1/2(n − 1)
-    ours = f"the exponents are {listed(slopes, '.3f')}, each ± {error:.3f}"
-    return saying(agree((slopes + 0.5) / error, None, evidence), ours)
+    ours = f"the spread's exponents in N are {listed(slopes, '.3f')}, each ± {error:.3f}"
+    return saying(agree((slopes + 0.5) / error, None, evidence, between="they and −1/2"), ours)
 
 
 def gain_and_noise(error: Any, rule: str) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,8 @@ def error_from_overlap() -> Finding:
     counted = np.mean(fields[:, :1] * fields[:, 1:] < 0, axis=0)
     stated = np.arccos(students @ B / np.linalg.norm(students, axis=1) / np.linalg.norm(B)) / np.pi
     evidence = f"Wrong answers of four students, counted on {count:,} inputs at N = {N}, with B drawn from [−1, 1]^N."
-    return agree((counted - stated) / np.sqrt(stated * (1 - stated) / count), None, evidence)
+    z = (counted - stated) / np.sqrt(stated * (1 - stated) / count)
+    return agree(z, None, evidence, between="the counted errors and arccos(ω)/π")
 
 
 @claim("Section 2.1, footnote", stated="not Gaussian for γ > 1/2")
@@ -69,7 +70,13 @@ def nullclines() -> Finding:
     }
     ours = [[root(error, *line) for error in errors] for line in lines]
     evidence = f"Roots in J of the solver's flow at five errors, for η = {ETA}."
-    return compare(ours, [ETA * line(errors) for line in lines.values()], of="the length", rtol=1e-7, evidence=evidence)
+    return compare(
+        ours,
+        [ETA * line(errors) for line in lines.values()],
+        of="the length on a nullcline",
+        rtol=1e-7,
+        evidence=evidence,
+    )
 
 
 @claim("Section 2.2; Fig. 5", stated="dJ/dt > 0")
@@ -199,7 +206,8 @@ def real_inputs(mc_fig08: xr.DataTree) -> Finding:
     """Real-valued inputs give the same curves as binary ones."""
     mean, error = mean_and_error(mc_fig08["simulation"].dataset.gen_error.drop_sel(time=0))
     z = mean.diff("inputs").squeeze("inputs", drop=True) / np.sqrt((error**2).sum("inputs"))
-    return agree(z, mc_fig08["simulation"].sizes["seed"], "Gaussian against binary inputs, in the setting of Fig. 8.")
+    between = "the errors with Gaussian and with binary inputs"
+    return agree(z, mc_fig08["simulation"].sizes["seed"], "Simulations in the setting of Fig. 8.", between=between)
 
 
 @claim("Section 2.5; Fig. 9", stated="symbols on the lines")

@@ -69,7 +69,7 @@ def normalizing_solution(mc_fig11: xr.DataTree) -> Finding:
     return compare(
         error.time,
         stated,
-        of="the time",
+        of="the time to reach an error",
         rtol=1e-6,
         evidence="The times of Fig. 11, against the formula at their errors.",
     )
@@ -114,8 +114,8 @@ def spherical_methods(mc_spherical: xr.DataTree) -> Finding:
         "of order 1/N, so we test that it extrapolates to 0 at N = ∞. The decay is set in advance: it holds |J| only "
         "on average, and only while single steps are small."
     )
-    ours = f"means apart by up to {listed(gaps, '.1e')} at N = {listed(error.N, '.0f')}; at N = ∞"
-    return saying(agree(z, error.sizes["seed"], evidence), ours)
+    ours = f"the two methods' mean errors are apart by up to {listed(gaps, '.1e')} at N = {listed(error.N, '.0f')}"
+    return saying(agree(z, error.sizes["seed"], evidence, between="extrapolated to N = ∞, they"), ours)
 
 
 @claim("Eq. 40", stated="one equation for E")
@@ -130,9 +130,8 @@ def spherical_flow(mc_spherical: xr.DataTree) -> Finding:
         for flow in (lambda _, E, name=name: printed.FLOWS[name](E, 1.0, 1.0)[0] for name in summary.rule.values)
     ]
     z = (summary.gen_error_mean.values - stated) / summary.gen_error_sem.values
-    return agree(
-        z, int(summary.n_seeds.min()), "Those simulations at the larger N, against eqs. 18, 25 and 29 at J = 1."
-    )
+    evidence = "Those simulations at the larger N, against eqs. 18, 25 and 29 at J = 1."
+    return agree(z, int(summary.n_seeds.min()), evidence, between="the simulated errors and those of the flow")
 
 
 @claim("Eq. 48; section 3.3", stated="η_opt(E) of three rules")
@@ -169,7 +168,11 @@ def spherical_optimum(mc_tables: xr.DataTree) -> Finding:
     spherical = solve(time=times, mode="online", constraint="normalize", init_error=start, cases=cases).gen_error
     free = mc_tables["theory"].dataset.gen_error.sel(case=list(cases), time=times)
     return compare(
-        spherical.values, free.values, of="the error", rtol=1e-6, evidence="The solver at t = 1, 10 and 100."
+        spherical.values,
+        free.values,
+        of="the error on the sphere",
+        rtol=1e-6,
+        evidence="The solver at t = 1, 10 and 100.",
     )
 
 

@@ -31,7 +31,8 @@ def poisson_clock() -> Finding:
     steps = (np.random.default_rng(0).exponential(1 / N, (runs, 4 * N)).cumsum(axis=1) < t).sum(axis=1)
     z = [(moment.mean() - N * t) / (moment.std() / np.sqrt(runs)) for moment in (steps, (steps - N * t) ** 2)]
     evidence = f"{runs} clocks with exponential waiting times, at Nt = {N * t:g}. Our simulators keep a regular clock."
-    return saying(agree(z, runs, evidence), f"⟨m⟩ = {steps.mean():.1f} and var(m) = {steps.var():.1f}")
+    finding = agree(z, runs, evidence, between=f"they and Nt = {N * t:g}")
+    return saying(finding, f"⟨m⟩ = {steps.mean():.1f} and var(m) = {steps.var():.1f}")
 
 
 @claim("Eq. 81", stated="1/α ± 2/√α")
@@ -73,7 +74,7 @@ def field_moments() -> Finding:
     moments = np.array([(x * x).mean(1), (y * y).mean(1), (x * y).mean(1), (alpha * gamma) ** 2 / (1 + 2 / N)])
     z = (moments.mean(1) - [1, 1, omega, 1]) / (moments.std(1, ddof=1) / np.sqrt(count))
     evidence = f"{count} sets at α = {alpha}, N = {N} and ω = {omega}. The paper's O(1/N) in ⟨γ²⟩ is a factor 1 + 2/N."
-    return agree(z, count, evidence)
+    return agree(z, count, evidence, between="the sets' moments and their stated values")
 
 
 def _step_moment(store: xr.DataTree, pair: str, *, complete: bool) -> tuple[xr.DataArray, xr.DataArray, np.ndarray]:

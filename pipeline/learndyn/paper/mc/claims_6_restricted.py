@@ -56,7 +56,8 @@ def modes_differ_by_noise(mc_restricted: xr.DataTree) -> Finding:
     runs = mc_restricted["simulation"].dataset.isel(N=-1)
     excess = runs[["Q", "R"]].sel(case="online") - runs[["Q", "R"]].sel(case="batch")
     evidence = "Hebbian runs on the same training sets at α = η = 1, for which it adds t to Q and nothing to R."
-    finding = agree([z_score(excess.Q - excess.time), z_score(excess.R)], runs.sizes["seed"], evidence)
+    z = [z_score(excess.Q - excess.time), z_score(excess.R)]
+    finding = agree(z, runs.sizes["seed"], evidence, between="the excesses of Q and R and their stated values")
     return saying(finding, f"on-line Q exceeds batch Q by {listed(excess.Q.mean('seed'))} at t = {listed(excess.time)}")
 
 

@@ -44,13 +44,19 @@ def _power_law(case: str, rounding: float = 0) -> tuple[Entry, Entry]:
 
     def exponent(mc_tables: xr.DataTree) -> Finding:
         evidence = f"The solver's slope of ln E against ln t from t = 1e11 to 1e12, {_where(mc_tables, case)}."
-        return compare(laws.exponent(mc_tables, case), law.exponent, of="the exponent", atol=1e-5, evidence=evidence)
+        found = laws.exponent(mc_tables, case)
+        return compare(found, law.exponent, of="the exponent n of E ∝ t^n", atol=1e-5, evidence=evidence)
 
     def prefactor(mc_tables: xr.DataTree) -> Finding:
         stated = law.prefactor(laws.curve(mc_tables, case)[1])
-        evidence = f"The solver at t = 1e12, {_where(mc_tables, case)}, where the formula gives {stated:.6g}."
+        evidence = f"The solver at t = 1e12, {_where(mc_tables, case)}."
         return compare(
-            laws.prefactor(mc_tables, case), stated, of="the prefactor", atol=rounding, rtol=1e-5, evidence=evidence
+            laws.prefactor(mc_tables, case),
+            stated,
+            of="the prefactor A of E = A t^n",
+            atol=rounding,
+            rtol=1e-5,
+            evidence=evidence,
         )
 
     late = f"of the late error of {_SUBJECTS[case]}."
@@ -66,7 +72,11 @@ def _solution(case: str, source: str) -> Entry:
         error = theory.gen_error.sel(time=slice(0.1, 100))
         evidence = f"Times from 0.1 to 100, against the formula at the solver's errors, {_where(mc_tables, case)}."
         return compare(
-            error.time, printed.time_to_reach(case, error, setting), of="the time", rtol=1e-6, evidence=evidence
+            error.time,
+            printed.time_to_reach(case, error, setting),
+            of="the time to reach an error",
+            rtol=1e-6,
+            evidence=evidence,
         )
 
     statement = f"The time that {_SUBJECTS[case]} takes to reach an error."
@@ -101,7 +111,9 @@ def perceptron_batch_exponential(mc_tables: xr.DataTree) -> Finding:
     case = "perceptron_batch"
     stated = printed.batch_perceptron_rate(laws.curve(mc_tables, case)[1])
     evidence = (
-        f"The solver's slope of −ln E from t = 60 to 100, {_where(mc_tables, case)}, where k = {stated:.6g}. "
+        f"The solver's slope of −ln E from t = 60 to 100, {_where(mc_tables, case)}. "
         "We take k from eq. 92, since the exponent is garbled in our copy of the paper."
     )
-    return compare(laws.decay_rate(mc_tables, case), stated, of="the rate k", rtol=1e-6, evidence=evidence)
+    return compare(
+        laws.decay_rate(mc_tables, case), stated, of="the rate k of E ∝ exp(−kt)", rtol=1e-6, evidence=evidence
+    )

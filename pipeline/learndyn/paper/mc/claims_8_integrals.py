@@ -28,7 +28,10 @@ def gaussian_averages() -> Finding:
         ]
         pairs += [(np.sum(weights * integrand), stated) for integrand, stated in averages]
     return compare(
-        *np.transpose(pairs), of="the average", atol=1e-10, evidence="By quadrature over both fields, at four overlaps."
+        *np.transpose(pairs),
+        of="a Gaussian average",
+        atol=1e-10,
+        evidence="By quadrature over both fields, at four overlaps.",
     )
 
 
@@ -46,5 +49,5 @@ def half_line_integrals() -> Finding:
         stated += [np.exp(-(x**2) / 2) / (2 * sqrt(2 * pi)) * (1 + erf(w * x / (sqrt(2) * s)))]
         stated += [s / (2 * pi) * np.exp(-(x**2) / (2 * s**2))]
     return compare(
-        ours, stated, of="the integral", atol=1e-10, evidence="By quadrature, at five fields and four overlaps."
+        ours, stated, of="Ω(x) or Δ(x)", atol=1e-10, evidence="By quadrature, at five fields and four overlaps."
     )

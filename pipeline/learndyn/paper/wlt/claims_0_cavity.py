@@ -4,24 +4,25 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare
+from learndyn.paper.findings import Finding, agree, compare, summary_agrees
 
 _OBSERVABLES = ("Q", "R", "gen_error", "train_error")
 _SETTING = "α = 2, λ = 0.3, T = 0.1, t = 0.5 to 2"
 
 
-def _cavity_against_closed_form(store: xr.DataTree, rule: str) -> list[xr.DataArray]:
+def _cavity_against_closed_form(store: xr.DataTree, rule: str, evidence: str) -> Finding:
     cavity, closed = (store["theory"].dataset.sel(case=f"{rule}_{way}") for way in ("cavity", "closed"))
-    return [(cavity[name] - closed[name]) / cavity[f"{name}_uncertainty"] for name in _OBSERVABLES]
+    z = [(cavity[name] - closed[name]) / cavity[f"{name}_uncertainty"] for name in _OBSERVABLES]
+    return agree(z, None, evidence, between="the sampled cavity equations and the closed form")
 
 
 @claim("Abstract; eqs. 5 to 9", stated="exact for large N")
 def cavity_any_cost(wlt_cost_functions: xr.DataTree) -> Finding:
     """The cavity equations describe gradient descent on any cost function of the activation."""
     summary = wlt_cost_functions["summary"].dataset
-    return agree(
-        [summary[f"{name}_z"] for name in (*_OBSERVABLES, "test_error")],
-        int(summary.n_seeds.min()),
+    return summary_agrees(
+        summary,
+        (*_OBSERVABLES, "test_error"),
         "Q, R and the three errors against simulation, for the logistic and back-propagation costs at α = 2, "
         "λ = 0.3, T = 0.05 and Δ = 0.5.",
     )
@@ -31,14 +32,14 @@ def cavity_any_cost(wlt_cost_functions: xr.DataTree) -> Finding:
 def cavity_hebb(wlt_cavity: xr.DataTree) -> Finding:
     """For the Hebb rule the cavity equations give the known solution of restricted Hebbian learning."""
     evidence = f"Q, R, E_g and E_t from the sampling solver against the closed form, at {_SETTING}."
-    return agree(_cavity_against_closed_form(wlt_cavity, "hebb"), None, evidence)
+    return _cavity_against_closed_form(wlt_cavity, "hebb", evidence)
 
 
 @claim("After eq. 9", stated="solvable by Laplace transform")
 def cavity_adaline(wlt_cavity: xr.DataTree) -> Finding:
     """For Adaline the cavity equations reduce to a superposition of relaxation modes."""
     evidence = f"Q, R, E_g and E_t from the sampling solver against the integrals over the spectrum, at {_SETTING}."
-    return agree(_cavity_against_closed_form(wlt_cavity, "adaline"), None, evidence)
+    return _cavity_against_closed_form(wlt_cavity, "adaline", evidence)
 
 
 @claim("After eq. 9", stated="G(t, s) = G(t − s)")
@@ -50,7 +51,8 @@ def green_function_stationary(wlt_cavity: xr.DataTree) -> Finding:
     return agree(
         (G[1:, 1:] - G[:-1, :-1])[later] / np.hypot(error[1:, 1:], error[:-1, :-1])[later],
         None,
-        f"G(t + 0.5, s + 0.5) against G(t, s) from the general solver, which does not assume it, at {_SETTING}.",
+        f"From the general solver, which does not assume it, at {_SETTING}.",
+        between="G(t + 0.5, s + 0.5) and G(t, s)",
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known
+from learndyn.paper.findings import Finding, compare, judge, known, summary_agrees
 
 _BEST_DECAY = np.pi / 2 - 1
 _ROUNDING = 1e-12
@@ -20,7 +20,7 @@ def _dip(error: xr.DataArray) -> xr.DataArray:
 def fig01_simulation(wlt_fig01: xr.DataTree) -> Finding:
     """Simulations of batch Adaline follow the theory's generalization error at every time."""
     summary = wlt_fig01["summary"].dataset
-    return agree(summary.gen_error_z, int(summary.n_seeds.min()), "Every time and weight decay of Fig. 1.")
+    return summary_agrees(summary, ("gen_error",), "Every time and weight decay of Fig. 1.")
 
 
 @claim("Aspect 1; Fig. 1", stated="a minimum for weak λ only")

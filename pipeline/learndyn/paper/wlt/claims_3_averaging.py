@@ -18,8 +18,8 @@ def _last_crossing(curve: xr.DataArray, level: float) -> float:
 
 
 def _exponent(times: list[float], rates: np.ndarray) -> float:
-    """n, if the two times go as rate^(−n)."""
-    return float(-np.log(times[1] / times[0]) / np.log(rates[1] / rates[0]))
+    """n, if the two times go as rate^(−n). The crossings are interpolated, so further digits mean nothing."""
+    return round(float(-np.log(times[1] / times[0]) / np.log(rates[1] / rates[0])), 3) + 0.0
 
 
 def _monitoring(store: xr.DataTree, name: str, examples: str) -> tuple[float, str]:
@@ -78,6 +78,7 @@ def fig02_simulation(wlt_fig02: xr.DataTree) -> Finding:
         summary.train_error_z.values[counted.transpose(*summary.train_error_z.dims).values],
         int(summary.n_seeds.min()),
         f"The points of Fig. 2 at which the theory expects at least {_LEAST_COUNT} errors in all runs together.",
+        between="in E_t, the simulations and the theory",
     )
 
 
@@ -114,7 +115,11 @@ def monitoring_many_examples(wlt_monitoring: xr.DataTree) -> Finding:
     """For α > 1 the period over which the weights must be averaged scales as the band's slowest time."""
     exponent, words = _monitoring(wlt_monitoring, "Q", "many")
     return compare(
-        exponent, 1, of="the exponent", atol=0.01, evidence=f"Half of the thermal part of Q is gone after {words}."
+        exponent,
+        1,
+        of="the exponent n of τ ∝ 1/k_min^n",
+        atol=0.01,
+        evidence=f"Half of the thermal part of Q is gone after {words}.",
     )
 
 
@@ -125,7 +130,7 @@ def monitoring_few_examples(wlt_monitoring: xr.DataTree) -> Finding:
     return compare(
         exponent,
         1,
-        of="the exponent",
+        of="the exponent n of τ ∝ 1/λ^n",
         atol=0.01,
         evidence=f"At α = 0.5 half of the thermal part of Q is gone after {words}.",
     )
@@ -138,7 +143,7 @@ def monitoring_training_error(wlt_monitoring: xr.DataTree) -> Finding:
     return compare(
         exponent,
         1,
-        of="the exponent",
+        of="the exponent n of τ ∝ 1/λ^n",
         atol=0.01,
         evidence=f"At α = 0.5 half of the thermal part of E_t is gone after {words}. The modes of rate λ are "
         "orthogonal to every training example, so the training error never sees them. The paper's scaling is that of "
@@ -154,7 +159,8 @@ def transient_time(wlt_transient: xr.DataTree) -> Finding:
     evidence = (
         f"At α = 0.5 it falls from 0.5 to 0.05 by t = {times[0]:.4f} at λ = 1e-4, and {times[1]:.4f} at λ = 1e-5."
     )
-    return compare(_exponent(times, error.weight_decay.values), 0, of="the exponent", atol=0.01, evidence=evidence)
+    exponent = _exponent(times, error.weight_decay.values)
+    return compare(exponent, 0, of="the exponent n of t ∝ 1/λ^n", atol=0.01, evidence=evidence)
 
 
 @claim("Aspect 3", stated="∝ 1/λ: exponent 1")
@@ -166,4 +172,5 @@ def asymptotic_time(wlt_transient: xr.DataTree) -> Finding:
         f"From |J| = 1 at α = 0.5, Q comes within 0.01 of its steady value at t = {times[0]:.3g} for λ = 1e-4, and "
         f"{times[1]:.3g} for λ = 1e-5. From J = 0 at T = 0 the slow modes are never excited."
     )
-    return compare(_exponent(times, Q.weight_decay.values), 1, of="the exponent", atol=0.01, evidence=evidence)
+    exponent = _exponent(times, Q.weight_decay.values)
+    return compare(exponent, 1, of="the exponent n of t ∝ 1/λ^n", atol=0.01, evidence=evidence)

@@ -5,7 +5,17 @@ import xarray as xr
 from scipy.special import erf
 
 from learndyn.paper.entries import claim
-from learndyn.paper.findings import Finding, agree, compare, judge, known, listed, mean_and_error, saying
+from learndyn.paper.findings import (
+    Finding,
+    agree,
+    compare,
+    judge,
+    known,
+    listed,
+    mean_and_error,
+    saying,
+    summary_agrees,
+)
 
 
 def _late_rates(values: xr.DataArray) -> np.ndarray:
@@ -35,7 +45,7 @@ def _z(samples: xr.DataArray, stated: xr.DataArray) -> xr.DataArray:
 def fig03_simulation(wlt_fig03: xr.DataTree) -> Finding:
     """Simulations follow the theory's overlap and bias at every time."""
     summary = wlt_fig03["summary"].dataset.drop_sel(time=0)
-    return agree([summary.R_z, summary.bias_z], int(summary.n_seeds.min()), "Every time of Fig. 3 after the start.")
+    return summary_agrees(summary, ("R", "bias"), "Every time of Fig. 3 after the start.")
 
 
 @claim("Aspect 4", stated="θ → erf(φ/√2)")
@@ -46,7 +56,8 @@ def bias_limit(wlt_bias_limit: xr.DataTree) -> Finding:
     return agree(
         _z(bias, erf(bias.teacher_bias / 2**0.5)),
         bias.sizes["seed"],
-        f"Simulated steady states for five values of φ at α = 0.8 and 2. At α = 2 and φ = 1, "
+        between="the simulated bias and erf(φ/√2)",
+        evidence=f"Simulated steady states for five values of φ at α = 0.8 and 2. At α = 2 and φ = 1, "
         f"θ = {example.bias_mean:.4f} ± {example.bias_sem:.4f} against {erf(2**-0.5):.4f}.",
     )
 
@@ -66,7 +77,7 @@ def bias_weak_decay(wlt_bias_modes: xr.DataTree) -> Finding:
     theory = wlt_bias_modes["theory"].dataset.sel(bias_rate=1, weight_decay=slice(1))
     rates = np.array([_late_rates(theory.bias), _late_rates(theory.R)])
     evidence = "Rates fitted to the tails of θ and R, at α = 4 with λ = 0.2 and 0.5."
-    return compare(rates, _band_edge(theory).values, of="the rate", rtol=0.01, evidence=evidence)
+    return compare(rates, _band_edge(theory).values, of="the late rate of θ or R", rtol=0.01, evidence=evidence)
 
 
 @claim("Aspect 4", stated="rates αλ/(1 + λ) and k_min")
@@ -77,7 +88,7 @@ def bias_strong_decay(wlt_bias_modes: xr.DataTree) -> Finding:
     return compare(
         np.array([bias, overlap]),
         np.array([_bias_mode(theory), _band_edge(theory)]),
-        of="the rate",
+        of="the late rate of θ or R",
         rtol=0.01,
         evidence=f"Rates fitted to the tails at α = 4 with λ = 2 and 4: {bias[0]:.3f} and {bias[1]:.3f} for θ, "
         f"{overlap[0]:.3f} and {overlap[1]:.3f} for R.",
@@ -91,7 +102,7 @@ def bias_mode_simulated(wlt_fig03: xr.DataTree) -> Finding:
     gap = runs.bias.sel(time=np.inf, drop=True) - runs.bias
     rates = np.log(gap.sel(time=50, drop=True) / gap.sel(time=70, drop=True)) / 20
     evidence = f"The simulations between t = 50 and 70. For comparison, k_min = {_band_edge(runs):.4f}."
-    finding = agree(_z(rates, _bias_mode(runs)), runs.sizes["seed"], evidence)
+    finding = agree(_z(rates, _bias_mode(runs)), runs.sizes["seed"], evidence, between="it and αλ/(1 + λ)")
     return saying(finding, f"the bias relaxes at the rate {rates.mean():.4f}")
 
 
