@@ -19,7 +19,8 @@ from tests.points import compute, point
 ADALINE_PHASE, GENERAL_PHASE = (next(e for e in ENGINES if e.name == n) for n in ("adaline_phase", "general_phase"))
 INF = math.inf
 
-# Independently computed reference values: parameters, error, λ_opt, λ_ot.
+# From a separate program's integrals over the Marchenko-Pastur density. It minimizes the steady error for λ_opt, and
+# takes for λ_ot the largest root of the three mechanisms of docs/phase.md. Parameters, error, λ_opt, λ_ot.
 REFERENCE = [
     ({"alpha": 0.8}, "gen_error", 0.570796311, 0.570796326),
     ({"alpha": 5, "temperature": 0.1}, "gen_error", 0.265699494, 0.43968411),

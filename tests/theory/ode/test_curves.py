@@ -17,7 +17,8 @@ from tests.theory.ode.solving import ODE, Solution
 C = math.sqrt(2 / math.pi)
 BATCH = {"eta": 0.7, "init_norm": 1.3, "init_error": 0.4}
 
-# Independently computed reference values: mode, rule, parameters, time, gen_error, Q.
+# From a separate program's integration of the flow equations for Q and R (Mace & Coolen, sections 2 to 4), to 1e-7:
+# mode, rule, parameters, time, gen_error, Q.
 REFERENCE = [
     ("online", "hebb", {}, 1, 0.336493119, 2.63661977),
     ("online", "hebb", {}, 10, 0.125397476, 74.6619772),
