@@ -96,7 +96,7 @@ class Point(NamedTuple):
     @property
     def has_spectrum(self) -> bool:
         """Whether the inputs' variances may differ."""
-        return self.data is not None or self.spectrum != FLAT
+        return self.data is not None or (self.spectrum is not FLAT and self.spectrum != FLAT)  # `is` is quick
 
     @property
     def is_mixture(self) -> bool:

@@ -25,12 +25,11 @@ def set_errors(point: Point, x: np.ndarray, S: np.ndarray, norm: np.ndarray) -> 
 
     Input noise adds a Gaussian of width Δ|J| to each field, and is averaged over exactly.
     """
-    stability = np.sign(S) * x
-    train_error = 0.5 - 0.5 * np.sign(stability).mean(axis=-1)
+    train_error = 0.5 - 0.5 * (np.einsum("...p,...p->...", np.sign(x), np.sign(S)) / x.shape[-1])
     if point.input_noise == 0:
         return {"train_error": train_error, "test_error": train_error}
     with np.errstate(divide="ignore", invalid="ignore"):
-        noisy = ndtr(-stability / (point.input_noise * np.asarray(norm)[..., None])).mean(axis=-1)
+        noisy = ndtr(-np.sign(S) * x / (point.input_noise * np.asarray(norm)[..., None])).mean(axis=-1)
     return {"train_error": train_error, "test_error": np.where(norm == 0, train_error, noisy)}
 
 

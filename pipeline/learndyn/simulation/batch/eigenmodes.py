@@ -64,7 +64,7 @@ def _decompose(X: np.ndarray, ridge: float, N: int, is_structured: bool) -> tupl
     """The ascending eigenvalues and the eigenvectors of ⟨ξξᵀ⟩, with `ridge` added for the first N inputs."""
     matrix, rounding = X.T @ X / len(X), 32 * np.finfo(float).eps
     matrix[range(N), range(N)] += ridge
-    u, V = np.linalg.eigh(matrix)  # SciPy's holds the GIL, and Dask kills a worker that is silent for long
+    u, V = np.linalg.eigh(matrix.T)  # SciPy's holds the GIL, and Dask kills a worker that is silent for long
     unseen = 0 if ridge else max(len(V) - len(X), 0)
     if is_structured and u[unseen] * _WIDEST_FOR_EIGH < u[-1]:
         # Singular values resolve twice as many decades, as the inputs are never squared.

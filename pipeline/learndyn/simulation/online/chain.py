@@ -27,6 +27,7 @@ from learndyn.simulation import problem
 from learndyn.simulation.observe import loss_seconds
 from learndyn.simulation.online.draws import chi_square, normal, word
 from learndyn.simulation.online.kernel_parameters import (
+    CLUSTERS,
     GOOD,
     NORMALIZE,
     displacement,
@@ -64,7 +65,8 @@ def _walk(
         if point.varying:
             eta, decay, row = rates(point, table, row, rule, schedule, (k + 0.5) / N, R * R + P * P)
         z, w = normal(word(point.input_key, 2 * k)), normal(word(point.input_key, 2 * k + 1))
-        z += displacement(point, k)
+        if point.labels == CLUSTERS:  # adding 0 would lengthen each step by a twentieth
+            z += displacement(point, k)
         f = force_at(force, rule, R * z + P * w + theta, fresh_label(point, teacher, k, z, 0.0))
         if f != 0 or sigma > 0:
             a, d = eta * step * f, 1 - decay * step

@@ -37,7 +37,7 @@ from learndyn.theory.spectral.two_time import two_time
 from learndyn.theory.time_change import NO_STEADY_STATE, changed_times, why_no_change_of_time
 
 _ADALINE = BUILTIN_RULES["adaline"]
-_CACHED = 2**14  # elements of an array, so that a dozen of them stay in the processor's cache
+_CACHED = 2**15  # elements of an array: larger ones leave the cache, and with smaller ones the calls cost too much
 
 UNSEEDED = "the bias mode is unstable at this step, though nothing excites it at N = inf. Lower step or bias_rate"
 TOO_LATE = "rounding blurs the slowest modes of a learning bias at such times. Raise weight_decay, or use time inf"

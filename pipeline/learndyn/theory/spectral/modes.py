@@ -25,8 +25,10 @@ def nearest_steps(time: np.ndarray, step: np.ndarray) -> np.ndarray:
 
 
 def _flow(k: np.ndarray, t: np.ndarray) -> Mode:
-    exponent = np.maximum(k * -t, -_GONE)
-    e, h = np.exp(exponent), np.expm1(exponent) * (-1 / k)
+    exponent = k * -t
+    e = np.exp(np.maximum(exponent, -_GONE, out=exponent))
+    h = np.expm1(exponent, out=exponent)
+    h *= -1 / k
     if not k.all():
         np.copyto(h, t, where=k == 0)
     return Mode(e, h, h * (0.5 + 0.5 * e))
