@@ -16,6 +16,7 @@ def test_init_writes_files_that_work_and_replaces_none(tmp_path, monkeypatch):
     assert read_cluster_file(tmp_path / "slurm.yaml").walltime == 3600
     assert invoke("init", "--template", "notebook").stdout == "wrote rule_to_figure.ipynb\n"
     assert (tmp_path / "rule_to_figure.ipynb").read_bytes() == (ROOT / "notebooks/rule_to_figure.ipynb").read_bytes()
+    assert "End the name in .ipynb" in invoke("init", "--template", "notebook", "x.yaml").stderr
     (tmp_path / "sweep.yaml").write_text("mine")
     assert invoke("init").exit_code == 2
     assert (tmp_path / "sweep.yaml").read_text() == "mine"

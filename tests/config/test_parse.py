@@ -83,7 +83,7 @@ def complaints(tmp_path, text):
 def test_one_message_has_every_wrong_key_in_the_order_of_the_file(tmp_path):
     text = CLEAN.replace("adaline", "adalin").replace("weight_decay", "lamda").replace("1000", "10.5")
     first, *lines = complaints(tmp_path, text.replace("time", "tiem") + "cases: {a: {eta: -1}}")
-    assert first == "The config has 5 mistakes."
+    assert first == "The config has at least 5 mistakes."
     assert [line.split(": ")[:2] for line in lines] == [
         ["line 4", "rule"], ["line 7", "lamda"], ["line 9", "N"], ["line 11", "tiem"], ["line 12", "eta"],
     ]  # fmt: skip
@@ -93,6 +93,12 @@ def test_what_only_follows_from_a_mistake_is_not_reported(tmp_path):
     (tmp_path / "r.py").write_text("import learndyn\n@learndyn.rule\ndef huber(x, label, clip=1.0): return clip\n")
     (line,) = complaints(tmp_path, "rules: r.py\n" + CLEAN.replace("adaline", "hubre\n  clip: 2"))
     assert "Did you mean 'huber'?" in line
+    (line,) = complaints(tmp_path, "rules: r.py\n" + CLEAN.replace("rule: adaline", "clip: 2\n  rul: huber"))
+    assert line.startswith("line 6: rul:")
+    (line,) = complaints(tmp_path, "rules: r.py\n" + CLEAN.replace("N: 1000", "clip: 2"))
+    assert line.startswith("line 10: clip: is not a parameter")
+    (line,) = complaints(tmp_path, CLEAN + "cases: {a: &a {eta: -1}, b: *a}")
+    assert line.startswith("line 12: eta:")
     (line,) = complaints(tmp_path, CLEAN.replace("grid", "gird"))
     assert "Did you mean 'grid'?" in line
 
@@ -100,6 +106,7 @@ def test_what_only_follows_from_a_mistake_is_not_reported(tmp_path):
 def test_reading_stops_at_eight_mistakes(tmp_path):
     first, *lines = complaints(tmp_path, CLEAN + "".join(f"key{i}: 1\n" for i in range(100)))
     assert (first, len(lines)) == ("The config has at least 8 mistakes.", 8)
+    assert ["Use one of" in line for line in lines] == [True] + 7 * [False]
 
 
 def test_toml_and_json(tmp_path):

@@ -20,10 +20,12 @@ def test_the_main_job_leaves_its_two_pictures(tmp_path):
     assert all(path.read_bytes().startswith(b"\x89PNG") for path in paths)
 
 
-def test_a_thinned_axis_keeps_the_curve_that_ends_on_a_peak():
+@pytest.mark.parametrize("decays", [[1e-3], [0], [3, 1e-3]], ids=["weak", "no steady state", "second panel"])
+def test_a_thinned_axis_keeps_the_curve_that_ends_on_a_peak(decays):
     alphas = [0.1, 0.3, 0.5, 0.7, 1, 1.3, 1.6, 2, 2.5, 3]
-    regression = {"labels": "linear", "teacher_noise": 0.6, "weight_decay": 1e-3, "time": [1, 10, 100, math.inf]}
-    figure = learndyn.plot(make_store(alpha=alphas, compute="theory", **regression), var="loss", x="time")
+    regression = {"labels": "linear", "teacher_noise": 0.6, "weight_decay": decays, "time": [1, 10, 1000, math.inf]}
+    store = make_store(alpha=alphas, compute="theory", **regression)
+    figure = learndyn.plot(store, var="loss", x="time", col="weight_decay")
     assert legend(figure)[:5] == [rf"$\alpha$ = {alpha}" for alpha in (0.1, 0.7, 1, 1.6, 3)]
     assert r"5 of 10 values of $\alpha$" in texts(figure)
 

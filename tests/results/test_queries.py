@@ -197,12 +197,12 @@ def test_missing_values_are_never_hidden(holed, caplog, reduce, result):
 @pytest.mark.parametrize(
     ("where", "times"),
     [("time=5620", 5623.41), ("t=5623", 5623.41), ("time=[5.62e3]", [5623.41]), ("time=1,5620", [1, 5623.41]),
-     ("time!=5620", [1, 1.001, 100.1, 100.2])],
+     ("time=5620,0:1", [1, 5623.41]), ("time!=5620", [1, 1.001, 100.1, 100.2])],
 )  # fmt: skip
 def test_a_value_may_be_rounded_as_in_a_legend(where, times, caplog):
     store = make_store(compute="theory", time=[1, 1.001, 100.1, 100.2, 5623.41])
     assert learndyn.query(store, where=where)["time"].values.tolist() == times
-    assert caplog.text.count("is rounded, and is taken as") == 1 and "5623.41" in caplog.text
+    assert caplog.text.count("is rounded, and is taken as") == 1 and "5623.41" in caplog.text and "'" not in caplog.text
 
 
 @pytest.mark.parametrize("time", [5600, 5621, 100])

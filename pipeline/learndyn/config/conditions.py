@@ -170,7 +170,11 @@ class Condition:
         meant = [_unrounded(item, ordered) for item in items]
         if all(map(operator.is_, meant, items)):
             return self
-        return replace(self, value=meant[0] if single else meant)
+        if single or not isinstance(self.value, str):
+            return replace(self, value=meant[0] if single else meant)
+        typed = _unquoted(self.value).strip("[]").split(",")
+        texts = (text if new is old else written(new) for text, old, new in zip(typed, items, meant, strict=True))
+        return replace(self, value=f"[{','.join(texts)}]")
 
     def picks_one(self, values: np.ndarray) -> bool:
         """Whether this names a single value, so that its axis is no longer a dimension."""

@@ -14,11 +14,22 @@ def _line(error: InputError) -> int:
     return int(found[1]) if found else 0
 
 
+def _joined(errors: list[InputError]) -> InputError:
+    """In the order of the file. A long list of the known names is given once."""
+    lines, lists = [f"The config has at least {len(errors)} mistakes."], set()
+    for error in sorted(errors, key=_line):
+        complaint, _, names = str(error).partition(" Use one of: ")
+        lines.append(complaint if names in lists else str(error))
+        lists.add(names)
+    return type(errors[0])("\n  ".join(lines))
+
+
 class Mistakes:
     """A context that ends by raising all that was noted in it, with one line for each mistake."""
 
     def __init__(self) -> None:
         self.found: list[InputError] = []
+        self._doubtful: list[InputError] = []
 
     def __enter__(self) -> "Mistakes":
         return self
@@ -26,20 +37,23 @@ class Mistakes:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is not None and not isinstance(error, InputError):
             return
-        errors = self.found if error is None else [*self.found, error]
+        errors = (self.found or self._doubtful) if error is None else [*self.found, error]
+        errors = list({str(one): one for one in errors}.values())  # a YAML alias repeats its anchor's mistake
         if len(errors) > 1:
-            count = f"{'at least ' * (error is not None)}{len(errors)}"
-            lines = "".join(f"\n  {one}" for one in sorted(errors, key=_line))
-            raise type(errors[0])(f"The config has {count} mistakes.{lines}") from None
-        if self.found:
-            raise self.found[0]
+            raise _joined(errors) from None
+        if errors and error is None:
+            raise errors[0]
 
     @contextmanager
-    def noted(self) -> Iterator[None]:
-        """Go on after a mistake in this block. A function that cannot be used ends the reading."""
+    def noted(self, may_follow: bool = False) -> Iterator[None]:
+        """Go on after a mistake in this block. One that may follow from another is raised only if there is no other.
+
+        A function that cannot be used ends the reading.
+        """
+        noted = self._doubtful if may_follow else self.found
         try:
             yield
         except InputError as error:
-            if isinstance(error, RuleError) or len(self.found) + 1 == MOST_MISTAKES:
+            if isinstance(error, RuleError) or len(noted) + 1 == MOST_MISTAKES:
                 raise
-            self.found.append(error)
+            noted.append(error)

@@ -238,7 +238,6 @@ def _with_names(
     sections: Sections, choosers: Mapping[str, Chooser], tables: Tables, mistakes: Mistakes
 ) -> tuple[Sections, list[str]]:
     """The grid and the cases with their functions and tables turned into names, and those functions' keywords."""
-    earlier = len(mistakes.found)
     keywords: list[str] = []
     namers: dict[str, Callable[[Any], Any]] = {name: chooser.names for name, chooser in choosers.items()}
     for name, to_names in (namers | {name: functools.partial(tables.names, name) for name in BUILT_IN}).items():
@@ -247,8 +246,6 @@ def _with_names(
             keywords = [
                 word for chooser in choosers.values() for used in chooser.used.values() for word in used.keywords
             ]
-    if len(mistakes.found) > earlier:  # a misspelt name may stand for any function of the file
-        keywords += [word for function in choosers["rule"].from_file.values() for word in function.keywords]
     return sections, keywords
 
 
@@ -274,11 +271,13 @@ def parse(config: Mapping[Any, Any], file: Path | None = None, tables: Tables | 
         table = parameter_table(keywords)
         table |= {name: dataclasses.replace(table[name], choices=(*one.used,)) for name, one in choosers.items()}
         table["spectrum"] = dataclasses.replace(table["spectrum"], choices=())  # a file may have any name
+        # These are unknown, too, when it is only the name or the key of their function that is misspelt.
+        unused = {word for function in from_file.values() for word in function.keywords} - table.keys()
         places = {name: where(key) for name, key in keys.items()}
         axes, fixed = {}, {}
         for name, (key, raw) in grid.items():
             places[name] = where(key)
-            with mistakes.noted(), blame(key):
+            with mistakes.noted(may_follow=name in unused), blame(key):
                 if values.is_axis(raw):
                     axes[name] = values.axis(_parameter(name, table), raw)
                 else:
@@ -290,9 +289,9 @@ def parse(config: Mapping[Any, Any], file: Path | None = None, tables: Tables | 
             cases[case] = {}
             for name, (key, raw) in section.items():
                 places.setdefault(name, where(key))
-                with mistakes.noted(), blame(key):
+                with mistakes.noted(may_follow=name in unused), blame(key):
                     cases[case][name] = _case_value(name, raw, table, axes, "phase" in settings)
-        with mistakes.noted():
+        with mistakes.noted(may_follow=bool(unused)):
             searches = parse_searches(keys["search"], config["search"], table) if "search" in config else {}
 
     if searches:

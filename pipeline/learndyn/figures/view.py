@@ -105,17 +105,25 @@ def _fullest(layers: Sequence[Layer], axes: dict[str, np.ndarray], usual: dict[s
     return dict(zip(sizes, best[np.abs(best - list(usual.values())).sum(axis=1).argmin()].tolist(), strict=True))
 
 
-def _outliers(layer: Layer, dim: str, shown: np.ndarray) -> list[int]:
-    """The places along `dim` of the learning curves that end highest and lowest, if well beyond those shown."""
-    axes = axes_of([layer])
-    if dim not in axes or "time" not in axes:
-        return []
-    ends = layer.data[VALUE].isel({d: _usual_place(d, values) for d, values in axes.items() if d != dim}).values
-    ends = np.where(np.isfinite(ends), ends, np.nan)
-    if np.isnan(ends[shown]).all():
-        return []
-    margin = _STANDS_OUT * np.nanmax(abs(ends))
-    return [int(np.nanargmax(y)) for y in (ends, -ends) if np.nanmax(y) > np.nanmax(y[shown]) + margin]
+def _ends(layer: Layer, roles: dict[str, str], thinned: dict[str, np.ndarray]) -> np.ndarray:
+    """Where the learning curves end, by panel and colour. One without a steady state ends at its last finite time."""
+    axes, hue, col = axes_of([layer]), roles["hue"], roles.get("col")
+    places: dict[str, Any] = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in (hue, col)}
+    places |= {"time": slice(-1 - np.isinf(axes["time"][-1]), None)} | {d: at for d, at in thinned.items() if d == col}
+    values = layer.isel(places).data[VALUE].transpose("time", ..., hue).values
+    values = np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.isnan(values[-1]), values[0], values[-1]).reshape(-1, len(axes[hue]))
+
+
+def _outliers(layers: list[list[Layer]], roles: dict[str, str], thinned: dict[str, np.ndarray]) -> list[int]:
+    """The places of at most two more colours, whose learning curves end well above or below all those shown."""
+    shown, gaps = thinned[roles["hue"]], []
+    for layer in (own[0] for own in layers if {"time", roles["hue"]} <= axes_of(own[:1]).keys()):
+        for ends in _ends(layer, roles, thinned):
+            for y in (ends, -ends) if np.isfinite(ends[shown]).any() else ():
+                if (gap := np.nanmax(y) - np.nanmax(y[shown])) > _STANDS_OUT * (size := np.nanmax(abs(y))):
+                    gaps.append((gap / size, int(np.nanargmax(y))))
+    return list(dict.fromkeys(place for _, place in sorted(gaps, reverse=True)))[:2]
 
 
 def _with_dims(layers: list[list[Layer]], roles: dict[str, Any]) -> list[list[Layer]]:
@@ -170,8 +178,9 @@ def make_view(layers: list[list[Layer]], roles: dict[str, Any], listed: Collecti
                 thinned[dim] = np.unique(
                     np.linspace(first, last, _MOST_IF_ASKED if generous else _SAMPLE).round().astype(int)
                 )
-                if role == "hue" and roles.get("x") == "time" and not generous and dim != "waiting_time":
-                    thinned[dim] = np.unique([*thinned[dim], *_outliers(layers[0][0], dim, thinned[dim])])
+    hue = roles.get("hue", "")
+    if roles.get("x") == "time" and len(thinned.get(hue, ())) == _SAMPLE and "waiting_time" not in axes:
+        thinned[hue] = np.unique([*thinned[hue], *_outliers(layers, roles, thinned)])
     layers = [[layer.isel(thinned) for layer in own] for own in layers]
 
     places = {dim: _usual_place(dim, values) for dim, values in axes.items() if dim not in roles.values()}
