@@ -55,16 +55,16 @@ def judge(holds: object, ours: str, tolerance: str, evidence: str = "", *, appro
 
 def compare(
     ours: ArrayLike, stated: ArrayLike, *, of: str = "the value", atol: float = 0, rtol: float = 0, rough: float = 0,
-    evidence: str = "",
+    evidence: str = "", style: str = ".6g",
 ) -> Finding:  # fmt: skip
     """`holds` if every value is within atol + rtol·|stated|; else `approximate` if within the fraction `rough`.
 
-    `of` names the quantity, so that the finding can be read alone.
+    `of` names the quantity, so that the finding can be read alone. `style` is the format of its numbers.
     """
     found, wanted = _aligned(ours, stated)
     miss, allowed = abs(found - wanted), atol + rtol * abs(wanted)
     worst = int(np.argmax(miss / np.maximum(allowed, 1e-150)))
-    text = f"{of} is {found[worst]:.6g} against {wanted[worst]:.6g}"
+    text = f"{of} is {found[worst]:{style}} against {wanted[worst]:{style}}"
     if found.size > 1:
         text += f" in the worst of {found.size} comparisons"
         text += f" (off by {miss[worst]:.2g})" if miss[worst] else ""

@@ -18,8 +18,13 @@ def _last_crossing(curve: xr.DataArray, level: float) -> float:
 
 
 def _exponent(times: list[float], rates: np.ndarray) -> float:
-    """n, if the two times go as rate^(−n). The crossings are interpolated, so further digits mean nothing."""
-    return round(float(-np.log(times[1] / times[0]) / np.log(rates[1] / rates[0])), 3) + 0.0
+    """n, if the two times go as rate^(−n)."""
+    return float(-np.log(times[1] / times[0]) / np.log(rates[1] / rates[0]))
+
+
+def _has_exponent(exponent: float, stated: float, law: str, evidence: str) -> Finding:
+    """The crossings are interpolated, so only three decimals are shown."""
+    return compare(exponent, stated, of=f"the exponent n of {law}", atol=0.01, evidence=evidence, style="z.3f")
 
 
 def _monitoring(store: xr.DataTree, name: str, examples: str) -> tuple[float, str]:
@@ -114,12 +119,11 @@ def decay_mode(wlt_rates: xr.DataTree) -> Finding:
 def monitoring_many_examples(wlt_monitoring: xr.DataTree) -> Finding:
     """For α > 1 the period over which the weights must be averaged scales as the band's slowest time."""
     exponent, words = _monitoring(wlt_monitoring, "Q", "many")
-    return compare(
+    return _has_exponent(
         exponent,
         1,
-        of="the exponent n of τ ∝ 1/k_min^n",
-        atol=0.01,
-        evidence=f"Half of the thermal part of Q is gone after {words}.",
+        "τ ∝ 1/k_min^n",
+        f"Half of the thermal part of Q is gone after {words}.",
     )
 
 
@@ -127,12 +131,11 @@ def monitoring_many_examples(wlt_monitoring: xr.DataTree) -> Finding:
 def monitoring_few_examples(wlt_monitoring: xr.DataTree) -> Finding:
     """For α < 1 that period scales as the time of the weight decay, and so diverges without decay."""
     exponent, words = _monitoring(wlt_monitoring, "Q", "few")
-    return compare(
+    return _has_exponent(
         exponent,
         1,
-        of="the exponent n of τ ∝ 1/λ^n",
-        atol=0.01,
-        evidence=f"At α = 0.5 half of the thermal part of Q is gone after {words}.",
+        "τ ∝ 1/λ^n",
+        f"At α = 0.5 half of the thermal part of Q is gone after {words}.",
     )
 
 
@@ -140,12 +143,11 @@ def monitoring_few_examples(wlt_monitoring: xr.DataTree) -> Finding:
 def monitoring_training_error(wlt_monitoring: xr.DataTree) -> Finding:
     """For α < 1 the training error, which Fig. 2 shows, needs an averaging period that scales as 1/λ."""
     exponent, words = _monitoring(wlt_monitoring, "train_error", "few")
-    return compare(
+    return _has_exponent(
         exponent,
         1,
-        of="the exponent n of τ ∝ 1/λ^n",
-        atol=0.01,
-        evidence=f"At α = 0.5 half of the thermal part of E_t is gone after {words}. The modes of rate λ are "
+        "τ ∝ 1/λ^n",
+        f"At α = 0.5 half of the thermal part of E_t is gone after {words}. The modes of rate λ are "
         "orthogonal to every training example, so the training error never sees them. The paper's scaling is that of "
         "the weights and of the generalization error.",
     )
@@ -160,7 +162,7 @@ def transient_time(wlt_transient: xr.DataTree) -> Finding:
         f"At α = 0.5 it falls from 0.5 to 0.05 by t = {times[0]:.4f} at λ = 1e-4, and {times[1]:.4f} at λ = 1e-5."
     )
     exponent = _exponent(times, error.weight_decay.values)
-    return compare(exponent, 0, of="the exponent n of t ∝ 1/λ^n", atol=0.01, evidence=evidence)
+    return _has_exponent(exponent, 0, "t ∝ 1/λ^n", evidence)
 
 
 @claim("Aspect 3", stated="∝ 1/λ: exponent 1")
@@ -173,4 +175,4 @@ def asymptotic_time(wlt_transient: xr.DataTree) -> Finding:
         f"{times[1]:.3g} for λ = 1e-5. From J = 0 at T = 0 the slow modes are never excited."
     )
     exponent = _exponent(times, Q.weight_decay.values)
-    return compare(exponent, 1, of="the exponent n of t ∝ 1/λ^n", atol=0.01, evidence=evidence)
+    return _has_exponent(exponent, 1, "t ∝ 1/λ^n", evidence)
