@@ -44,7 +44,7 @@ def init(file: Path | None, template: str | None, example: str | None) -> None:
     template = template or "sweep"
     source = examples()[example] if example else bundled(_TEMPLATES[template])
     file = file or Path("sweep.yaml" if template == "sweep" and not example else source.name)
-    if file.suffix.lower() in (".toml", ".json") or (source.suffix == ".ipynb" != file.suffix):
+    if file.suffix.lower() in (".toml", ".json") or (template == "notebook" and file.suffix != ".ipynb"):
         raise InputError(f"{file}: the template is no {file.suffix or 'plain'} file. End the name in {source.suffix}.")
     files, steps = {file: source}, [f"learndyn run {shlex.quote(str(file))}"] * (template == "sweep")
     if example and (script := script_of(source)):

@@ -64,6 +64,7 @@ def _decompose(X: np.ndarray, ridge: float, N: int, is_structured: bool) -> tupl
     """The ascending eigenvalues and the eigenvectors of ⟨ξξᵀ⟩, with `ridge` added for the first N inputs."""
     matrix, rounding = X.T @ X / len(X), 32 * np.finfo(float).eps
     matrix[range(N), range(N)] += ridge
+    # The matrix is symmetric, and its transpose lies in memory as LAPACK wants it.
     u, V = np.linalg.eigh(matrix.T)  # SciPy's holds the GIL, and Dask kills a worker that is silent for long
     unseen = 0 if ridge else max(len(V) - len(X), 0)
     if is_structured and u[unseen] * _WIDEST_FOR_EIGH < u[-1]:
